@@ -1,0 +1,38 @@
+package cli
+
+import (
+	"context"
+	"errors"
+)
+
+// Scripts and the Terraform module rely on these codes.
+const (
+	exitOK          = 0
+	exitFailed      = 1
+	exitUsage       = 2
+	exitTimedOut    = 3
+	exitInterrupted = 130
+)
+
+type codedError struct {
+	error
+	code int
+}
+
+func (e codedError) Unwrap() error { return e.error }
+
+// usageError marks a bad setting or argument, found before anything was changed.
+func usageError(err error) error { return codedError{err, exitUsage} }
+
+// timeoutError marks a command that ran into its --timeout.
+func timeoutError(err error) error { return codedError{err, exitTimedOut} }
+
+func exitCode(ctx context.Context, err error) int {
+	if coded, ok := errors.AsType[codedError](err); ok {
+		return coded.code
+	}
+	if ctx.Err() != nil {
+		return exitInterrupted
+	}
+	return exitFailed
+}

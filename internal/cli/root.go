@@ -1,0 +1,75 @@
+// Package cli holds the cobra commands. It only wires; the work is done elsewhere.
+package cli
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+)
+
+// Process is what a command gets from the operating system.
+type Process struct {
+	// Args starts with the program's name.
+	Args []string
+	// Env holds KEY=value items.
+	Env            []string
+	Stdout, Stderr io.Writer
+}
+
+// Run runs one command line and returns its exit code.
+func Run(ctx context.Context, process Process) int {
+	root := newRoot(process)
+	started := false
+	for _, command := range root.Commands() {
+		if run := command.RunE; run != nil {
+			command.RunE = func(c *cobra.Command, args []string) error {
+				started = true
+				return run(c, args)
+			}
+		}
+	}
+	err := root.ExecuteContext(ctx)
+	if err == nil {
+		return exitOK
+	}
+	if !started {
+		err = usageError(err)
+	}
+	_, _ = fmt.Fprintln(process.Stderr, "noderota:", err)
+	return exitCode(ctx, err)
+}
+
+func newRoot(process Process) *cobra.Command {
+	root := &cobra.Command{
+		Use:           "noderota",
+		Short:         "Reboot and retire Kubernetes nodes, one safe turn at a time",
+		SilenceUsage:  true,
+		SilenceErrors: true,
+	}
+	if strings.HasPrefix(filepath.Base(process.Args[0]), "kubectl-") {
+		root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl noderota"}
+	}
+	root.SetArgs(process.Args[1:])
+	root.SetOut(process.Stdout)
+	root.SetErr(process.Stderr)
+	root.AddCommand(
+	// newAgentCommand(process),
+
+	// newGracefulDrainCommand(process),
+
+	// newPrepullCommand(process),
+
+	// newWaitCommand(process),
+
+	// status, reboot, pause, resume, unlock
+
+	// plan, drain
+
+	// version
+	)
+	return root
+}

@@ -1,0 +1,162 @@
+package kube
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"reflect"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/go-logr/logr"
+	metainternal "k8s.io/apimachinery/pkg/apis/meta/internalversion"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/tools/cache"
+	"k8s.io/klog/v2"
+)
+
+// ErrLoading means that a mirror has not had its first answer yet. It is no fault.
+var ErrLoading = errors.New("still loading")
+
+// Mirror follows a set of objects by watch. Unlike an informer it admits when it is out of date.
+type Mirror[T any] struct {
+	changed func()
+
+	mu      sync.Mutex
+	items   map[cache.ObjectName]T
+	loaded  chan struct{}
+	synced  bool
+	failure error
+}
+
+// Watch mirrors the selected objects until ctx ends. It calls changed, which must not block,
+// whenever Items would answer differently; a change that trim drops calls nothing.
+func Watch[List runtime.Object, O Object, T any](ctx context.Context, from Resource[List], filter Filter, trim func(O) T, changed func()) *Mirror[T] {
+	m := &Mirror[T]{changed: changed, loaded: make(chan struct{}), failure: ErrLoading}
+	store := &mirrorStore[O, T]{mirror: m, trim: trim}
+	source := &cache.ListWatch{
+		// Used where the server cannot stream the first listing.
+		ListWithContextFunc: func(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
+			list := &metainternal.List{}
+			version, err := eachObject(ctx, from, filter, func(object O) { list.Items = append(list.Items, store.entryOf(object)) })
+			if err != nil {
+				m.setFailure(err)
+				return nil, err
+			}
+			list.ResourceVersion = version
+			return list, nil
+		},
+		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+			options.LabelSelector, options.FieldSelector = filter.Labels, filter.Fields
+			stream, err := from.Watch(ctx, options)
+			listing := options.SendInitialEvents != nil
+			// A listing is current only at its end, and one that is refused is tried the older way.
+			if !listing || (err != nil && !isRefusedOption(err)) {
+				m.setFailure(err)
+			}
+			return stream, err
+		},
+	}
+	// Failures reach the user through Items, once and in context.
+	silent := logr.Discard()
+	reflector := cache.NewReflectorWithOptions(source, nil, store, cache.ReflectorOptions{
+		Logger:  &silent,
+		Backoff: &wait.Backoff{Duration: 200 * time.Millisecond, Factor: 2, Jitter: 1, Steps: 6, Cap: 8 * time.Second},
+	})
+	go reflector.RunWithContext(klog.NewContext(ctx, silent))
+	return m
+}
+
+// Items returns the objects, ordered by namespace and name. They are shared and must not be changed.
+// It fails while the mirror loads, and while it cannot reach the server.
+func (m *Mirror[T]) Items() ([]T, error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.failure != nil {
+		return nil, m.failure
+	}
+	items := make([]T, 0, len(m.items))
+	for _, name := range slices.SortedFunc(maps.Keys(m.items), compareNames) {
+		items = append(items, m.items[name])
+	}
+	return items, nil
+}
+
+// Get returns one object, and fails when Items does.
+func (m *Mirror[T]) Get(namespace, name string) (item T, found bool, err error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.failure != nil {
+		return item, false, m.failure
+	}
+	item, found = m.items[cache.NewObjectName(namespace, name)]
+	return item, found, nil
+}
+
+// Loaded is closed at the first answer, good or bad.
+func (m *Mirror[T]) Loaded() <-chan struct{} { return m.loaded }
+
+// Await is Items, once there has been a first answer.
+func (m *Mirror[T]) Await(ctx context.Context) ([]T, error) {
+	select {
+	case <-m.loaded:
+		return m.Items()
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
+
+func (m *Mirror[T]) setFailure(err error) {
+	m.update(func() bool {
+		if err == nil && !m.synced {
+			return false
+		}
+		return m.swapFailure(err)
+	})
+}
+
+func (m *Mirror[T]) swapFailure(err error) (differs bool) {
+	loading := errors.Is(m.failure, ErrLoading)
+	if loading {
+		close(m.loaded)
+	}
+	differs = loading || (m.failure == nil) != (err == nil)
+	m.failure = err
+	return differs
+}
+
+func (m *Mirror[T]) replace(items map[cache.ObjectName]T) {
+	m.update(func() bool {
+		differs := !reflect.DeepEqual(m.items, items)
+		m.items, m.synced = items, true
+		return m.swapFailure(nil) || differs
+	})
+}
+
+func (m *Mirror[T]) put(name cache.ObjectName, item T) {
+	m.update(func() bool {
+		old, existed := m.items[name]
+		m.items[name] = item
+		return !existed || !reflect.DeepEqual(old, item)
+	})
+}
+
+func (m *Mirror[T]) remove(name cache.ObjectName) {
+	m.update(func() bool {
+		delete(m.items, name)
+		return true
+	})
+}
+
+func (m *Mirror[T]) update(change func() (differs bool)) {
+	m.mu.Lock()
+	differs := change()
+	m.mu.Unlock()
+	if differs {
+		m.changed()
+	}
+}
