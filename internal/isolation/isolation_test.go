@@ -1,0 +1,58 @@
+package isolation
+
+import (
+	"os"
+	"reflect"
+	"strings"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+const podUID = "6f1c2b1e-8a52-4c57-9d0b-3a1f6f0e7c11"
+
+func podWith(record string) *corev1.Pod {
+	return &corev1.Pod{ObjectMeta: metav1.ObjectMeta{
+		UID:         podUID,
+		Labels:      map[string]string{Label: "true"},
+		Annotations: map[string]string{Annotation: record},
+	}}
+}
+
+func TestStoredRecordOfVersion1IsReadAndWritten(t *testing.T) {
+	stored, err := os.ReadFile("testdata/record-v1.json")
+	if err != nil {
+		t.Fatal(err)
+	}
+	since := time.Date(2026, 3, 2, 10, 0, 0, 250e6, time.UTC)
+	want := Record{
+		Version: Version, Pod: podUID, Cause: Eviction, Since: since, Deadline: since.Add(30 * time.Second),
+		Labels: map[string]string{"app": "shop", "pod-template-hash": "5d8f7c9b6"}, GracePeriodSeconds: new(int64(10)),
+	}
+	if got, isolated := RecordOf(podWith(string(stored))); !isolated || !reflect.DeepEqual(got, want) {
+		t.Errorf("read %+v, %v; want %+v", got, isolated, want)
+	}
+	if text, err := want.Encode(); err != nil || text != strings.TrimSpace(string(stored)) {
+		t.Errorf("wrote %s, %v; want %s", text, err, stored)
+	}
+}
+
+func TestDeadline(t *testing.T) {
+	noon := time.Date(2026, 3, 2, 12, 0, 0, 0, time.UTC)
+	for name, c := range map[string]struct {
+		pod      *corev1.Pod
+		deadline time.Time
+		isolated bool
+	}{
+		"a plain pod has none":       {&corev1.Pod{}, time.Time{}, false},
+		"a later version is obeyed":  {podWith(`{"version":9,"labels":[],"pod":"` + podUID + `","deadline":"2026-03-02T12:00:00Z"}`), noon, true},
+		"a damaged record is due":    {podWith(`{"vers`), time.Time{}, true},
+		"a copied record is ignored": {podWith(`{"version":1,"pod":"other","deadline":"2026-03-02T12:00:00Z"}`), time.Time{}, false},
+	} {
+		if deadline, isolated := Deadline(c.pod); !deadline.Equal(c.deadline) || isolated != c.isolated {
+			t.Errorf("%s: got %v, %v", name, deadline, isolated)
+		}
+	}
+}
