@@ -1,0 +1,64 @@
+{{- define "noderota.name" -}}
+{{- .Values.nameOverride | default .Chart.Name | trunc 63 | trimSuffix "-" -}}
+{{- end -}}
+
+{{/* At most 45 characters, which leaves room for the suffixes of the components. */}}
+{{- define "noderota.fullname" -}}
+{{- $name := include "noderota.name" . -}}
+{{- $joined := contains $name .Release.Name | ternary .Release.Name (printf "%s-%s" .Release.Name $name) -}}
+{{- .Values.fullnameOverride | default $joined | trunc 45 | trimSuffix "-" -}}
+{{- end -}}
+
+{{/* Shared by all components. Each adds its own app.kubernetes.io/component. */}}
+{{- define "noderota.selectorLabels" -}}
+app.kubernetes.io/name: {{ include "noderota.name" . | quote }}
+app.kubernetes.io/instance: {{ .Release.Name | quote }}
+{{- end -}}
+
+{{- define "noderota.labels" -}}
+{{ include "noderota.selectorLabels" . }}
+app.kubernetes.io/version: {{ .Chart.AppVersion | replace "+" "_" | quote }}
+app.kubernetes.io/managed-by: {{ .Release.Service }}
+{{- end -}}
+
+{{- define "noderota.image" -}}
+{{- with .Values.image -}}
+{{- if .digest -}}
+{{ .repository }}@{{ .digest }}
+{{- else -}}
+{{ .repository }}:{{ include "noderota.text" (.tag | default $.Chart.AppVersion) }}
+{{- end -}}
+{{- end -}}
+{{- end -}}
+
+{{/* The security context of a container that needs nothing from its host. */}}
+{{- define "noderota.restrictedContext" -}}
+runAsNonRoot: true
+runAsUser: 65532
+runAsGroup: 65532
+allowPrivilegeEscalation: false
+readOnlyRootFilesystem: true
+capabilities:
+  drop: [ALL]
+seccompProfile:
+  type: RuntimeDefault
+{{- end -}}
+
+{{/* A scalar as it was typed. Helm reads numbers as floats, which would print 1000000 as 1e+06. */}}
+{{- define "noderota.text" -}}
+{{- if kindIs "invalid" . -}}
+{{- else if and (kindIs "float64" .) (eq (floor .) .) -}}
+{{ int64 . }}
+{{- else -}}
+{{ . }}
+{{- end -}}
+{{- end -}}
+
+{{/* Labels or annotations as YAML. The API takes only strings there. */}}
+{{- define "noderota.stringMap" -}}
+{{- $strings := dict -}}
+{{- range $key, $value := . -}}
+{{- $_ := set $strings $key (include "noderota.text" $value) -}}
+{{- end -}}
+{{- toYaml $strings -}}
+{{- end -}}

@@ -1,0 +1,113 @@
+{{/* The value that the agent will see for one key of `configuration`. Takes (list $ key). */}}
+{{- define "noderota.setting" -}}
+{{- $values := (first .).Values -}}
+{{- $key := last . -}}
+{{- include "noderota.text" (get ($values.extraArgs | default dict) (kebabcase $key) | default (get ($values.configuration | default dict) $key)) | trim -}}
+{{- end -}}
+
+{{- define "noderota.lockName" -}}
+{{- include "noderota.setting" (list . "lockName") | default "noderota" -}}
+{{- end -}}
+
+{{- define "noderota.lockNamespace" -}}
+{{- include "noderota.setting" (list . "lockNamespace") | default .Release.Namespace -}}
+{{- end -}}
+
+{{- define "noderota.metricsPort" -}}
+{{- include "noderota.setting" (list . "metricsPort") | default "8080" -}}
+{{- end -}}
+
+{{/* The host's sentinel file if its folder is to be mounted, else nothing. */}}
+{{- define "noderota.mountedSentinel" -}}
+{{- $configuration := .Values.configuration | default dict -}}
+{{- $wanted := ne (toString $configuration.useRebootSentinelHostPath) "false" -}}
+{{- if and $wanted (not (include "noderota.setting" (list . "rebootSentinelCommand"))) -}}
+{{- $configuration.rebootSentinel | default "/var/run/reboot-required" | trim -}}
+{{- end -}}
+{{- end -}}
+
+{{/*
+The keys of `configuration` that hold a credential, as YAML. They go into a Secret, not into the arguments.
+A value with $(NAME) stays an argument, since only there does the kubelet fill in the variable.
+*/}}
+{{- define "noderota.inlineSecrets" -}}
+{{- $secrets := dict -}}
+{{- range $key, $value := .Values.configuration -}}
+{{- if and (kindIs "string" $value) $value -}}
+{{- $text := $value -}}
+{{- if hasPrefix "slack" $key }}{{ $text = tpl $text $ }}{{ end -}}
+{{- $isSecret := or (has $key (list "notifyUrl" "slackHookUrl")) (and (hasSuffix "Url" $key) (contains "@" $text)) -}}
+{{- if and $isSecret (not (contains "$(" $text)) -}}
+{{- $_ := set $secrets $key $text -}}
+{{- end -}}
+{{- end -}}
+{{- end -}}
+{{- toYaml $secrets -}}
+{{- end -}}
+
+{{/* The agent's flags, as a YAML list. */}}
+{{- define "noderota.agentFlags" -}}
+{{- $settings := deepCopy (.Values.configuration | default dict) -}}
+{{- $_ := unset $settings "useRebootSentinelHostPath" -}}
+{{- range $key, $secret := include "noderota.inlineSecrets" . | fromYaml -}}
+{{- $_ := unset $settings $key -}}
+{{- end -}}
+{{- range $key, $source := .Values.fromSecret -}}
+{{- if hasSuffix "File" $key -}}
+{{- $_ := set $settings $key (printf "/secrets/%s" (kebabcase $key)) -}}
+{{- end -}}
+{{- end -}}
+{{- with include "noderota.mountedSentinel" . -}}
+{{- $_ := set $settings "rebootSentinel" (printf "/sentinel/%s" (base .)) -}}
+{{- end -}}
+{{- $_ := set $settings "dsNamespace" ($settings.dsNamespace | default .Release.Namespace) -}}
+{{- $_ := set $settings "lockNamespace" (include "noderota.lockNamespace" .) -}}
+
+{{- $flags := list -}}
+{{- range $key, $value := $settings -}}
+{{- range kindIs "slice" $value | ternary $value (list $value) -}}
+{{- with include "noderota.text" . -}}
+{{- $text := . -}}
+{{- if hasPrefix "slack" $key }}{{ $text = tpl $text $ }}{{ end -}}
+{{- $flags = append $flags (printf "--%s=%s" (kebabcase $key) $text) -}}
+{{- end -}}
+{{- end -}}
+{{- end -}}
+{{- range $name, $value := .Values.extraArgs -}}
+{{- $text := include "noderota.text" $value -}}
+{{- $flags = append $flags (printf "--%s%s%s" $name (empty $text | ternary "" "=") $text) -}}
+{{- end -}}
+{{- range $flags }}
+- {{ toRawJson . }}
+{{- end -}}
+{{- end -}}
+
+{{/* Refuses the wrong values that the schema cannot describe. */}}
+{{- define "noderota.checkSettings" -}}
+{{- range $key, $source := .Values.fromSecret -}}
+{{- if include "noderota.setting" (list $ $key) -}}
+{{- fail (printf "configuration.%s and fromSecret.%s are both set; keep one" $key $key) -}}
+{{- end -}}
+{{- end -}}
+
+{{- with include "noderota.mountedSentinel" . -}}
+{{- if not (isAbs .) -}}
+{{- fail (printf "configuration.rebootSentinel: %q is not an absolute path" .) -}}
+{{- end -}}
+{{- end -}}
+
+{{- /* Helm falls back to UTC for a zone it does not know, and knows none on a machine without zone files. */ -}}
+{{- $zone := (.Values.configuration | default dict).timeZone | default "UTC" | trim -}}
+{{- $hasZones := ne (dateInZone "MST" 0 "Asia/Tokyo") "UTC" -}}
+{{- $meansUTC := regexMatch "(?i)^(etc/)?(utc|uct|universal|zulu|local)$" $zone -}}
+{{- $asTitle := regexReplaceAll "_ " (regexReplaceAll "_" (lower $zone) "_ " | title) "_" -}}
+{{- if and $hasZones (not $meansUTC) (eq (dateInZone "MST" 0 $zone) "UTC") (eq (dateInZone "MST" 0 $asTitle) "UTC") -}}
+{{- fail (printf "configuration.timeZone: unknown time zone %q" $zone) -}}
+{{- end -}}
+
+{{- if and (include "noderota.runsHostCommands" .) (not (include "noderota.agentContext" . | fromYaml).privileged) -}}
+{{- if not (dig "capabilities" "add" list (include "noderota.agentContext" . | fromYaml) | has "SYS_ADMIN") -}}
+{{- fail "containerSecurityContext.privileged: a command on the host needs a privileged container; use configuration.rebootMethod=signal with a sentinel file" -}}
+{{- end -}}
+{{- end -}}
+{{- end -}}

@@ -1,0 +1,31 @@
+{{- with .Values.metrics }}
+{{- if .create -}}
+apiVersion: monitoring.coreos.com/v1
+kind: {{ .kind }}
+metadata:
+  name: {{ include "noderota.fullname" $ }}
+  namespace: {{ .namespace | default $.Release.Namespace }}
+  labels:
+    {{- include "noderota.stringMap" (merge (deepCopy (.labels | default dict)) (include "noderota.agentLabels" $ | fromYaml)) | nindent 4 }}
+spec:
+  namespaceSelector:
+    matchNames: [{{ $.Release.Namespace | quote }}]
+  selector:
+    matchLabels:
+      {{- include "noderota.agentSelector" $ | nindent 6 }}
+  {{ eq .kind "PodMonitor" | ternary "podMetricsEndpoints" "endpoints" }}:
+    - port: metrics
+      path: /metrics
+      honorLabels: true
+      {{- with .interval }}
+      interval: {{ . }}
+      {{- end }}
+      {{- with .scrapeTimeout }}
+      scrapeTimeout: {{ . }}
+      {{- end }}
+      relabelings:
+        - action: replace
+          sourceLabels: [__meta_kubernetes_pod_node_name]
+          targetLabel: node
+{{- end }}
+{{- end }}

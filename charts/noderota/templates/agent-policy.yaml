@@ -1,0 +1,70 @@
+{{- /* 1.30 brought both the API and the node's name in a pod's token. Asking for the version also works without a cluster. */ -}}
+{{- if and .Values.admissionPolicy.enabled (semverCompare ">=1.30.0-0" .Capabilities.KubeVersion.Version) }}
+{{- $name := include "noderota.fullname" . -}}
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: {{ $name }}
+  labels:
+    {{- include "noderota.agentLabels" . | nindent 4 }}
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    matchPolicy: Equivalent
+    namespaceSelector: {}
+    objectSelector: {}
+    resourceRules:
+      - apiGroups: [""]
+        apiVersions: [v1]
+        operations: [UPDATE, DELETE]
+        resources: [nodes, pods]
+        scope: "*"
+      - apiGroups: [coordination.k8s.io]
+        apiVersions: [v1]
+        operations: [CREATE]
+        resources: [leases]
+        scope: "*"
+  matchConditions:
+    - name: by-an-agent
+      expression: request.userInfo.username == "system:serviceaccount:{{ .Release.Namespace }}:{{ include "noderota.serviceAccountName" . }}"
+  variables:
+    - name: ownNode
+      expression: request.userInfo.?extra[?"authentication.kubernetes.io/node-name"][?0].orValue("")
+    - name: resource
+      expression: request.resource.resource
+    - name: keepsFinalizers
+      expression: object.metadata.?finalizers.orValue([]) == oldObject.metadata.?finalizers.orValue([])
+  validations:
+    - expression: variables.ownNode != ""
+      message: a noderota agent needs the token of a pod, which names its node
+      reason: Forbidden
+    - expression: variables.resource != "nodes" || oldObject.metadata.name == variables.ownNode
+      messageExpression: '"the noderota agent of " + variables.ownNode + " may change only its own Node"'
+      reason: Forbidden
+    - expression: >-
+        variables.resource != "nodes" || request.operation == "UPDATE" && variables.keepsFinalizers &&
+        object.metadata.?ownerReferences.orValue([]) == oldObject.metadata.?ownerReferences.orValue([])
+      message: a noderota agent may not change the owners or finalizers of its Node
+      reason: Forbidden
+    - expression: variables.resource != "pods" || oldObject.spec.?nodeName.orValue("") == variables.ownNode
+      messageExpression: '"the noderota agent of " + variables.ownNode + " may change only the pods of its own node"'
+      reason: Forbidden
+    - expression: >-
+        variables.resource != "pods" || request.operation == "DELETE" ||
+        object.spec == oldObject.spec && variables.keepsFinalizers
+      message: a noderota agent may change only the labels, annotations and owners of a pod
+      reason: Forbidden
+    - expression: variables.resource != "leases" || object.metadata.name == {{ include "noderota.lockName" . | quote }}
+      message: a noderota agent may create no Lease but its lock
+      reason: Forbidden
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: {{ $name }}
+  labels:
+    {{- include "noderota.agentLabels" . | nindent 4 }}
+spec:
+  policyName: {{ $name }}
+  validationActions: [Deny]
+{{- end }}

@@ -1,0 +1,108 @@
+image:
+  repository: noderota
+  tag: "" # default: the chart's appVersion
+  digest: "" # sha256:..., wins over the tag
+  pullPolicy: IfNotPresent
+  pullSecrets: [] # [{name: my-secret}]
+
+nameOverride: ""
+fullnameOverride: ""
+
+# Every flag of `noderota agent`, in camel case: --lock-ttl is lockTtl. A repeatable flag takes a list.
+# A key that is absent, "" or [] leaves the agent's default; 0 and false are passed on.
+configuration:
+  # Mounts the folder of rebootSentinel from the host. Not a flag.
+  useRebootSentinelHostPath: true
+  rebootSentinel: /var/run/reboot-required
+  metricsPort: 8080
+  # rebootMethod: signal
+  # concurrency: 2
+  # rebootDays: [sat, sun]
+  # startTime: "2:00"
+  # endTime: "5:00"
+  # timeZone: Europe/Berlin
+  # prometheusUrl: http://prometheus.monitoring:9090
+  # quorum: [deployment/kube-system/coredns]
+
+# Settings read from existing Secrets, by their key in `configuration`.
+# A key that ends in File is mounted, so that a rotated credential needs no restart.
+fromSecret: {}
+#  notifyUrl: {name: chat, key: url}
+#  prometheusTokenFile: {name: prometheus-reader, key: token}
+
+# Flags by their own name. An empty value gives the bare flag.
+extraArgs: {}
+extraEnvVars: []
+
+rbac:
+  create: true
+
+serviceAccount:
+  create: true
+  name: ""
+  extraAnnotations: {}
+
+# Confines each agent to its own Node and that node's pods. Rendered for Kubernetes 1.30 and later.
+admissionPolicy:
+  enabled: true
+
+# Laid over the chart's own: privileged where a command runs on the host, else only CAP_KILL.
+containerSecurityContext: {}
+
+# No memory limit: the agent that holds the lock grows with the cluster.
+resources:
+  requests:
+    cpu: 10m
+    memory: 64Mi
+
+livenessProbe:
+  httpGet:
+    path: /healthz
+    port: metrics
+  periodSeconds: 30
+  timeoutSeconds: 5
+  failureThreshold: 5
+
+# A turn ends only once the agent's own pod is ready, so a longer period adds to every turn.
+readinessProbe:
+  httpGet:
+    path: /readyz
+    port: metrics
+  periodSeconds: 2
+  timeoutSeconds: 2
+  failureThreshold: 10
+
+priorityClassName: system-node-critical
+nodeSelector:
+  kubernetes.io/os: linux
+# Empty: control-plane and cordoned nodes are tolerated.
+tolerations: []
+affinity: {}
+hostNetwork: false
+
+updateStrategy: RollingUpdate
+maxUnavailable: 1
+revisionHistoryLimit: 10
+
+dsAnnotations: {}
+podAnnotations: {}
+podLabels: {}
+# initContainers: []
+volumes: []
+volumeMounts: []
+
+service:
+  create: false
+  name: ""
+  type: ClusterIP
+  port: 8080
+  annotations: {}
+
+# A monitor for the Prometheus Operator.
+metrics:
+  create: false
+  kind: ServiceMonitor # or PodMonitor, which needs no Service
+  namespace: ""
+  labels: {}
+  interval: 60s
+  scrapeTimeout: ""
