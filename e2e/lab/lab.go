@@ -1,0 +1,139 @@
+// Package lab runs a real Kubernetes control plane on loopback, with played kubelets and hosts.
+// It needs no root and no container runtime.
+package lab
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"time"
+
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+)
+
+// patience bounds the lab's own waits. It is generous, for the sake of loaded machines.
+const patience = 5 * time.Minute
+
+// Options shape a lab. The zero value is a whole control plane that starts quietly.
+type Options struct {
+	// Progress is told when programs have to be installed or built.
+	Progress io.Writer
+	// APIOnly leaves out the controller manager and the scheduler, which thousands of nodes would keep busy.
+	APIOnly bool
+}
+
+// Lab is one cluster.
+type Lab struct {
+	// Client, Config and the file Kubeconfig have an administrator's rights.
+	Client     kubernetes.Interface
+	Config     *rest.Config
+	Kubeconfig string
+
+	dir      string
+	plane    *controlPlane
+	kubelets *kubelets
+	builtIn  map[objectID]bool
+	kinds    []kind
+}
+
+// Start returns a cluster with no nodes. ctx bounds only the start; Close ends the lab.
+func Start(ctx context.Context, options Options) (*Lab, error) {
+	if options.Progress == nil {
+		options.Progress = io.Discard
+	}
+	programs, err := findPrograms(ctx, options.Progress)
+	if err != nil {
+		return nil, err
+	}
+	dir, err := os.MkdirTemp("", "noderota-lab-")
+	if err != nil {
+		return nil, err
+	}
+	l := &Lab{dir: dir, Kubeconfig: filepath.Join(dir, "kubeconfig")}
+	if err := l.start(ctx, programs, options); err != nil {
+		l.Close()
+		return nil, fmt.Errorf("starting the lab: %w", err)
+	}
+	return l, nil
+}
+
+func (l *Lab) start(ctx context.Context, programs programs, options Options) (err error) {
+	if l.plane, err = newControlPlane(l.dir, programs); err != nil {
+		return err
+	}
+	l.Config, l.Client = l.plane.admin, l.plane.client
+	if err := writeKubeconfig(l.Kubeconfig, l.Config); err != nil {
+		return err
+	}
+	if err := l.plane.startAPI(ctx); err != nil {
+		return err
+	}
+	if !options.APIOnly {
+		if err := l.plane.startControllers(ctx, l.Kubeconfig); err != nil {
+			return err
+		}
+	}
+	if l.kubelets, err = startKubelets(ctx, l.Client); err != nil {
+		return err
+	}
+	return l.noteBuiltIn(ctx)
+}
+
+// Close ends every process of the lab and removes its files.
+func (l *Lab) Close() {
+	if l.kubelets != nil {
+		l.kubelets.stop()
+	}
+	if l.plane != nil {
+		l.plane.stop()
+	}
+	_ = os.RemoveAll(l.dir)
+}
+
+// RestartAPI kills the API server and etcd, and after the outage starts them again on the same data.
+func (l *Lab) RestartAPI(ctx context.Context, outage time.Duration) error {
+	l.plane.stopAPI()
+	select {
+	case <-time.After(outage):
+	case <-ctx.Done():
+	}
+	return l.plane.startAPI(ctx)
+}
+
+// newClient returns a client that speaks protobuf, as noderota's own does.
+func newClient(config *rest.Config) (kubernetes.Interface, error) {
+	config = rest.CopyConfig(config)
+	config.ContentType = runtime.ContentTypeProtobuf
+	config.AcceptContentTypes = runtime.ContentTypeProtobuf + "," + runtime.ContentTypeJSON
+	return kubernetes.NewForConfig(config)
+}
+
+func writeKubeconfig(path string, config *rest.Config) error {
+	const name = "lab"
+	return clientcmd.WriteToFile(clientcmdapi.Config{
+		Clusters:       map[string]*clientcmdapi.Cluster{name: {Server: config.Host, CertificateAuthorityData: config.CAData}},
+		AuthInfos:      map[string]*clientcmdapi.AuthInfo{name: {Token: config.BearerToken}},
+		Contexts:       map[string]*clientcmdapi.Context{name: {Cluster: name, AuthInfo: name, Namespace: "default"}},
+		CurrentContext: name,
+	}, path)
+}
+
+// Until calls check until it passes. When ctx or the lab's patience ends first, it returns check's last error.
+func Until(ctx context.Context, check func(context.Context) error) error {
+	var last error
+	err := wait.PollUntilContextTimeout(ctx, 50*time.Millisecond, patience, true, func(ctx context.Context) (bool, error) {
+		last = check(ctx)
+		return last == nil, nil
+	})
+	if err != nil && last != nil {
+		return fmt.Errorf("%w: %w", err, last)
+	}
+	return err
+}

@@ -1,0 +1,84 @@
+package lab
+
+import (
+	"bytes"
+	"context"
+	"encoding/binary"
+	"io"
+	"net/http"
+	"net/url"
+	"time"
+)
+
+// Request is one request over a Link.
+type Request struct {
+	Time         time.Time
+	Method, Path string
+	Query        url.Values
+	Watch        bool
+	// Code is 0 until the API server has answered.
+	Code int
+	// Bytes of the answer, and a watch's Events, that have been read so far.
+	Bytes, Events int
+}
+
+func (r Request) String() string {
+	if len(r.Query) == 0 {
+		return r.Method + " " + r.Path
+	}
+	return r.Method + " " + r.Path + "?" + r.Query.Encode()
+}
+
+func describe(request *http.Request) *Request {
+	query := request.URL.Query()
+	return &Request{Time: time.Now(), Method: request.Method, Path: request.URL.Path, Query: query, Watch: query.Get("watch") == "true"}
+}
+
+// meteredBody counts what is read. A watch event is a line of JSON, or protobuf after its length.
+type meteredBody struct {
+	io.ReadCloser
+	link   *Link
+	record *Request
+	open   context.Context
+	finish func()
+
+	framed    bool
+	header    []byte
+	frameLeft int
+}
+
+func (b *meteredBody) Read(buffer []byte) (int, error) {
+	n, err := b.ReadCloser.Read(buffer)
+	if b.open.Err() != nil {
+		return 0, errCut
+	}
+	b.link.mu.Lock()
+	defer b.link.mu.Unlock()
+	b.record.Bytes += n
+	if b.record.Watch {
+		b.record.Events += b.countEvents(buffer[:n])
+	}
+	return n, err
+}
+
+func (b *meteredBody) countEvents(data []byte) (events int) {
+	if !b.framed {
+		return bytes.Count(data, []byte("\n"))
+	}
+	for len(data) > 0 {
+		if skip := min(b.frameLeft, len(data)); skip > 0 {
+			data, b.frameLeft = data[skip:], b.frameLeft-skip
+			continue
+		}
+		if b.header, data = append(b.header, data[0]), data[1:]; len(b.header) == 4 {
+			b.frameLeft, b.header = int(binary.BigEndian.Uint32(b.header)), b.header[:0]
+			events++
+		}
+	}
+	return events
+}
+
+func (b *meteredBody) Close() error {
+	defer b.finish()
+	return b.ReadCloser.Close()
+}
