@@ -69,7 +69,7 @@ func newRoot(process Process) *cobra.Command {
 
 	// plan, drain
 
-	// version
+	newVersionCommand(process),
 	)
 	return root
 }

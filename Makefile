@@ -1,0 +1,75 @@
+SHELL := bash
+.SHELLFLAGS := -euo pipefail -c
+.DEFAULT_GOAL := build
+
+# One set of flags for all but the race build, so that everything shares one build cache.
+export CGO_ENABLED := 0
+export GOFLAGS := -trimpath -buildvcs=false
+
+# Where "make tools" installs. K8S_BIN may name another folder with the same programs.
+TOOLS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/noderota/tools
+export PATH := $(if $(K8S_BIN),$(K8S_BIN):)$(PATH):$(TOOLS)/bin
+
+VERSION ?= $(patsubst v%,%,$(shell git describe --tags --always --dirty 2>/dev/null))
+LDFLAGS := -s -w -X github.com/noderota/noderota/internal/cli.stampedVersion=$(VERSION)
+IMAGE ?= noderota:$(VERSION)
+PLATFORMS ?= linux/amd64,linux/arm64
+KIND_CONFIG ?= $(lastword $(sort $(wildcard kind-configs/*.yaml)))
+RUN ?= .
+E2E_TEST = bin/clustertest -test.v -test.timeout=60m -test.run="$$RUN"
+export RUN KIND_CONFIG
+
+.PHONY: help build test lint e2e e2e-kind e2e-binaries demo bench soak image manifests docs check-generated tools clean
+
+help: ## List the targets
+	@awk -F ':.*## ' 'NF == 2 { printf "%-16s %s\n", $$1, $$2 }' Makefile
+
+build: ## Build bin/noderota, bin/kubectl-noderota and bin/noderota-idle
+	go build -ldflags '$(LDFLAGS)' -o bin/ ./cmd/...
+	ln -sf noderota bin/kubectl-noderota
+
+test: ## Run the unit and lab tests with the race detector; RUN=regexp picks some
+	CGO_ENABLED=1 go test -race -timeout=30m -run="$$RUN" ./...
+	go -C kind-configs test -run="$$RUN" ./...
+
+lint: ## Run the linters of Go, shell, the chart, the workflows and the release
+	go vet -tags=e2e,bench ./...
+	golangci-lint run
+	hack/lint.sh
+
+e2e-binaries: build
+	go test -c -tags=e2e -vet=off -ldflags='-s -w' -o bin/clustertest ./e2e/clustertest
+
+e2e: e2e-binaries ## Test on real kubelets in Linux namespaces (root, cgroup v1); RUN=regexp picks some
+	e2e/cluster/namespaces/run.sh $(E2E_TEST)
+
+e2e-kind: e2e-binaries ## The same tests on kind; KIND_CONFIG=kind-configs/FILE picks the version
+	e2e/cluster/kind/run.sh $(E2E_TEST)
+
+demo: ## Watch five nodes roll in the lab
+	go run ./e2e/demo
+
+bench: ## Measure speed and size; PEER=path/to/kured runs the same work on kured
+	go run ./e2e/bench
+
+soak: ## Run the fault simulation 100,000 times
+	SIM_RUNS=100000 go test -count=1 -timeout=0 ./internal/sim
+
+image: ## Build IMAGE for PLATFORMS with Docker or buildah; PUSH=1 pushes it
+	hack/image.sh '$(IMAGE)' '$(PLATFORMS)' '$(VERSION)'
+
+manifests: ## Render deploy/ from the chart
+	hack/manifests.sh
+
+docs: ## Generate the settings page from the flags
+	go generate ./...
+
+check-generated: ## Fail if deploy/ or go.mod is out of date
+	hack/manifests.sh --check
+	go mod tidy -diff
+
+tools: ## Install Kubernetes, Helm, OpenTofu and the linters into TOOLS, with micromamba
+	hack/tools.sh '$(TOOLS)'
+
+clean: ## Remove what was built
+	rm -rf bin dist
