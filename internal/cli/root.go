@@ -57,13 +57,13 @@ func newRoot(process Process) *cobra.Command {
 	root.SetOut(process.Stdout)
 	root.SetErr(process.Stderr)
 	root.AddCommand(
-	// newAgentCommand(process),
+		// newAgentCommand(process),
 
-	// newGracefulDrainCommand(process),
+		// newGracefulDrainCommand(process),
 
-	// newPrepullCommand(process),
+		newPrepullCommand(process),
 
-	// newWaitCommand(process),
+		newWaitCommand(process),
 
 	// status, reboot, pause, resume, unlock
 

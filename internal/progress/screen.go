@@ -58,10 +58,10 @@ func (s *screen) layOut(rows []Row) []string {
 func (s *screen) fill(rows []Row, width, room int) (lines []string, shown int) {
 	for _, row := range rows {
 		text := row.Text
-		if row.Live != "" {
-			text += " " + row.Live
+		if row.Live != "" && text != "" {
+			text += " "
 		}
-		parts := wrap(Clean(text), width)
+		parts := wrap(Clean(text+row.Live), width)
 		if len(lines)+len(parts) > room {
 			break
 		}

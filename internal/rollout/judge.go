@@ -69,6 +69,7 @@ func (s *snapshot) asksFor(m *member, current revision) bool {
 
 func (s *Status) add(m *member, current bool, minReady time.Duration, now time.Time) {
 	pod := Pod{Name: m.name, Node: m.node, UID: m.uid, Current: current, Ready: m.ready, Terminating: m.terminating}
+	pod.Detached = s.Ref.Kind == Deployment && m.origin.Value().owner == s.UID
 	why := m.diagnosis.Value()
 	if at := m.availableAt(minReady); m.ready && minReady > 0 && now.Before(at) {
 		pod.Ready = false

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
@@ -57,4 +58,13 @@ func getTrimmed[O kube.Object](ctx context.Context, get func(context.Context, st
 		return workload{}, err
 	}
 	return trim(object), nil
+}
+
+// TemplateOf reads the pod template that the workload's spec asks for.
+func TemplateOf(ctx context.Context, client kubernetes.Interface, ref Ref) (corev1.PodTemplateSpec, error) {
+	found, err := getWorkload(ctx, client, ref)
+	if err != nil {
+		return corev1.PodTemplateSpec{}, fmt.Errorf("reading %s: %w", ref, err)
+	}
+	return found.template, nil
 }

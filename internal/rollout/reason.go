@@ -28,6 +28,11 @@ const (
 	Settling Cause = "Settling"
 )
 
+// IsFault is false for what any healthy pod goes through.
+func (c Cause) IsFault() bool {
+	return c != "" && c != Starting && c != Probe && c != ReadinessGate && c != Settling
+}
+
 type diagnosis struct {
 	cause  Cause
 	reason string

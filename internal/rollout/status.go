@@ -19,6 +19,8 @@ type Pod struct {
 	// Ready is true only after minReadySeconds.
 	Ready       bool `json:"ready"`
 	Terminating bool `json:"terminating"`
+	// Detached is a Deployment's pod that no ReplicaSet counts: released by a surge, or isolated.
+	Detached bool `json:"-"`
 	// Cause and Reason say why a current pod is not ready. An old pod has neither: its faults are not the rollout's.
 	Cause  Cause  `json:"cause,omitempty"`
 	Reason string `json:"reason,omitempty"`

@@ -1,0 +1,152 @@
+package prepull
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/noderota/noderota/internal/kube"
+	"github.com/noderota/noderota/internal/progress"
+	"github.com/noderota/noderota/internal/rollout"
+)
+
+// site is what is kept of a Node. Its list of images is not: that is capped, and lags.
+type site struct {
+	rollout.Site
+	// unfit says why no puller waits for the node.
+	unfit string
+}
+
+func siteOf(n *corev1.Node) site {
+	s := site{Site: rollout.SiteOf(n), unfit: "not Ready"}
+	for _, condition := range n.Status.Conditions {
+		if condition.Type == corev1.NodeReady && condition.Status == corev1.ConditionTrue {
+			s.unfit = ""
+		}
+	}
+	_, retiring := n.Annotations["noderota.io/retiring"]
+	if retiring || n.DeletionTimestamp != nil || slices.ContainsFunc(n.Spec.Taints, func(t corev1.Taint) bool {
+		return t.Key == "ToBeDeletedByClusterAutoscaler" || t.Key == "karpenter.sh/disrupted"
+	}) {
+		s.unfit = "being removed"
+	}
+	return s
+}
+
+// whyNot is empty where the puller must succeed.
+func (s site) whyNot(p *puller) string {
+	if !p.placement.Selects(s.Site) {
+		return "not selected"
+	}
+	if taint, repelled := p.placement.RepelledBy(s.Site); repelled && s.unfit == "" {
+		return "taint " + taint.ToString() + " is not tolerated"
+	}
+	return s.unfit
+}
+
+// coverage is how far one puller is.
+type coverage struct {
+	pods         map[string]rollout.Pod
+	cannotCreate string
+}
+
+// look updates result and the view, and says whether the pull is over.
+func (r *run) look(result *Result) (over bool) {
+	sites, err := r.nodes.Items()
+	coverages := map[*puller]coverage{}
+	for _, p := range r.pullers {
+		status, statusErr := p.follower.Status(r.clock.Now())
+		if statusErr == nil && status.UID != p.uid {
+			result.Outcome, result.Problem = Failed, p.Ref.String()+" was deleted by someone else"
+			return true
+		}
+		err = cmp.Or(err, statusErr)
+		coverages[p] = coverageOf(r.warnings[p.Namespace].Explain(status))
+	}
+	if err == nil {
+		return r.settle(result, sites, coverages)
+	}
+	if !errors.Is(err, kube.ErrLoading) {
+		result.Problem = "the cluster cannot be read: " + progress.Fault(err)
+		r.View.Show(result.rows())
+	}
+	return false
+}
+
+func coverageOf(status rollout.Status) coverage {
+	c := coverage{pods: make(map[string]rollout.Pod, len(status.Pods)), cannotCreate: status.CannotCreate}
+	for _, pod := range status.Pods {
+		if pod.Current && !pod.Terminating {
+			c.pods[pod.Node] = pod
+		}
+	}
+	return c
+}
+
+func (r *run) settle(result *Result, sites []site, coverages map[*puller]coverage) (over bool) {
+	result.Problem, result.Nodes = "", make([]Node, len(sites))
+	for i, s := range sites {
+		result.Nodes[i] = r.judge(s, coverages)
+	}
+	switch eligible := len(sites) - result.count(NodeSkipped); {
+	case eligible == 0 && r.Job == "":
+		result.Outcome, result.Problem = Failed, "no node is eligible"
+	case result.count(NodeDone) == eligible:
+		result.Outcome = Pulled
+	case result.count(NodeFailed) > 0 && result.count(NodeWaiting) == 0:
+		result.Outcome = Failed
+	}
+	r.View.Show(result.rows())
+	return result.Outcome != ""
+}
+
+// judge gives a node the worst state that it has with any puller.
+func (r *run) judge(s site, coverages map[*puller]coverage) Node {
+	node := Node{Name: s.Name, State: NodeSkipped}
+	ranks := []NodeState{NodeSkipped, NodeDone, NodeWaiting, NodeStuck, NodeFailed}
+	var faults []string
+	for _, p := range r.pullers {
+		state, reason := NodeSkipped, s.whyNot(p)
+		if reason == "" {
+			state, reason = coverages[p].stateOf(s.Name)
+		}
+		if slices.Index(ranks, state) >= slices.Index(ranks, node.State) {
+			node.State, node.Reason = state, reason
+		}
+		if (state == NodeStuck || state == NodeFailed) && !slices.Contains(faults, reason) {
+			faults = append(faults, reason)
+		}
+	}
+	node.Reason = cmp.Or(strings.Join(faults, "; "), node.Reason)
+	return node
+}
+
+func (c coverage) stateOf(node string) (NodeState, string) {
+	pod, found := c.pods[node]
+	switch {
+	case !found && c.cannotCreate != "":
+		return NodeStuck, "its puller pod cannot be created: " + c.cannotCreate
+	case !found:
+		return NodeWaiting, "has no puller pod yet"
+	case pod.Ready:
+		return NodeDone, ""
+	case pod.Cause == rollout.ImagePull && strings.Contains(pod.Reason, "no match for platform"):
+		return NodeFailed, pod.Reason + " (the image is not built for this node: select nodes by " + corev1.LabelArchStable + ")"
+	case pod.Cause == rollout.InvalidImage, pod.Cause == rollout.ImagePull && isUnknownImage(pod.Reason):
+		return NodeFailed, pod.Reason
+	case pod.Cause.IsFault():
+		return NodeStuck, pod.Reason
+	case pod.Reason == "starting":
+		return NodeWaiting, "pulling"
+	}
+	return NodeWaiting, pod.Reason
+}
+
+// isUnknownImage knows the words of containerd and CRI-O for a registry that has answered, and has no such image.
+// A denial or a rate limit may pass, so those are waited out.
+func isUnknownImage(reason string) bool {
+	return strings.Contains(reason, ": not found") || strings.Contains(reason, "manifest unknown") || strings.Contains(reason, "no image found in")
+}

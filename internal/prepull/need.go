@@ -1,0 +1,125 @@
+// Package prepull brings images onto nodes with a short-lived DaemonSet, and removes it again.
+package prepull
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
+
+	"github.com/noderota/noderota/internal/kube"
+	"github.com/noderota/noderota/internal/rollout"
+)
+
+// Need is a set of images that share their pull secrets and the nodes that they belong on.
+type Need struct {
+	Images []string
+	// PullSecrets work only in their Namespace, so the puller runs there. No secret is ever read or copied.
+	Namespace    string
+	PullSecrets  []string
+	NodeSelector map[string]string
+	Affinity     *corev1.NodeSelector
+	Tolerations  []corev1.Toleration
+}
+
+// needOfWorkload takes the images of a workload's present spec.
+func needOfWorkload(ctx context.Context, client kubernetes.Interface, ref rollout.Ref) (Need, error) {
+	template, err := rollout.TemplateOf(ctx, client, ref)
+	if err != nil {
+		return Need{}, err
+	}
+	spec := &template.Spec
+	if len(spec.ImagePullSecrets) > 0 {
+		return needOf(ref.Namespace, spec), nil
+	}
+	// Admission gives a pod that names no pull secrets those of its service account.
+	name := spec.ServiceAccountName
+	if name == "" {
+		name = "default"
+	}
+	account, err := client.CoreV1().ServiceAccounts(ref.Namespace).Get(ctx, name, metav1.GetOptions{})
+	if err == nil {
+		spec.ImagePullSecrets = account.ImagePullSecrets
+	} else if !apierrors.IsNotFound(err) {
+		return Need{}, fmt.Errorf("reading the service account of %s: %w", ref, err)
+	}
+	return needOf(ref.Namespace, spec), nil
+}
+
+// needsOfNodes takes the images of the pods that a drain of the nodes would move.
+func needsOfNodes(ctx context.Context, client kubernetes.Interface, nodes []string) ([]Need, error) {
+	var needs []Need
+	for _, node := range nodes {
+		found, err := kube.List(ctx, client.CoreV1().Pods(""), kube.OnNode(node), func(pod *corev1.Pod) Need {
+			if !wouldMove(pod) {
+				return Need{}
+			}
+			return needOf(pod.Namespace, &pod.Spec)
+		})
+		if err != nil {
+			return nil, fmt.Errorf("listing the pods of node %s: %w", node, err)
+		}
+		needs = append(needs, found...)
+	}
+	return needs, nil
+}
+
+// wouldMove is true of a pod whose controller would make a new one elsewhere.
+func wouldMove(pod *corev1.Pod) bool {
+	owner := metav1.GetControllerOfNoCopy(pod)
+	_, mirror := pod.Annotations[corev1.MirrorPodAnnotationKey]
+	ended := pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
+	return owner != nil && owner.Kind != string(rollout.DaemonSet) && !mirror && !ended && pod.DeletionTimestamp == nil
+}
+
+func needOf(namespace string, spec *corev1.PodSpec) Need {
+	need := Need{NodeSelector: spec.NodeSelector}
+	for _, container := range slices.Concat(spec.InitContainers, spec.Containers) {
+		if container.ImagePullPolicy != corev1.PullNever {
+			need.Images = append(need.Images, container.Image)
+		}
+	}
+	for _, secret := range spec.ImagePullSecrets {
+		need.Namespace, need.PullSecrets = namespace, append(need.PullSecrets, secret.Name)
+	}
+	if spec.Affinity != nil && spec.Affinity.NodeAffinity != nil {
+		need.Affinity = spec.Affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution
+	}
+	for _, toleration := range spec.Tolerations {
+		// Every DaemonSet's pod has these anyway, and they would only split needs that are alike.
+		if toleration.Key != corev1.TaintNodeNotReady && toleration.Key != corev1.TaintNodeUnreachable {
+			need.Tolerations = append(need.Tolerations, toleration)
+		}
+	}
+	return need
+}
+
+// merge joins the needs that differ only in their images, for each one costs a pod on every node.
+func merge(needs []Need) ([]Need, error) {
+	merged := map[string]Need{}
+	for _, need := range needs {
+		images := need.Images
+		need.Images = nil
+		key, err := json.Marshal(need)
+		if err != nil {
+			return nil, err
+		}
+		if need.Images = append(merged[string(key)].Images, images...); len(need.Images) > 0 {
+			merged[string(key)] = need
+		}
+	}
+	var result []Need
+	for _, key := range slices.Sorted(maps.Keys(merged)) {
+		need := merged[key]
+		slices.Sort(need.Images)
+		need.Images = slices.Compact(need.Images)
+		result = append(result, need)
+	}
+	return result, nil
+}
