@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+
+	"github.com/noderota/noderota/internal/config"
 )
 
 // Process is what a command gets from the operating system.
@@ -53,6 +55,8 @@ func newRoot(process Process) *cobra.Command {
 	if strings.HasPrefix(filepath.Base(process.Args[0]), "kubectl-") {
 		root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl noderota"}
 	}
+	config.FileFlag(root.PersistentFlags())
+	root.PersistentPreRunE = func(command *cobra.Command, _ []string) error { return resolveSettings(command, process) }
 	root.SetArgs(process.Args[1:])
 	root.SetOut(process.Stdout)
 	root.SetErr(process.Stderr)

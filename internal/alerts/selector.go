@@ -1,0 +1,70 @@
+package alerts
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// Selector is a list of label matchers as in PromQL, all of which must fit.
+type Selector struct {
+	text     string
+	matchers []matcher
+}
+
+type matcher struct {
+	label   string
+	value   *regexp.Regexp
+	negated bool
+}
+
+var matcherPattern = regexp.MustCompile(`^([A-Za-z_]\w*)\s*(=~|!~|!=|==?)\s*("(?:[^"\\]|\\.)*"|'[^']*'|[^\s,"'=~][^\s,"']*)\s*(?:,\s*|$)`)
+
+// ParseSelector reads severity="info",namespace=~"dev-.*". Braces and simple values' quotes are optional.
+func ParseSelector(text string) (Selector, error) {
+	rest := strings.TrimSpace(text)
+	if strings.HasPrefix(rest, "{") && strings.HasSuffix(rest, "}") {
+		rest = strings.TrimSpace(rest[1 : len(rest)-1])
+	}
+	selector := Selector{text: "{" + rest + "}"}
+	for rest != "" || len(selector.matchers) == 0 {
+		parts := matcherPattern.FindStringSubmatch(rest)
+		if parts == nil {
+			return Selector{}, fmt.Errorf(`%q is not a list of label matchers such as severity="info",namespace=~"dev-.*"`, text)
+		}
+		matcher, err := newMatcher(parts[1], parts[2], parts[3])
+		if err != nil {
+			return Selector{}, fmt.Errorf("%q: %w", text, err)
+		}
+		selector.matchers = append(selector.matchers, matcher)
+		rest = rest[len(parts[0]):]
+	}
+	return selector, nil
+}
+
+func newMatcher(label, operator, value string) (matcher, error) {
+	if value[0] == '"' || value[0] == '\'' {
+		if unescaped, err := strconv.Unquote(value); err == nil {
+			value = unescaped
+		} else {
+			value = value[1 : len(value)-1] // such as "a\.b", whose backslash is meant for the regexp
+		}
+	}
+	if !strings.HasSuffix(operator, "~") {
+		value = regexp.QuoteMeta(value)
+	}
+	// Checked alone, since the anchoring brackets would pair up with stray ones.
+	if _, err := regexp.Compile(value); err != nil {
+		return matcher{}, err
+	}
+	pattern, err := regexp.Compile("^(?s:" + value + ")$")
+	return matcher{label, pattern, operator[0] == '!'}, err
+}
+
+func (s Selector) String() string { return s.text }
+
+func (s Selector) matches(alert labels) bool {
+	return !slices.ContainsFunc(s.matchers, func(m matcher) bool { return m.value.MatchString(alert[m.label]) == m.negated })
+}

@@ -1,0 +1,47 @@
+package config
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+)
+
+// Limit is a number of things, or a percentage of them. Its zero value is 0.
+type Limit struct {
+	amount  int
+	percent bool
+}
+
+// ParseLimit reads N or N%.
+func ParseLimit(text string) (Limit, error) {
+	digits, percent := strings.CutSuffix(clean(text), "%")
+	amount, err := strconv.ParseInt(strings.TrimSpace(digits), 10, 32)
+	if err != nil || amount < 0 || (percent && amount > 100) {
+		return Limit{}, fmt.Errorf("%q is not a whole number, or a percentage up to 100%%", text)
+	}
+	return Limit{int(amount), percent}, nil
+}
+
+// Of returns the limit for a total. A percentage is rounded down.
+func (l Limit) Of(total int) int {
+	if l.percent {
+		return total * l.amount / 100
+	}
+	return l.amount
+}
+
+func (l Limit) String() string {
+	if l.percent {
+		return strconv.Itoa(l.amount) + "%"
+	}
+	return strconv.Itoa(l.amount)
+}
+
+// MarshalText writes what ParseLimit reads.
+func (l Limit) MarshalText() ([]byte, error) { return []byte(l.String()), nil }
+
+// UnmarshalText is ParseLimit.
+func (l *Limit) UnmarshalText(text []byte) (err error) {
+	*l, err = ParseLimit(string(text))
+	return err
+}

@@ -1,0 +1,122 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"net/netip"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/google/shlex"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/validation"
+)
+
+// clean removes what editors and `echo` add around a value.
+func clean(text string) string {
+	return strings.TrimSpace(strings.TrimPrefix(strings.TrimSpace(text), "\ufeff"))
+}
+
+func parseBool(text string) (bool, error) {
+	switch strings.ToLower(text) {
+	case "true", "t", "1", "yes", "y", "on":
+		return true, nil
+	case "false", "f", "0", "no", "n", "off":
+		return false, nil
+	}
+	return false, fmt.Errorf("%q is not true or false", text)
+}
+
+var leadingDays = regexp.MustCompile(`^(\d{1,4})d(\d.*)?$`)
+
+// ParseDuration reads Go's durations in any letter case, with spaces, and with days of 24 hours.
+func ParseDuration(text string) (time.Duration, error) {
+	plain := strings.ToLower(strings.Join(strings.Fields(text), ""))
+	if parts := leadingDays.FindStringSubmatch(plain); parts != nil {
+		days, _ := strconv.Atoi(parts[1])
+		plain = fmt.Sprintf("%dh%s", days*24, parts[2])
+	}
+	duration, err := time.ParseDuration(plain)
+	if err != nil {
+		return 0, fmt.Errorf("%q is not a duration such as 90s, 15m, 1h30m or 2d", text)
+	}
+	if duration < 0 {
+		return 0, fmt.Errorf("%q is negative", text)
+	}
+	return duration, nil
+}
+
+func parseObjectName(text string) (string, error) {
+	name := strings.ToLower(text)
+	if len(validation.IsDNS1123Subdomain(name)) > 0 {
+		return "", fmt.Errorf("%q is not a Kubernetes name: use letters, digits, '-' and '.'", text)
+	}
+	return name, nil
+}
+
+func parseNamespace(text string) (string, error) {
+	name := strings.ToLower(text)
+	if len(validation.IsDNS1123Label(name)) > 0 {
+		return "", fmt.Errorf("%q is not a namespace: use letters, digits and '-'", text)
+	}
+	return name, nil
+}
+
+func parseHost(text string) (string, error) {
+	name := strings.TrimSuffix(strings.TrimPrefix(text, "["), "]")
+	if _, err := netip.ParseAddr(name); err != nil && len(validation.IsDNS1123Subdomain(strings.ToLower(name))) > 0 {
+		return "", fmt.Errorf("%q is not an address or a host name; the port goes in --metrics-port", text)
+	}
+	return name, nil
+}
+
+// parseKey reads the key of a label, an annotation or a taint.
+func parseKey(text string) (string, error) {
+	if len(validation.IsQualifiedName(text)) > 0 {
+		return "", fmt.Errorf("%q is not a key such as example.com/name", text)
+	}
+	return text, nil
+}
+
+// Label is a Node's label.
+type Label struct{ Key, Value string }
+
+func parseLabel(text string) (Label, error) {
+	key, value, found := strings.Cut(strings.Trim(text, `"`), "=")
+	if !found {
+		return Label{}, fmt.Errorf("%q is not of the form key=value", text)
+	}
+	key, err := parseKey(clean(key))
+	if err != nil {
+		return Label{}, err
+	}
+	if value = clean(value); len(validation.IsValidLabelValue(value)) > 0 {
+		return Label{}, fmt.Errorf("%q is not a label value: use up to 63 letters, digits, '-', '_' and '.'", value)
+	}
+	return Label{key, value}, nil
+}
+
+func parseSelector(text string) (string, error) {
+	if _, err := labels.Parse(text); err != nil {
+		return "", fmt.Errorf("%q is not a label selector: %w", text, err)
+	}
+	return text, nil
+}
+
+// parseCommand does not repeat the command in its errors, since it may hold a token.
+func parseCommand(text string) ([]string, error) {
+	words, err := shlex.Split(strings.ReplaceAll(text, "\r\n", "\n"))
+	if err != nil {
+		return nil, errors.New("a quote is not closed, or it ends in a backslash")
+	}
+	if len(words) == 0 || words[0] == "" {
+		return nil, errors.New("it names no program")
+	}
+	if slices.Contains([]string{"!", "if"}, words[0]) {
+		return nil, errors.New(`it is run without a shell; write it as sh -c "..."`)
+	}
+	return words, nil
+}

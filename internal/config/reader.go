@@ -1,0 +1,111 @@
+package config
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/pflag"
+)
+
+const unbounded = math.MaxInt32
+
+// reader parses resolved flags. It keeps the first error, so that callers need not check each value.
+type reader struct {
+	flags    *pflag.FlagSet
+	err      error
+	warnings []string
+}
+
+func (r *reader) fail(name string, cause error) {
+	if r.err == nil {
+		r.err = settingError(name, originOf(r.flags.Lookup(name)), cause)
+	}
+}
+
+func settingError(name, origin string, cause error) error {
+	if origin != "" {
+		name += " (from " + origin + ")"
+	}
+	return fmt.Errorf("--%s: %s", name, strings.ReplaceAll(cause.Error(), "\n", " "))
+}
+
+func (r *reader) warn(warning string) { r.warnings = append(r.warnings, warning) }
+
+func (r *reader) text(name string) string { return r.flags.Lookup(name).Value.String() }
+
+// items returns a list's values, each split again at any of the separators.
+func (r *reader) items(name, separators string) []string {
+	var items []string
+	for _, value := range listOf(r.flags.Lookup(name)) {
+		for item := range strings.FieldsFuncSeq(value, func(c rune) bool { return strings.ContainsRune(separators, c) }) {
+			if item = clean(item); item != "" {
+				items = append(items, item)
+			}
+		}
+	}
+	return items
+}
+
+func required[T any](r *reader, name string, parse func(string) (T, error)) T {
+	value, err := parse(r.text(name))
+	if err != nil {
+		r.fail(name, err)
+	}
+	return value
+}
+
+func optional[T any](r *reader, name string, parse func(string) (T, error)) (value T) {
+	if r.text(name) == "" {
+		return value
+	}
+	return required(r, name, parse)
+}
+
+func each[T any](r *reader, name, separators string, parse func(string) (T, error)) []T {
+	var values []T
+	for _, item := range r.items(name, separators) {
+		value, err := parse(item)
+		if err != nil {
+			r.fail(name, err)
+		}
+		values = append(values, value)
+	}
+	return values
+}
+
+func (r *reader) boolean(name string) bool { return required(r, name, parseBool) }
+
+func (r *reader) duration(name string) time.Duration { return required(r, name, ParseDuration) }
+
+func (r *reader) positiveDuration(name string) time.Duration {
+	duration := r.duration(name)
+	if duration == 0 {
+		r.fail(name, fmt.Errorf("it must be more than %s", duration))
+	}
+	return duration
+}
+
+func (r *reader) integer(name string, least, most int) int {
+	number, err := strconv.Atoi(r.text(name))
+	switch {
+	case err != nil:
+		r.fail(name, fmt.Errorf("%q is not a whole number", r.text(name)))
+	case number < least:
+		r.fail(name, fmt.Errorf("%d is less than %d", number, least))
+	case number > most:
+		r.fail(name, fmt.Errorf("%d is more than %d", number, most))
+	}
+	return number
+}
+
+func (r *reader) choice(name string, choices ...string) string {
+	choice := strings.ToLower(r.text(name))
+	if !slices.Contains(choices, choice) {
+		r.fail(name, fmt.Errorf("%q is not %s", r.text(name), strings.Join(choices, " or ")))
+	}
+	return choice
+}

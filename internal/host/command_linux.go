@@ -1,0 +1,133 @@
+package host
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+)
+
+// command is a process on the host.
+type command struct {
+	pid   int
+	ended chan ending
+}
+
+type ending struct {
+	// code is -1 after a signal.
+	code           int
+	status, output string
+}
+
+func (e ending) String() string {
+	if e.output == "" {
+		return e.status
+	}
+	return e.status + ": " + e.output
+}
+
+// wasKilled includes a shell's report that its child was.
+func (e ending) wasKilled() bool {
+	const shellBase = 128
+	return e.code < 0 || slices.Contains([]syscall.Signal{syscall.SIGHUP, syscall.SIGKILL, syscall.SIGTERM}, syscall.Signal(e.code-shellBase))
+}
+
+func startOnHost(args []string) (command, error) {
+	path := hostPath()
+	output := &outputTail{}
+	process := &exec.Cmd{
+		Args:   args,
+		Env:    append(os.Environ(), "PATH="+strings.Join(path, ":")),
+		Dir:    "/",
+		Stdout: output,
+		Stderr: output,
+		// Its own session keeps our signals from it, and lets kill reach its children.
+		SysProcAttr: &syscall.SysProcAttr{Setsid: true},
+		// A child left in the background may hold the output open for good.
+		WaitDelay: time.Second,
+	}
+	err := withHostMounts(func() (err error) {
+		if process.Path, err = findProgram(args[0], path); err != nil {
+			return err
+		}
+		return process.Start()
+	})
+	if err != nil {
+		return command{}, err
+	}
+	started := command{pid: process.Process.Pid, ended: make(chan ending, 1)}
+	go func() {
+		_ = process.Wait() // ProcessState tells the rest
+		started.ended <- ending{process.ProcessState.ExitCode(), process.ProcessState.String(), output.String()}
+	}()
+	return started, nil
+}
+
+func (c command) wait(ctx context.Context) (ending, error) {
+	select {
+	case end := <-c.ended:
+		return end, nil
+	case <-ctx.Done():
+		return ending{}, context.Cause(ctx)
+	}
+}
+
+func (c command) kill() { _ = syscall.Kill(-c.pid, syscall.SIGKILL) }
+
+// hostPath is PID 1's PATH, then ours, then the usual folders: an init often has no PATH at all.
+func hostPath() []string {
+	var lists []string
+	environment, _ := os.ReadFile("/proc/1/environ")
+	for variable := range strings.SplitSeq(string(environment), "\x00") {
+		if list, found := strings.CutPrefix(variable, "PATH="); found {
+			lists = append(lists, list)
+		}
+	}
+	lists = append(lists, os.Getenv("PATH"), "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin:/opt/bin:/run/current-system/sw/bin")
+	var folders []string
+	for _, folder := range filepath.SplitList(strings.Join(lists, ":")) {
+		if filepath.IsAbs(folder) && !slices.Contains(folders, folder) {
+			folders = append(folders, folder)
+		}
+	}
+	return folders
+}
+
+func candidates(program string, path []string) []string {
+	if strings.Contains(program, "/") {
+		return []string{filepath.Join("/", program)}
+	}
+	files := make([]string, len(path))
+	for i, folder := range path {
+		files[i] = filepath.Join(folder, program)
+	}
+	return files
+}
+
+func findProgram(program string, path []string) (string, error) {
+	for _, file := range candidates(program, path) {
+		if _, err := exec.LookPath(file); err == nil {
+			return file, nil
+		}
+	}
+	return "", fmt.Errorf("the host has no program %s", program)
+}
+
+// outputTail keeps the end of a command's output, where its complaint usually is.
+type outputTail struct{ kept []byte }
+
+func (o *outputTail) Write(data []byte) (int, error) {
+	const limit = 400
+	o.kept = append(o.kept, data...)
+	o.kept = o.kept[max(0, len(o.kept)-limit):]
+	return len(data), nil
+}
+
+func (o *outputTail) String() string {
+	return strings.Join(strings.Fields(strings.ToValidUTF8(string(o.kept), "")), " ")
+}
