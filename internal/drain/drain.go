@@ -1,0 +1,194 @@
+// Package drain empties a cordoned node, and explains what holds it.
+//
+// The caller loops: it calls Pass when told of a change, and at the last answer's RetryAt. What a
+// Drain remembers only saves requests; a new one resumes from the API alone.
+package drain
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/utils/clock"
+
+	"github.com/noderota/noderota/internal/config"
+	"github.com/noderota/noderota/internal/kube"
+	"github.com/noderota/noderota/internal/rollout"
+	"github.com/noderota/noderota/internal/surge"
+)
+
+const (
+	// requestTimeout outlasts the API server's own 34 s for a request that a webhook holds.
+	requestTimeout = 35 * time.Second
+	// recheckDelay paces what no watch of ours would announce.
+	recheckDelay = 5 * time.Second
+)
+
+// Options describe one drain. Its overall timeout is the caller's business.
+type Options struct {
+	Node     string
+	Settings config.Drain
+	// SurgeWorkloads are surged whatever the guard says and whatever their size.
+	SurgeWorkloads []rollout.Ref
+}
+
+// Guard is the drain's view of the rest of the cluster.
+type Guard interface {
+	// MayEvict is asked before each batch of evictions, and only then.
+	MayEvict(context.Context) Permit
+	// IsOut reports a node on which a replacement does not count.
+	IsOut(node string) bool
+	// RunsElsewhere reports whether another node could run such a pod.
+	RunsElsewhere(context.Context, rollout.Placement) (bool, error)
+}
+
+// Permit is closed at its zero value. While it is closed, this node's pods of Surge are surged and nothing is evicted.
+type Permit struct {
+	Open   bool
+	Reason string
+	Surge  []rollout.Ref
+}
+
+// Drain is for one goroutine.
+type Drain struct {
+	client  kubernetes.Interface
+	clock   clock.PassiveClock
+	options Options
+	started time.Time
+
+	pods      *kube.Mirror[*corev1.Pod]
+	budgets   *budgetWatches
+	workloads *workloadWatches
+	volumes   *volumeWait
+	newcomers newcomers
+	states    map[types.UID]*podState
+}
+
+// podState is what has been tried for one pod.
+type podState struct {
+	// acceptedAt bridges the time until the watch shows that the pod is stopping.
+	acceptedAt time.Time
+	refusal    *refusal
+	// sawBudgets identifies the budgets and the readiness at the last try.
+	sawBudgets string
+	// surging bridges the time until the watch shows that the pod is released.
+	surging bool
+	// noSurgeUntil spares the reads that found surge to be of no use.
+	noSurgeUntil time.Time
+	// sawIsolation is set once the refusal that isolated the pod has been forgotten.
+	sawIsolation bool
+	surgeFailure string
+}
+
+// Start evicts nothing yet. Its watches call changed, which must not block, and end with ctx.
+func Start(ctx context.Context, client kubernetes.Interface, clock clock.PassiveClock, options Options, changed func()) *Drain {
+	return &Drain{
+		client: client, clock: clock, options: options, started: clock.Now(),
+		pods:      kube.Watch(ctx, client.CoreV1().Pods(metav1.NamespaceAll), kube.OnNode(options.Node), kube.Whole[*corev1.Pod], changed),
+		budgets:   newBudgetWatches(ctx, client, changed),
+		workloads: newWorkloadWatches(ctx, client, changed),
+		volumes:   newVolumeWait(ctx, client, changed),
+		states:    map[types.UID]*podState{},
+	}
+}
+
+// Pass does all that can be done now. It waits for nothing but its requests.
+func (d *Drain) Pass(ctx context.Context, guard Guard) Progress {
+	p := &pass{Drain: d, guard: guard, now: d.clock.Now()}
+	if err := p.run(ctx); err != nil {
+		p.hold(nil, Unreachable, fmt.Sprintf("cannot read the pods of %s: %s", d.options.Node, causeOf(err)))
+		p.retryAt(p.now.Add(recheckDelay))
+	}
+	d.budgets.prune()
+	d.workloads.prune()
+	return p.progress()
+}
+
+// pass gathers the findings of one Pass.
+type pass struct {
+	*Drain
+	findings
+	guard Guard
+	now   time.Time
+	// unsuited holds the Deployments that --surge has been found not to cover.
+	unsuited []rollout.Ref
+}
+
+func (p *pass) run(ctx context.Context) error {
+	all, err := p.watchedPods(ctx)
+	if err != nil {
+		return err
+	}
+	leaving, err := p.leaving(all)
+	if err != nil {
+		return err
+	}
+	if len(leaving) == 0 {
+		if waiting := p.waitForVolumes(ctx, all); waiting {
+			return nil
+		}
+		if all, err = listPods(ctx, p.client, p.options.Node); err != nil {
+			return err
+		}
+		if leaving, err = p.leaving(all); err != nil {
+			return err
+		}
+	}
+	if p.done = len(leaving) == 0; !p.done {
+		p.volumes.reset()
+		p.move(ctx, leaving)
+	}
+	return nil
+}
+
+func (d *Drain) watchedPods(ctx context.Context) ([]*corev1.Pod, error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	return d.pods.Await(ctx)
+}
+
+func listPods(ctx context.Context, client kubernetes.Interface, node string) ([]*corev1.Pod, error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	return kube.List(ctx, client.CoreV1().Pods(metav1.NamespaceAll), kube.OnNode(node), kube.Whole[*corev1.Pod])
+}
+
+func (d *Drain) leaving(all []*corev1.Pod) ([]*corev1.Pod, error) {
+	chosen, err := Choose(all, d.options.Settings)
+	if err != nil {
+		return nil, err
+	}
+	return d.newcomers.without(chosen), nil
+}
+
+func (d *Drain) stateOf(pod *corev1.Pod) *podState {
+	if d.states[pod.UID] == nil {
+		d.states[pod.UID] = &podState{}
+	}
+	return d.states[pod.UID]
+}
+
+// UndoSurges gives every released pod of the node back to its ReplicaSet, whoever released it.
+func UndoSurges(ctx context.Context, client kubernetes.Interface, node string) error {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	filter := kube.OnNode(node)
+	filter.Labels = surge.ReleasedLabel
+	released, err := kube.List(ctx, client.CoreV1().Pods(metav1.NamespaceAll), filter, kube.Whole[*corev1.Pod])
+	if err != nil {
+		return fmt.Errorf("listing the released pods of %s: %w", node, err)
+	}
+	var failures []error
+	for _, pod := range released {
+		// A record that somebody has spoilt can never be undone, and must not hold a rollback for ever.
+		if _, readable := surge.Deadline(pod); readable {
+			failures = append(failures, surge.Undo(ctx, client, pod))
+		}
+	}
+	return errors.Join(failures...)
+}

@@ -1,0 +1,113 @@
+package drain
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/noderota/noderota/internal/isolation"
+	"github.com/noderota/noderota/internal/rollout"
+	"github.com/noderota/noderota/internal/surge"
+)
+
+const (
+	parallelEvictions = 16
+	// batchTime bounds how long one permit is used, and with it a pass.
+	batchTime = 5 * time.Second
+)
+
+// errNotSent leaves a pod to the next pass.
+var errNotSent = errors.New("not sent")
+
+type eviction struct {
+	pod *corev1.Pod
+	// recheck reads the pod first, since the last try may have isolated it.
+	recheck bool
+	// force deletes the pod whatever its budget says.
+	force bool
+	err   error
+}
+
+// evict sends one owner's evictions one after another. They are likely to share a budget, and the
+// API server sleeps for half a second whenever two of them race for it.
+func (p *pass) evict(ctx context.Context, pods []*corev1.Pod) {
+	var evictions []*eviction
+	byOwner := map[string][]*eviction{}
+	for _, pod := range pods {
+		last := p.stateOf(pod).refusal
+		e := &eviction{pod: pod, recheck: last != nil && (last.kind == tooManyRequests || last.kind == outage)}
+		if isolation.IsWebhookReplica(pod) && !surge.IsReleased(pod) {
+			elsewhere, err := p.guard.RunsElsewhere(ctx, rollout.PlacementOf(&pod.Spec))
+			e.force = err == nil && !elsewhere
+		}
+		evictions = append(evictions, e)
+		byOwner[ownerKey(pod)] = append(byOwner[ownerKey(pod)], e)
+	}
+	stopAt := p.clock.Now().Add(batchTime)
+	var group errgroup.Group
+	group.SetLimit(parallelEvictions)
+	for _, queue := range byOwner {
+		group.Go(func() error {
+			for _, e := range queue {
+				if e.err = errNotSent; p.clock.Now().Before(stopAt) {
+					e.err = p.send(ctx, e)
+				}
+			}
+			return nil
+		})
+	}
+	_ = group.Wait() // each eviction keeps its own error
+	for _, e := range evictions {
+		p.note(e)
+	}
+}
+
+func (d *Drain) send(ctx context.Context, e *eviction) error {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	pods := d.client.CoreV1().Pods(e.pod.Namespace)
+	if e.recheck {
+		fresh, err := pods.Get(ctx, e.pod.Name, metav1.GetOptions{})
+		if err != nil || fresh.UID != e.pod.UID {
+			return err
+		}
+		if isUnderWay(fresh) && fresh.ResourceVersion != e.pod.ResourceVersion {
+			return errNotSent
+		}
+	}
+	// Without the UID, a late eviction could hit a StatefulSet's next pod of that name.
+	options := metav1.DeleteOptions{Preconditions: metav1.NewUIDPreconditions(string(e.pod.UID))}
+	if seconds := d.options.Settings.GracePeriod; seconds >= 0 {
+		options.GracePeriodSeconds = new(int64(seconds))
+	}
+	if e.force {
+		return pods.Delete(ctx, e.pod.Name, options)
+	}
+	// The typed client would sleep through Retry-After, up to ten times.
+	return d.client.PolicyV1().RESTClient().Post().AbsPath("/api/v1").
+		Namespace(e.pod.Namespace).Resource("pods").Name(e.pod.Name).SubResource("eviction").
+		Body(&policyv1.Eviction{ObjectMeta: metav1.ObjectMeta{Namespace: e.pod.Namespace, Name: e.pod.Name}, DeleteOptions: &options}).
+		MaxRetries(0).Do(ctx).Error()
+}
+
+func (p *pass) note(e *eviction) {
+	state, now := p.stateOf(e.pod), p.clock.Now()
+	switch {
+	case e.err == nil, apierrors.IsNotFound(e.err):
+		state.acceptedAt, state.refusal = now, nil
+		p.retryAt(now.Add(maxBackoff))
+		p.hold(e.pod, Stopping, "")
+	case errors.Is(e.err, errNotSent):
+		p.retryAt(now.Add(firstBackoff))
+		p.hold(e.pod, Stopping, "")
+	default:
+		state.refusal = nextRefusal(state.refusal, e.err, now)
+		p.explainRefusal(e.pod)
+	}
+}

@@ -1,0 +1,142 @@
+package drain
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// Progress is the outcome of one pass.
+type Progress struct {
+	// Done rests on a listing made in this very pass.
+	Done bool
+	// Failure names what waiting will not cure: a surge that was undone, or an eviction that is
+	// refused time and again. An outage is never one.
+	Failure string
+	// Reason is short, and stays the same while the blockers do.
+	Reason string
+	// Blockers come with those that need a person first.
+	Blockers []Blocker
+	// RetryAt is when to pass again if nothing changes. Zero means no need.
+	RetryAt time.Time
+}
+
+// Held reports whether the drain waits for more than pods that are stopping as they should.
+func (p Progress) Held() bool { return len(p.Blockers) > 0 && p.Blockers[0].Kind != Stopping }
+
+// Blocker is one thing that a drain waits for.
+type Blocker struct {
+	Kind BlockerKind `json:"kind"`
+	// Pod is NAMESPACE/NAME, or empty for what concerns the whole node.
+	Pod string `json:"pod,omitempty"`
+	// Detail completes a sentence that starts with the pod.
+	Detail string `json:"detail"`
+}
+
+// BlockerKind sorts blockers by cause.
+type BlockerKind string
+
+// The kinds of blocker.
+const (
+	Failed      BlockerKind = "failed"
+	Guarded     BlockerKind = "guard"
+	Refused     BlockerKind = "refused"
+	Unreachable BlockerKind = "api"
+	Budget      BlockerKind = "budget"
+	Overdue     BlockerKind = "overdue"
+	Surging     BlockerKind = "surge"
+	Finalizer   BlockerKind = "finalizer"
+	Isolated    BlockerKind = "isolated"
+	Volumes     BlockerKind = "volumes"
+	Webhook     BlockerKind = "webhook"
+	Stopping    BlockerKind = "stopping"
+)
+
+func (k BlockerKind) rank() int {
+	return slices.Index([]BlockerKind{Failed, Guarded, Refused, Unreachable, Budget, Overdue, Surging, Finalizer, Isolated, Volumes, Webhook, Stopping}, k)
+}
+
+func (b Blocker) String() string {
+	if b.Pod == "" {
+		return b.Detail
+	}
+	return "pod " + b.Pod + " " + b.Detail
+}
+
+const (
+	maxNamed = 3
+	// maxDetail bounds text that comes from others' webhooks.
+	maxDetail = 400
+)
+
+type findings struct {
+	done     bool
+	blockers []Blocker
+	next     time.Time
+}
+
+func (f *findings) hold(pod *corev1.Pod, kind BlockerKind, detail string) {
+	if kind == Stopping {
+		detail = "is stopping"
+	}
+	if len(detail) > maxDetail {
+		detail = strings.ToValidUTF8(detail[:maxDetail], "") + "…"
+	}
+	blocker := Blocker{Kind: kind, Detail: strings.Join(strings.Fields(detail), " ")}
+	if pod != nil {
+		blocker.Pod = pod.Namespace + "/" + pod.Name
+	}
+	f.blockers = append(f.blockers, blocker)
+}
+
+func (f *findings) holdAll(pods []*corev1.Pod, kind BlockerKind, detail string) {
+	for _, pod := range pods {
+		f.hold(pod, kind, detail)
+	}
+}
+
+func (f *findings) fail(pod *corev1.Pod, detail string) { f.hold(pod, Failed, detail) }
+
+func (f *findings) retryAt(at time.Time) {
+	if !at.IsZero() && (f.next.IsZero() || at.Before(f.next)) {
+		f.next = at
+	}
+}
+
+func (f *findings) progress() Progress {
+	if f.done {
+		return Progress{Done: true}
+	}
+	slices.SortFunc(f.blockers, func(a, b Blocker) int {
+		return cmp.Or(cmp.Compare(a.Kind.rank(), b.Kind.rank()), cmp.Compare(a.Pod, b.Pod))
+	})
+	var failures, held, stopping []string
+	for _, blocker := range f.blockers {
+		switch blocker.Kind {
+		case Stopping:
+			stopping = append(stopping, blocker.Pod)
+		case Failed:
+			failures = append(failures, blocker.String())
+			fallthrough
+		default:
+			held = append(held, blocker.String())
+		}
+	}
+	// Pods that merely stop are left out of a reason that has more to say, which keeps it steady.
+	reason := capped(held, "; ")
+	if reason == "" {
+		reason = "waiting for pods to stop: " + capped(stopping, ", ")
+	}
+	return Progress{Failure: capped(failures, "; "), Reason: reason, Blockers: f.blockers, RetryAt: f.next}
+}
+
+func capped(items []string, separator string) string {
+	if len(items) <= maxNamed {
+		return strings.Join(items, separator)
+	}
+	return fmt.Sprintf("%s%sand %d more", strings.Join(items[:maxNamed], separator), separator, len(items)-maxNamed)
+}

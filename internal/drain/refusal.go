@@ -1,0 +1,93 @@
+package drain
+
+import (
+	"errors"
+	"net"
+	"net/url"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+)
+
+const (
+	firstBackoff = 500 * time.Millisecond
+	// firstBudgetBackoff is longer, since the watch on the budget tells when to try.
+	firstBudgetBackoff = 8 * time.Second
+	maxBackoff         = 30 * time.Second
+	maxLastingRefusals = 5
+)
+
+type refusalKind int
+
+const (
+	outage refusalKind = iota
+	budgetClosed
+	// tooManyRequests comes from a webhook, perhaps for a budget's sake, or from a busy server.
+	tooManyRequests
+	twoBudgets
+	denied
+)
+
+// refusal is the latest of a pod's refused evictions.
+type refusal struct {
+	kind    refusalKind
+	message string
+	// budget is the name that the server gave, if any.
+	budget  string
+	backoff time.Duration
+	retryAt time.Time
+	// lasting counts the refusals in a row that waiting does not cure.
+	lasting int
+}
+
+func nextRefusal(last *refusal, err error, now time.Time) *refusal {
+	next := &refusal{kind: kindOf(err), message: causeOf(err), backoff: firstBackoff}
+	if cause, found := apierrors.StatusCause(err, policyv1.DisruptionBudgetCause); found {
+		next.backoff = firstBudgetBackoff
+		if rest, named := strings.CutPrefix(cause.Message, "The disruption budget "); named {
+			next.budget, _, _ = strings.Cut(rest, " ")
+		}
+	}
+	if last != nil && last.kind == next.kind {
+		next.backoff, next.lasting = min(2*last.backoff, maxBackoff), last.lasting
+	}
+	if next.kind == twoBudgets || next.kind == denied {
+		next.lasting++
+	}
+	next.retryAt = now.Add(next.backoff)
+	return next
+}
+
+func kindOf(err error) refusalKind {
+	switch {
+	case apierrors.HasStatusCause(err, policyv1.DisruptionBudgetCause):
+		return budgetClosed
+	case apierrors.IsTooManyRequests(err):
+		return tooManyRequests
+	case strings.Contains(err.Error(), "more than one PodDisruptionBudget"):
+		return twoBudgets
+	case apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause):
+		// The namespace's controller is about to delete the pod.
+		return outage
+	case apierrors.IsBadRequest(err), apierrors.IsForbidden(err), apierrors.IsInvalid(err):
+		return denied
+	default:
+		return outage
+	}
+}
+
+func (r *refusal) mayBeBudget() bool { return r.kind != outage && r.kind != denied }
+
+// causeOf drops the URL and the ports, which differ from one try to the next.
+func causeOf(err error) string {
+	if operation, ok := errors.AsType[*net.OpError](err); ok {
+		return "the API server does not answer: " + operation.Err.Error()
+	}
+	if request, ok := errors.AsType[*url.Error](err); ok {
+		return "the API server does not answer: " + request.Err.Error()
+	}
+	return err.Error()
+}

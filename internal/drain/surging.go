@@ -1,0 +1,177 @@
+package drain
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/noderota/noderota/internal/isolation"
+	"github.com/noderota/noderota/internal/kube"
+	"github.com/noderota/noderota/internal/rollout"
+	"github.com/noderota/noderota/internal/surge"
+)
+
+// isAwaitingReplacement follows a surge that has begun, whoever began it and under whatever settings.
+func (p *pass) isAwaitingReplacement(ctx context.Context, pod *corev1.Pod) bool {
+	if _, isolated := isolation.Deadline(pod); isolated {
+		return false
+	}
+	state := p.stateOf(pod)
+	// The webhook may have undone it before we looked.
+	if failure, failed := surge.LastFailure(pod); failed && failure.At.After(p.started) {
+		state.surgeFailure = failure.Reason
+	}
+	if state.surgeFailure != "" {
+		p.failSurge(pod, state.surgeFailure)
+		return true
+	}
+	if !surge.IsReleased(pod) {
+		return state.surging && p.advance(ctx, pod, true)
+	}
+	deadline, readable := surge.Deadline(pod)
+	if !readable {
+		return false
+	}
+	workload, _ := rollout.WorkloadOf(pod)
+	status, err := p.workloads.get(workload).Status(p.now)
+	if errors.Is(err, kube.ErrLoading) && p.now.Before(deadline) {
+		return p.follow(pod, surge.Progress{State: surge.Waiting, Reason: surge.NoPodYet, Deadline: deadline})
+	}
+	if err == nil {
+		p.retryAt(status.RecheckAt)
+		foreseen, err := surge.Foresee(pod, status, p.surgeOptions(true))
+		if err == nil && foreseen.State == surge.Waiting {
+			return p.follow(pod, foreseen)
+		}
+		if err == nil && foreseen.State == surge.Replaced {
+			// startsSurge confirms this by a fresh read, just before the eviction.
+			return false
+		}
+	}
+	if err != nil {
+		p.retryAt(p.now.Add(recheckDelay))
+	}
+	return p.advance(ctx, pod, true)
+}
+
+// startsSurge reports whether a pod that is about to be evicted must wait for a replacement instead.
+func (p *pass) startsSurge(ctx context.Context, pod *corev1.Pod) bool {
+	if _, isolated := isolation.Deadline(pod); isolated {
+		return false
+	}
+	state := p.stateOf(pod)
+	if _, released := surge.Deadline(pod); released {
+		return p.advance(ctx, pod, true)
+	}
+	if p.now.Before(state.noSurgeUntil) {
+		return false
+	}
+	wanted, err := p.wantsSurge(ctx, pod)
+	if err != nil {
+		return p.holdForError(pod, err)
+	}
+	if wanted && p.advance(ctx, pod, false) {
+		return true
+	}
+	state.noSurgeUntil = p.now.Add(maxBackoff)
+	return false
+}
+
+func (p *pass) wantsSurge(ctx context.Context, pod *corev1.Pod) (bool, error) {
+	workload, owned := rollout.WorkloadOf(pod)
+	if !owned || workload.Kind != rollout.Deployment || !rollout.IsReady(pod) {
+		return false, nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	if !surge.Wanted(pod) && !slices.Contains(p.options.SurgeWorkloads, workload) {
+		// The replacement of a pod that tolerates the cordon is likely to land on this emptied node.
+		if !p.options.Settings.Surge || surge.Declined(pod) || ToleratesCordon(pod) {
+			return false, nil
+		}
+		if suits, err := p.suitsLoneReplica(ctx, workload); err != nil || !suits {
+			return false, err
+		}
+	}
+	return p.guard.RunsElsewhere(ctx, rollout.PlacementOf(&pod.Spec))
+}
+
+func (p *pass) suitsLoneReplica(ctx context.Context, workload rollout.Ref) (bool, error) {
+	if slices.Contains(p.unsuited, workload) {
+		return false, nil
+	}
+	deployment, err := p.client.AppsV1().Deployments(workload.Namespace).Get(ctx, workload.Name, metav1.GetOptions{})
+	if err != nil && !apierrors.IsNotFound(err) {
+		return false, err
+	}
+	if err == nil && surge.SuitsLoneReplica(deployment) {
+		return true, nil
+	}
+	p.unsuited = append(p.unsuited, workload)
+	return false, nil
+}
+
+// surgeForPermit makes the quorum that a closed permit waits for.
+func (p *pass) surgeForPermit(ctx context.Context, leaving []*corev1.Pod, permit Permit) {
+	for _, pod := range leaving {
+		workload, owned := rollout.WorkloadOf(pod)
+		state := p.stateOf(pod)
+		untouched := !isUnderWay(pod) && !p.hasBeenTold(pod) && !state.surging && state.surgeFailure == ""
+		if owned && untouched && slices.Contains(permit.Surge, workload) {
+			p.advance(ctx, pod, true)
+		}
+	}
+}
+
+func (p *pass) surgeOptions(evenUnready bool) surge.Options {
+	return surge.Options{
+		Now: p.now, Timeout: p.options.Settings.SurgeTimeout, EvenUnready: evenUnready,
+		Counts: func(node string) bool { return node != p.options.Node && !p.guard.IsOut(node) },
+	}
+}
+
+// advance reports whether the pod must stay.
+func (p *pass) advance(ctx context.Context, pod *corev1.Pod, evenUnready bool) bool {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	progress, err := surge.Advance(ctx, p.client, pod, p.surgeOptions(evenUnready))
+	if err != nil {
+		return p.holdForError(pod, err)
+	}
+	p.stateOf(pod).surging = progress.State == surge.Waiting || progress.State == surge.Replaced
+	return p.follow(pod, progress)
+}
+
+func (p *pass) follow(pod *corev1.Pod, progress surge.Progress) bool {
+	switch progress.State {
+	case surge.Waiting:
+		if workload, owned := rollout.WorkloadOf(pod); owned {
+			p.workloads.get(workload)
+		}
+		p.retryAt(progress.Deadline)
+		p.hold(pod, Surging, "waits for its replacement ("+progress.Reason+")")
+		return true
+	case surge.Undone:
+		p.stateOf(pod).surgeFailure = progress.Reason
+		p.failSurge(pod, progress.Reason)
+		return true
+	default:
+		return false
+	}
+}
+
+func (p *pass) failSurge(pod *corev1.Pod, reason string) {
+	p.fail(pod, "was given back to its ReplicaSet, as "+reason)
+}
+
+// holdForError keeps the pod: one that may need a replacement does not go without.
+func (p *pass) holdForError(pod *corev1.Pod, err error) bool {
+	p.hold(pod, Unreachable, "cannot be surged: "+causeOf(err))
+	p.retryAt(p.now.Add(2 * time.Second))
+	return true
+}

@@ -1,0 +1,87 @@
+package drain
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/client-go/kubernetes"
+
+	"github.com/noderota/noderota/internal/kube"
+)
+
+// volumeWait gives volumes time to detach. One that is still attached when its host goes down keeps
+// its pod from starting elsewhere for minutes.
+type volumeWait struct {
+	node     *watches[string, *kube.Mirror[nodeVolumes]]
+	deadline time.Time
+	over     bool
+}
+
+type nodeVolumes struct {
+	attached []string
+	// idle counts attached volumes that the kubelet has let go of.
+	idle int
+}
+
+func newVolumeWait(ctx context.Context, client kubernetes.Interface, changed func()) *volumeWait {
+	return &volumeWait{node: newWatches(ctx, func(ctx context.Context, node string) *kube.Mirror[nodeVolumes] {
+		return kube.Watch(ctx, client.CoreV1().Nodes(), kube.Named(node), volumesOf, changed)
+	})}
+}
+
+func volumesOf(node *corev1.Node) nodeVolumes {
+	var volumes nodeVolumes
+	for _, volume := range node.Status.VolumesAttached {
+		volumes.attached = append(volumes.attached, string(volume.Name))
+		if !slices.Contains(node.Status.VolumesInUse, volume.Name) {
+			volumes.idle++
+		}
+	}
+	slices.Sort(volumes.attached)
+	return volumes
+}
+
+func (w *volumeWait) reset() { w.deadline, w.over = time.Time{}, false }
+
+func (p *pass) waitForVolumes(ctx context.Context, staying []*corev1.Pod) (waiting bool) {
+	w := p.volumes
+	if w.deadline.IsZero() {
+		w.deadline = p.now.Add(p.options.Settings.VolumeTimeout)
+	}
+	if w.over || !p.now.Before(w.deadline) {
+		return false
+	}
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	nodes, err := w.node.get(p.options.Node).Await(ctx)
+	switch {
+	case err != nil:
+		p.hold(nil, Unreachable, "cannot read the node's volumes: "+causeOf(err))
+	case len(nodes) == 0 || (nodes[0].idle == 0 && len(nodes[0].attached) <= countClaims(staying)):
+		w.over = true
+		return false
+	default:
+		p.hold(nil, Volumes, "waiting for volumes to detach: "+capped(nodes[0].attached, ", "))
+	}
+	p.retryAt(w.deadline)
+	return true
+}
+
+// countClaims tells how many volumes may stay attached. Telling which would take the right to read
+// every claim and volume of the cluster.
+func countClaims(pods []*corev1.Pod) int {
+	claims := sets.New[string]()
+	for _, pod := range pods {
+		for _, volume := range pod.Spec.Volumes {
+			if claim := volume.PersistentVolumeClaim; claim != nil {
+				claims.Insert(pod.Namespace + "/" + claim.ClaimName)
+			} else if volume.Ephemeral != nil {
+				claims.Insert(pod.Namespace + "/" + pod.Name + "-" + volume.Name)
+			}
+		}
+	}
+	return claims.Len()
+}
