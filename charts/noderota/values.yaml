@@ -91,6 +91,44 @@ podLabels: {}
 volumes: []
 volumeMounts: []
 
+# Keeps images on the nodes, so that a pod that a drain moves need not wait for one. With no images it does nothing.
+prepuller:
+  # The continuous puller: one DaemonSet, which also covers new nodes.
+  enabled: false
+  images: []
+  # Holds helm install and helm upgrade until the images are on every eligible node. Works with or without the above.
+  hook:
+    enabled: false
+    timeout: 4m # keep it a little below Helm's --timeout
+    serviceAccountName: "" # default: one that exists only while the hook runs
+    resources:
+      requests:
+        cpu: 10m
+        memory: 64Mi
+  # How many of the puller's other nodes must have the images before a node drains: N, N%, majority, or 0 for no guard.
+  quorum: majority
+  pullPolicy: IfNotPresent
+  pullSecrets: [] # [{name: my-secret}], in the release's namespace
+  nodeSelector:
+    kubernetes.io/os: linux
+  tolerations: []
+  affinity: {}
+  priorityClassName: "" # default: a class of the chart's, below all workloads
+  # Lower it to spare the registry. Nodes that cannot pull then hold up the others.
+  maxUnavailable: 100%
+  # For each image.
+  resources:
+    requests:
+      cpu: 1m
+      memory: 4Mi
+    limits:
+      cpu: 250m
+      memory: 32Mi
+  # Laid over the chart's own, which passes the restricted Pod Security level.
+  containerSecurityContext: {}
+  podAnnotations: {}
+  podLabels: {}
+
 service:
   create: false
   name: ""

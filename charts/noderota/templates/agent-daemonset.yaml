@@ -58,7 +58,7 @@ spec:
           command: [/noderota, agent]
           args:
             {{- include "noderota.agentFlags" . | trim | nindent 12 }}
-            {{- /* The pre-puller's quorum. */}}
+            {{- with include "noderota.prepullerQuorum" . }}{{ nindent 12 . }}{{ end }}
 
             {{- /* The webhook's quorum. */}}
           env:

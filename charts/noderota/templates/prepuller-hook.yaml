@@ -1,0 +1,75 @@
+{{- /*
+The puller is not a hook of its own: Helm would leave it behind when it is killed. This Job makes it and
+owns it, so it goes when the pull ends, and at the latest when Helm or the TTL deletes the Job.
+*/ -}}
+{{- if and .Values.prepuller.hook.enabled .Values.prepuller.images }}
+{{- $name := printf "%s-prepuller-hook" (include "noderota.fullname" .) }}
+{{- $hook := .Values.prepuller.hook }}
+{{- $timeout := $hook.timeout | trim | lower }}
+{{- $epoch := toDate "2006-01-02Z07:00" "1970-01-01Z" }}
+{{- $seconds := mustDateModify $timeout $epoch | unixEpoch | int64 }}
+{{- if lt $seconds 1 }}
+{{- fail "prepuller.hook.timeout: must be 1s or more" }}
+{{- end }}
+{{- if not (or .Values.rbac.create $hook.serviceAccountName) }}
+{{- fail "prepuller.hook.serviceAccountName: is needed when rbac.create is false" }}
+{{- end }}
+{{- /* The chart's own priority class does not exist yet when the hook first runs. */}}
+{{- $puller := dict "root" . "component" "prepuller-hook" "priorityClass" .Values.prepuller.priorityClassName }}
+apiVersion: batch/v1
+kind: Job
+metadata:
+  namespace: {{ .Release.Namespace }}
+  {{- include "noderota.prepullerHookMeta" (dict "root" . "name" $name "weight" 0) | nindent 2 }}
+    helm.sh/hook-output-log-policy: hook-failed
+spec:
+  backoffLimit: 0
+  {{- /* For a pod that never starts. One that runs ends first, and says why. */}}
+  activeDeadlineSeconds: {{ add $seconds 30 }}
+  ttlSecondsAfterFinished: 120
+  {{- /* A drain or a preemption of this pod must not fail the release. */}}
+  podFailurePolicy:
+    rules:
+      - action: Ignore
+        onPodConditions:
+          - {type: DisruptionTarget, status: "True"}
+  template:
+    metadata:
+      labels:
+        {{- $labels := include "noderota.prepullerLabels" (dict "root" . "component" "prepuller-job") | fromYaml }}
+        {{- include "noderota.stringMap" (merge $labels (.Values.prepuller.podLabels | default dict)) | nindent 8 }}
+      {{- with .Values.prepuller.podAnnotations }}
+      annotations:
+        {{- include "noderota.stringMap" . | nindent 8 }}
+      {{- end }}
+    spec:
+      restartPolicy: Never
+      serviceAccountName: {{ $hook.serviceAccountName | default $name | quote }}
+      enableServiceLinks: false
+      {{- with .Values.image.pullSecrets }}
+      imagePullSecrets:
+        {{- toYaml . | nindent 8 }}
+      {{- end }}
+      containers:
+        - name: prepull
+          image: {{ include "noderota.image" . | quote }}
+          imagePullPolicy: {{ .Values.image.pullPolicy }}
+          command: [/noderota, prepull]
+          args:
+            - --namespace={{ .Release.Namespace }}
+            - --job={{ $name }}
+            - --timeout={{ $timeout }}
+            {{- /* The kubelet would expand $(NAME) in an argument. */}}
+            - {{ include "noderota.prepullerPod" $puller | fromYaml | mustToJson | replace "$" "$$" | printf "--pod-template=%s" | quote }}
+          terminationMessagePolicy: FallbackToLogsOnError
+          resources: {{ toJson $hook.resources }}
+          securityContext:
+            {{- include "noderota.prepullerContext" . | nindent 12 }}
+      {{- with .Values.nodeSelector }}
+      nodeSelector:
+        {{- include "noderota.stringMap" . | nindent 8 }}
+      {{- end }}
+      tolerations:
+        {{- $controlPlane := list (dict "key" "node-role.kubernetes.io/control-plane" "operator" "Exists" "effect" "NoSchedule") }}
+        {{- concat $controlPlane (.Values.tolerations | default list) (.Values.prepuller.tolerations | default list) | uniq | toYaml | nindent 8 }}
+{{- end }}
