@@ -25,7 +25,7 @@ const (
 	tokenFile   = "tokens.csv"
 
 	// Each controller costs watches at the start, so those that need a cloud or a disk are left out.
-	controllers = "deployment,replicaset,statefulset,daemonset,job,disruption,endpoint,endpointslice," +
+	controllers = "deployment,replicaset,statefulset,daemonset,job,ttl-after-finished,disruption,endpoint,endpointslice," +
 		"garbagecollector,namespace,nodelifecycle,taint-eviction-controller,podgc,serviceaccount,resourcequota," +
 		"root-ca-cert-publisher,clusterrole-aggregation,persistentvolume-binder,pvc-protection,pv-protection"
 )

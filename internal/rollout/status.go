@@ -8,6 +8,9 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 )
 
+// SurgeAnnotation is how a pod asks that its replacement be started before it goes.
+const SurgeAnnotation = "noderota.io/surge"
+
 // Pod is one pod of a workload.
 type Pod struct {
 	Name string `json:"name"`
@@ -66,6 +69,8 @@ type Status struct {
 	RecheckAt time.Time
 
 	Deleting, Paused, OnDelete bool
+	// WantsSurge says that the pod template has SurgeAnnotation set to true.
+	WantsSurge bool
 	// CannotCreate is why the controller fails to create pods, such as a quota.
 	CannotCreate string
 	// Failure is set when waiting longer is of no use.
