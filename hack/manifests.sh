@@ -20,6 +20,9 @@ render() {
 
 render noderota.yaml
 render signal/noderota.yaml --set configuration.rebootMethod=signal
+render monitoring/prometheus-operator.yaml --set metrics.create=true,metrics.kind=PodMonitor,prometheusRule.create=true \
+  --show-only templates/agent-monitor.yaml --show-only templates/prometheus-rule.yaml
+cp charts/noderota/files/{rules.yaml,dashboard.json} "$out/monitoring/"
 
 if [[ ${1:-} != --check ]]; then
   cp -R "$out/." deploy/

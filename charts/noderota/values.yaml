@@ -28,7 +28,7 @@ configuration:
 # A key that ends in File is mounted, so that a rotated credential needs no restart.
 fromSecret: {}
 #  notifyUrl: {name: chat, key: url}
-#  prometheusTokenFile: {name: prometheus-reader, key: token}
+#  prometheusBearerTokenFile: {name: prometheus-reader, key: token}
 
 # Flags by their own name. An empty value gives the bare flag.
 extraArgs: {}
@@ -45,6 +45,11 @@ serviceAccount:
 # Confines each agent to its own Node and that node's pods. Rendered for Kubernetes 1.30 and later.
 admissionPolicy:
   enabled: true
+
+# A hook of `helm uninstall` that gives every node back and deletes the lock. Needs rbac.create.
+cleanup:
+  enabled: true
+  timeout: 4m # how long it waits for a node in mid-reboot; keep it under Helm's --timeout
 
 # Laid over the chart's own: privileged where a command runs on the host, else only CAP_KILL.
 containerSecurityContext: {}
@@ -144,3 +149,17 @@ metrics:
   labels: {}
   interval: 60s
   scrapeTimeout: ""
+
+prometheusRule:
+  create: false
+  namespace: ""
+  labels: {}
+  alertLabels: {} # added to every alert
+  disabled: [] # names of alerts to leave out
+
+# A ConfigMap for Grafana's dashboard sidecar.
+grafanaDashboard:
+  create: false
+  namespace: ""
+  labels:
+    grafana_dashboard: "1"

@@ -21,6 +21,11 @@ app.kubernetes.io/version: {{ .Chart.AppVersion | replace "+" "_" | quote }}
 app.kubernetes.io/managed-by: {{ .Release.Service }}
 {{- end -}}
 
+{{/* The chart's labels and a user's own, which win. Takes (list $ labels). */}}
+{{- define "noderota.labelsWith" -}}
+{{- include "noderota.stringMap" (merge (deepCopy (last . | default dict)) (include "noderota.labels" (first .) | fromYaml)) -}}
+{{- end -}}
+
 {{- define "noderota.image" -}}
 {{- with .Values.image -}}
 {{- if .digest -}}

@@ -97,11 +97,12 @@ A value with $(NAME) stays an argument, since only there does the kubelet fill i
 {{- end -}}
 
 {{- /* Helm falls back to UTC for a zone it does not know, and knows none on a machine without zone files. */ -}}
-{{- $zone := (.Values.configuration | default dict).timeZone | default "UTC" | trim -}}
-{{- $hasZones := ne (dateInZone "MST" 0 "Asia/Tokyo") "UTC" -}}
-{{- $meansUTC := regexMatch "(?i)^(etc/)?(utc|uct|universal|zulu|local)$" $zone -}}
-{{- $asTitle := regexReplaceAll "_ " (regexReplaceAll "_" (lower $zone) "_ " | title) "_" -}}
-{{- if and $hasZones (not $meansUTC) (eq (dateInZone "MST" 0 $zone) "UTC") (eq (dateInZone "MST" 0 $asTitle) "UTC") -}}
+{{- $zone := (.Values.configuration | default dict).timeZone | default "UTC" | trim | replace " " "_" -}}
+{{- $known := or (eq (dateInZone "MST" 0 "Asia/Tokyo") "UTC") (regexMatch "(?i)^(etc/)?(utc([-+][0-9:]{5})?|uct|universal|zulu|local)$" $zone) -}}
+{{- range list $zone (upper $zone) (lower $zone | replace "_" " " | title | replace " " "_") -}}
+{{- $known = or $known (ne (dateInZone "MST" 0 .) "UTC") -}}
+{{- end -}}
+{{- if not $known -}}
 {{- fail (printf "configuration.timeZone: unknown time zone %q" $zone) -}}
 {{- end -}}
 

@@ -6,7 +6,7 @@ metadata:
   name: {{ include "noderota.fullname" $ }}
   namespace: {{ .namespace | default $.Release.Namespace }}
   labels:
-    {{- include "noderota.stringMap" (merge (deepCopy (.labels | default dict)) (include "noderota.agentLabels" $ | fromYaml)) | nindent 4 }}
+    {{- include "noderota.labelsWith" (list $ .labels) | nindent 4 }}
 spec:
   namespaceSelector:
     matchNames: [{{ $.Release.Namespace | quote }}]

@@ -1,0 +1,109 @@
+{{- define "noderota.cleanupMetadata" -}}
+labels:
+  {{- include "noderota.labels" . | nindent 2 }}
+  app.kubernetes.io/component: cleanup
+annotations:
+  helm.sh/hook: post-delete
+{{- end -}}
+
+{{- define "noderota.cleanupRightsMetadata" -}}
+{{ include "noderota.cleanupMetadata" . }}
+  helm.sh/hook-weight: "-1"
+  helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded,hook-failed
+{{- end -}}
+
+{{- /* Runs once the agents are gone, so that none marks its node again. Their rights are gone too, so it has its own. */ -}}
+{{- if and .Values.cleanup.enabled .Values.rbac.create }}
+{{- $name := printf "%s-cleanup" (include "noderota.fullname" .) -}}
+{{- $lockNamespace := include "noderota.lockNamespace" . -}}
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: {{ $name }}
+  namespace: {{ .Release.Namespace }}
+  {{- include "noderota.cleanupRightsMetadata" . | nindent 2 }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ $name }}
+  {{- include "noderota.cleanupRightsMetadata" . | nindent 2 }}
+rules:
+  - apiGroups: [""]
+    resources: [nodes, pods]
+    verbs: [get, list, patch]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [{{ include "noderota.lockName" . | quote }}]
+    verbs: [get, delete]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: {{ $name }}
+  {{- include "noderota.cleanupRightsMetadata" . | nindent 2 }}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: {{ $name }}
+subjects:
+  - kind: ServiceAccount
+    name: {{ $name }}
+    namespace: {{ .Release.Namespace }}
+---
+apiVersion: batch/v1
+kind: Job
+metadata:
+  name: {{ $name }}
+  namespace: {{ .Release.Namespace }}
+  {{- include "noderota.cleanupMetadata" . | nindent 2 }}
+    helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded
+spec:
+  # The pod may land on the very node that is going down.
+  backoffLimit: 2
+  # A failed Job stays for a day, for its log.
+  ttlSecondsAfterFinished: 86400
+  template:
+    metadata:
+      labels:
+        {{- include "noderota.labels" . | nindent 8 }}
+        app.kubernetes.io/component: cleanup
+    spec:
+      serviceAccountName: {{ $name }}
+      restartPolicy: Never
+      enableServiceLinks: false
+      {{- with .Values.image.pullSecrets }}
+      imagePullSecrets:
+        {{- toYaml . | nindent 8 }}
+      {{- end }}
+      containers:
+        - name: cleanup
+          image: {{ include "noderota.image" . | quote }}
+          imagePullPolicy: {{ .Values.image.pullPolicy }}
+          command: [/noderota, cleanup]
+          args:
+            - --lock-namespace={{ $lockNamespace }}
+            - --lock-name={{ include "noderota.lockName" . }}
+            - --timeout={{ .Values.cleanup.timeout }}
+          securityContext:
+            {{- include "noderota.restrictedContext" . | nindent 12 }}
+          terminationMessagePolicy: FallbackToLogsOnError
+          resources:
+            requests:
+              cpu: 10m
+              memory: 64Mi
+      nodeSelector:
+        kubernetes.io/os: linux
+      tolerations:
+        {{- /* The only node may be the one that we cordoned. */}}
+        {{- $cordon := dict "key" "node.kubernetes.io/unschedulable" "operator" "Exists" "effect" "NoSchedule" }}
+        {{- append (include "noderota.agentTolerations" . | fromYamlArray) $cordon | uniq | toYaml | nindent 8 }}
+      affinity:
+        nodeAffinity:
+          preferredDuringSchedulingIgnoredDuringExecution:
+            - weight: 100
+              preference:
+                matchExpressions:
+                  - key: noderota.io/phase
+                    operator: DoesNotExist
+{{- end }}

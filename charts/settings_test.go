@@ -1,0 +1,160 @@
+package charts
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/spf13/pflag"
+
+	"github.com/noderota/noderota/internal/config"
+)
+
+// parseAgent gives the rendered arguments to the agent's own parser.
+func parseAgent(t *testing.T, objects manifests) config.Agent {
+	t.Helper()
+	args := agentContainer(t, objects).Args
+	settings, err := config.ParseAgent(args, []string{"NODEROTA_NODE_ID=a"})
+	if err != nil {
+		t.Fatalf("the agent refuses %q: %v", args, err)
+	}
+	return settings
+}
+
+func camelCase(flag string) string {
+	return regexp.MustCompile(`-.`).ReplaceAllStringFunc(flag, func(pair string) string { return strings.ToUpper(pair[1:]) })
+}
+
+func agentFlags() (flags []*pflag.Flag) {
+	set := pflag.NewFlagSet("agent", pflag.ContinueOnError)
+	config.AgentFlags(set)
+	set.VisitAll(func(flag *pflag.Flag) {
+		if flag.Name != "node-id" {
+			flags = append(flags, flag)
+		}
+	})
+	return flags
+}
+
+func TestSchemaHasExactlyTheAgentsFlags(t *testing.T) {
+	t.Parallel()
+	text, err := os.ReadFile("noderota/values.schema.json")
+	if err != nil {
+		t.Fatal(err)
+	}
+	var schema struct {
+		Properties struct {
+			Configuration struct{ Properties map[string]any }
+			FromSecret    struct{ PropertyNames struct{ Enum []string } }
+		}
+	}
+	if err := json.Unmarshal(text, &schema); err != nil {
+		t.Fatal(err)
+	}
+	keys := schema.Properties.Configuration.Properties
+	for _, flag := range agentFlags() {
+		key := camelCase(flag.Name)
+		if _, found := keys[key]; !found {
+			t.Errorf("--%s has no configuration.%s", flag.Name, key)
+		}
+		delete(keys, key)
+		if strings.HasSuffix(key, "File") && !slices.Contains(schema.Properties.FromSecret.PropertyNames.Enum, key) {
+			t.Errorf("--%s has no fromSecret.%s", flag.Name, key)
+		}
+	}
+	// --config belongs to every command.
+	delete(keys, "config")
+	if rest := slices.Sorted(maps.Keys(keys)); !slices.Equal(rest, []string{"useRebootSentinelHostPath"}) {
+		t.Errorf("these keys have no flag: %v", rest)
+	}
+}
+
+func TestEveryDefaultCanBeSpelledOut(t *testing.T) {
+	t.Parallel()
+	values, want := "configuration:\n  useRebootSentinelHostPath: false\n", []string{}
+	for _, flag := range agentFlags() {
+		if flag.DefValue != "" && !strings.HasPrefix(flag.DefValue, "[") {
+			values += fmt.Sprintf("  %s: %q\n", camelCase(flag.Name), flag.DefValue)
+			want = append(want, "--"+flag.Name+"="+flag.DefValue)
+		}
+	}
+	objects := render(t, values)
+	parseAgent(t, objects)
+	args := agentContainer(t, objects).Args
+	for _, flag := range want {
+		if !slices.Contains(args, flag) {
+			t.Errorf("%s is not in %q", flag, args)
+		}
+	}
+}
+
+func TestZeroAndFalseReachTheAgent(t *testing.T) {
+	t.Parallel()
+	got := parseAgent(t, render(t, `
+configuration: {lockTtl: 0, drainGracePeriod: 0, maxCordonedNodes: 0, maxUnreadyNodes: 0, excludeFromLoadBalancers: false, skipWaitForDeleteTimeout: 1000000}
+extraArgs: {workload-timeout: 0}
+`))
+	if got.LockTTL != 0 || got.Drain.GracePeriod != 0 || got.Gates.MaxCordoned == nil || got.Gates.MaxUnready.Of(100) != 0 ||
+		got.Marks.ExcludeFromLoadBalancers || got.Drain.SkipWaitForDeleteTimeout != 1000000 || got.WorkloadTimeout != 0 {
+		t.Errorf("got %+v", got)
+	}
+}
+
+func TestChartTakesSettingsAsPeopleTypeThem(t *testing.T) {
+	t.Parallel()
+	parseAgent(t, render(t, `
+configuration:
+  rebootMethod: Signal
+  logFormat: " JSON"
+  period: " 5m "
+  rebootDays: "Sat, SUN"
+  startTime: 10 PM
+  endTime: 4
+  surge: "True"
+  maxUnreadyNodes: 20%
+  quorum: [deploy/kube-system/coredns=2, DaemonSet/ops/storage=majority, sts/db/main=60%]
+  window: ["mon-fri 22:00-04:00 Europe/Berlin"]
+  blackout: [2026-12-24..2027-01-02]
+`))
+}
+
+func TestWrongValueFailsByName(t *testing.T) {
+	t.Parallel()
+	for values, name := range map[string]string{
+		`configuration: {period: soon}`:                                                     "period",
+		`configuration: {drainTimeout: 30}`:                                                 "drainTimeout",
+		`configuration: {lockTTL: 5m}`:                                                      "lockTTL",
+		`configuration: {concurrency: 0}`:                                                   "concurrency",
+		`configuration: {rebootDays: [mon, funday]}`:                                        "rebootDays",
+		`configuration: {startTime: "25:00"}`:                                               "startTime",
+		`configuration: {timeZone: Europe/Atlantis}`:                                        "timeZone",
+		`configuration: {rebootMethod: kexec}`:                                              "rebootMethod",
+		`configuration: {rebootSentinel: reboot}`:                                           "rebootSentinel",
+		`configuration: {alertFilterRegexp: "("}`:                                           "alertFilterRegexp",
+		`configuration: {blockingPodSelector: ["a b"]}`:                                     "blockingPodSelector",
+		`configuration: {preRebootNodeLabels: [db]}`:                                        "preRebootNodeLabels",
+		`configuration: {prometheusUrl: "prom:9090"}`:                                       "prometheusUrl",
+		`configuration: {quorum: [job/default/backup]}`:                                     "quorum",
+		`configuration: {maxUnreadyNodes: 110%}`:                                            "maxUnreadyNodes",
+		`configuration: {window: [weekends]}`:                                               "window",
+		`configuration: {blackout: [christmas]}`:                                            "blackout",
+		`configuration: {messageTemplateDrain: "%d"}`:                                       "messageTemplateDrain",
+		`containerSecurityContext: {privileged: false}`:                                     "containerSecurityContext",
+		`tolerattions: []`:                                                                  "tolerattions",
+		`fromSecret: {notifyUrl: {name: chat}}`:                                             "notifyUrl",
+		`prometheusRule: {create: true, disabled: [Gone]}`:                                  "disabled",
+		`{configuration: {notifyUrl: "a://b"}, fromSecret: {notifyUrl: {name: a, key: b}}}`: "fromSecret.notifyUrl",
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			if _, err := helmTemplate(t, values); err == nil || !strings.Contains(err.Error(), name) {
+				t.Errorf("%s: got %v", values, err)
+			}
+		})
+	}
+}

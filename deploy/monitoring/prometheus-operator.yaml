@@ -1,0 +1,129 @@
+# Rendered from charts/noderota by 'make manifests'. Do not edit.
+---
+apiVersion: monitoring.coreos.com/v1
+kind: PodMonitor
+metadata:
+  name: noderota
+  namespace: kube-system
+  labels:
+    app.kubernetes.io/instance: noderota
+    app.kubernetes.io/name: noderota
+    app.kubernetes.io/version: 0.1.0
+spec:
+  namespaceSelector:
+    matchNames: ["kube-system"]
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: "noderota"
+      app.kubernetes.io/instance: "noderota"
+      app.kubernetes.io/component: agent
+  podMetricsEndpoints:
+    - port: metrics
+      path: /metrics
+      honorLabels: true
+      interval: 60s
+      relabelings:
+        - action: replace
+          sourceLabels: [__meta_kubernetes_pod_node_name]
+          targetLabel: node
+---
+apiVersion: monitoring.coreos.com/v1
+kind: PrometheusRule
+metadata:
+  name: noderota
+  namespace: kube-system
+  labels:
+    app.kubernetes.io/instance: noderota
+    app.kubernetes.io/name: noderota
+    app.kubernetes.io/version: 0.1.0
+spec:
+  groups:
+    - name: noderota
+      rules:
+        - alert: NoderotaRebootPending
+          annotations:
+            runbook_url: https://github.com/noderota/noderota/blob/main/docs/runbook.md#noderotarebootpending
+            summary: '{{ $labels.node }} has waited more than 7 days for its reboot'
+          expr: time() - min by (node) (noderota_waiting_since_timestamp_seconds) > 7 * 86400
+          labels:
+            severity: warning
+        - alert: NoderotaDrainStuck
+          annotations:
+            runbook_url: https://github.com/noderota/noderota/blob/main/docs/runbook.md#noderotadrainstuck
+            summary: '{{ $labels.node }} has been draining for more than 30 minutes'
+          expr: |
+            time() - max by (node) (noderota_state_since_timestamp_seconds) > 30 * 60
+            and on (node) noderota_state{state="draining"} == 1
+          labels:
+            severity: warning
+        - alert: NoderotaNodeNotBack
+          annotations:
+            runbook_url: https://github.com/noderota/noderota/blob/main/docs/runbook.md#noderotanodenotback
+            summary: '{{ $labels.node }} has not come back from its turn'
+          expr: |
+            max by (node) (
+              label_replace(max by (failed_node) (noderota_failed_node) == 1, "node", "$1", "failed_node", "(.+)")
+              or (
+                label_replace(max by (holder) (noderota_lock_holder) == 1, "node", "$1", "holder", "(.+)")
+                and on (holder) noderota_lock_holder offset 30m == 1
+                unless on (node) count_over_time(noderota_api_reachable[30m])
+              )
+            )
+          labels:
+            severity: critical
+        - alert: NoderotaRollHalted
+          annotations:
+            runbook_url: https://github.com/noderota/noderota/blob/main/docs/runbook.md#noderotarollhalted
+            summary: No node takes a turn, because too many have failed
+          expr: max(noderota_roll_halted) == 1
+          for: 5m
+          labels:
+            severity: warning
+        - alert: NoderotaRebootLoop
+          annotations:
+            runbook_url: https://github.com/noderota/noderota/blob/main/docs/runbook.md#noderotarebootloop
+            summary: '{{ $labels.node }} still asks for a reboot after it has had one'
+          expr: max by (node) (noderota_reboot_loop) == 1
+          for: 5m
+          labels:
+            severity: warning
+        - alert: NoderotaQuorumBlocking
+          annotations:
+            runbook_url: https://github.com/noderota/noderota/blob/main/docs/runbook.md#noderotaquorumblocking
+            summary: The quorum of {{ $labels.subject }} has held a node back for an hour
+          expr: max by (subject) (max_over_time(noderota_blocked{gate="quorum"}[10m])) ==
+            1
+          for: 1h
+          labels:
+            severity: warning
+        - alert: NoderotaPausedTooLong
+          annotations:
+            runbook_url: https://github.com/noderota/noderota/blob/main/docs/runbook.md#noderotapausedtoolong
+            summary: Reboots have been paused for more than 3 days
+          expr: time() - min(noderota_paused_since_timestamp_seconds) > 3 * 86400
+          labels:
+            severity: warning
+        - alert: NoderotaAgentMissing
+          annotations:
+            runbook_url: https://github.com/noderota/noderota/blob/main/docs/runbook.md#noderotaagentmissing
+            summary: No agent has answered{{ with $labels.node }} on {{ . }}{{ end }} for
+              30 minutes
+          expr: |
+            max by (node) (up{job=~".*noderota.*", job!~".*graceful-drain.*"} == 0)
+            or (
+              max by (node) (kube_node_info)
+              and on (node) count_over_time(noderota_api_reachable[1d])
+              unless on (node) noderota_api_reachable
+            )
+            or absent(noderota_api_reachable)
+          for: 30m
+          labels:
+            severity: warning
+        - alert: NoderotaPodOverdue
+          annotations:
+            runbook_url: https://github.com/noderota/noderota/blob/main/docs/runbook.md#noderotapodoverdue
+            summary: Isolated pods still run after their deadline
+          expr: max(noderota_graceful_drain_overdue_pods) > 0
+          for: 5m
+          labels:
+            severity: warning

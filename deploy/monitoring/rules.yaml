@@ -1,0 +1,101 @@
+# Every name starts with Noderota, which keeps these alerts from closing the agents' own alert gate.
+groups:
+  - name: noderota
+    rules:
+      - alert: NoderotaRebootPending
+        expr: time() - min by (node) (noderota_waiting_since_timestamp_seconds) > 7 * 86400
+        labels:
+          severity: warning
+        annotations:
+          summary: '{{ $labels.node }} has waited more than 7 days for its reboot'
+          runbook_url: https://github.com/noderota/noderota/blob/main/docs/runbook.md#noderotarebootpending
+
+      - alert: NoderotaDrainStuck
+        expr: |
+          time() - max by (node) (noderota_state_since_timestamp_seconds) > 30 * 60
+          and on (node) noderota_state{state="draining"} == 1
+        labels:
+          severity: warning
+        annotations:
+          summary: '{{ $labels.node }} has been draining for more than 30 minutes'
+          runbook_url: https://github.com/noderota/noderota/blob/main/docs/runbook.md#noderotadrainstuck
+
+      # The node's own agent is down, so both halves rest on what the others read in the lock.
+      # The second finds a holder that has been silent for 30 minutes, since with --lock-ttl=0 none is ever failed.
+      - alert: NoderotaNodeNotBack
+        expr: |
+          max by (node) (
+            label_replace(max by (failed_node) (noderota_failed_node) == 1, "node", "$1", "failed_node", "(.+)")
+            or (
+              label_replace(max by (holder) (noderota_lock_holder) == 1, "node", "$1", "holder", "(.+)")
+              and on (holder) noderota_lock_holder offset 30m == 1
+              unless on (node) count_over_time(noderota_api_reachable[30m])
+            )
+          )
+        labels:
+          severity: critical
+        annotations:
+          summary: '{{ $labels.node }} has not come back from its turn'
+          runbook_url: https://github.com/noderota/noderota/blob/main/docs/runbook.md#noderotanodenotback
+
+      - alert: NoderotaRollHalted
+        expr: max(noderota_roll_halted) == 1
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: No node takes a turn, because too many have failed
+          runbook_url: https://github.com/noderota/noderota/blob/main/docs/runbook.md#noderotarollhalted
+
+      - alert: NoderotaRebootLoop
+        expr: max by (node) (noderota_reboot_loop) == 1
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: '{{ $labels.node }} still asks for a reboot after it has had one'
+          runbook_url: https://github.com/noderota/noderota/blob/main/docs/runbook.md#noderotarebootloop
+
+      # A node that gives way reports its gate with gaps, and different nodes may meet the same quorum.
+      - alert: NoderotaQuorumBlocking
+        expr: max by (subject) (max_over_time(noderota_blocked{gate="quorum"}[10m])) == 1
+        for: 1h
+        labels:
+          severity: warning
+        annotations:
+          summary: The quorum of {{ $labels.subject }} has held a node back for an hour
+          runbook_url: https://github.com/noderota/noderota/blob/main/docs/runbook.md#noderotaquorumblocking
+
+      - alert: NoderotaPausedTooLong
+        expr: time() - min(noderota_paused_since_timestamp_seconds) > 3 * 86400
+        labels:
+          severity: warning
+        annotations:
+          summary: Reboots have been paused for more than 3 days
+          runbook_url: https://github.com/noderota/noderota/blob/main/docs/runbook.md#noderotapausedtoolong
+
+      # A target that is down; a node that kube-state-metrics still lists but whose agent is gone; no agent at all.
+      - alert: NoderotaAgentMissing
+        expr: |
+          max by (node) (up{job=~".*noderota.*", job!~".*graceful-drain.*"} == 0)
+          or (
+            max by (node) (kube_node_info)
+            and on (node) count_over_time(noderota_api_reachable[1d])
+            unless on (node) noderota_api_reachable
+          )
+          or absent(noderota_api_reachable)
+        for: 30m
+        labels:
+          severity: warning
+        annotations:
+          summary: No agent has answered{{ with $labels.node }} on {{ . }}{{ end }} for 30 minutes
+          runbook_url: https://github.com/noderota/noderota/blob/main/docs/runbook.md#noderotaagentmissing
+
+      - alert: NoderotaPodOverdue
+        expr: max(noderota_graceful_drain_overdue_pods) > 0
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: Isolated pods still run after their deadline
+          runbook_url: https://github.com/noderota/noderota/blob/main/docs/runbook.md#noderotapodoverdue
