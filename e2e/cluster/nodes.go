@@ -87,7 +87,7 @@ func (c *Cluster) ResetAfter(t testing.TB) {
 		before = append(before, c.Node(t, name))
 	}
 	t.Cleanup(func() {
-		c.waitForNoPods(t, ReleaseNamespace, "app.kubernetes.io/name=noderota,app.kubernetes.io/component=agent")
+		c.AwaitNoAgents(t)
 		c.Kubectl(t, "delete", "lease", ReleaseName, "-n", ReleaseNamespace, "--ignore-not-found")
 		for _, node := range before {
 			c.reset(t, node)
@@ -95,10 +95,11 @@ func (c *Cluster) ResetAfter(t testing.TB) {
 	})
 }
 
-func (c *Cluster) waitForNoPods(t testing.TB, namespace, selector string) {
+// AwaitNoAgents waits until the last agent's pod has gone.
+func (c *Cluster) AwaitNoAgents(t testing.TB) {
 	t.Helper()
-	Eventually(t, "the end of "+selector, func() error {
-		pods, err := c.Client.CoreV1().Pods(namespace).List(context.Background(), metav1.ListOptions{LabelSelector: selector})
+	Eventually(t, "the end of the agents", func() error {
+		pods, err := c.Client.CoreV1().Pods(ReleaseNamespace).List(context.Background(), metav1.ListOptions{LabelSelector: AgentSelector})
 		if err == nil && len(pods.Items) > 0 {
 			return fmt.Errorf("%s is still there", pods.Items[0].Name)
 		}

@@ -9,6 +9,9 @@ import (
 // The release is where the operator commands look for the lock by default.
 const ReleaseName, ReleaseNamespace = "noderota", "kube-system"
 
+// AgentSelector selects the agents' pods.
+const AgentSelector = "app.kubernetes.io/name=noderota,app.kubernetes.io/component=agent"
+
 // Release is the chart as one test installs it.
 type Release struct {
 	cluster *Cluster

@@ -78,7 +78,7 @@ func countMostOut(changes watch.Interface) int {
 	for change := range changes.ResultChan() {
 		if node, ok := change.Object.(*corev1.Node); ok {
 			delete(out, node.Name)
-			if isOut(node) || node.Spec.Unschedulable {
+			if isOut(node) {
 				out[node.Name] = true
 			}
 			most = max(most, len(out))

@@ -31,7 +31,7 @@ spec=$(ctr oci spec | jq 'del(.process.rlimits) |
 for i in $(seq "$NODES"); do
   root=$WORK/nodes/node$i/root
   mkdir -p "$root"/{usr,proc,sys,dev,run,tmp,var/{lib,log},etc/{kubernetes,cni/net.d,containerd/certs.d/registry.test}}
-  cd "$root"
+  cd "$root" || exit
   ln -s usr/bin bin; ln -s usr/bin sbin; ln -s usr/lib lib; ln -s usr/lib lib64; ln -s ../run var/run
 
   echo 'root:x:0:0::/:/bin/sh' >etc/passwd

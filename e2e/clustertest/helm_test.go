@@ -1,0 +1,169 @@
+//go:build e2e
+
+package clustertest
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/noderota/noderota/e2e/cluster"
+)
+
+// holdDrain puts a pod on the node that no drain can evict until release is called.
+func holdDrain(t *testing.T, node string) (release func()) {
+	t.Helper()
+	namespace := shared.Namespace(t)
+	shared.Apply(t, namespace, `
+apiVersion: v1
+kind: Pod
+metadata: {name: holder, labels: {app: holder}}
+spec:
+  nodeName: `+node+`
+  terminationGracePeriodSeconds: 1
+  containers: [{name: sleep, image: `+cluster.Busybox+`, command: [sleep, "86400"]}]
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata: {name: holder}
+spec: {minAvailable: 1, selector: {matchLabels: {app: holder}}}
+`)
+	shared.Kubectl(t, "wait", "-n", namespace, "pod/holder", "--for=condition=Ready", "--timeout="+cluster.Patience.String())
+	return func() { shared.Kubectl(t, "delete", "-n", namespace, "poddisruptionbudget/holder") }
+}
+
+func awaitPhase(t *testing.T, node, phase string) {
+	t.Helper()
+	cluster.Eventually(t, node+" to be "+phase, func() error {
+		if got := shared.Node(t, node).Labels["noderota.io/phase"]; got != phase {
+			return fmt.Errorf("it is %q", got)
+		}
+		return nil
+	})
+}
+
+// awaitRecord waits until the turn record on the Node holds the text.
+func awaitRecord(t *testing.T, node, text string) {
+	t.Helper()
+	cluster.Eventually(t, text+" in the record of "+node, func() error {
+		if got := shared.Node(t, node).Annotations["noderota.io/turn"]; !strings.Contains(got, text) {
+			return fmt.Errorf("it is %q", got)
+		}
+		return nil
+	})
+}
+
+func expectNothingLeft(t *testing.T) {
+	t.Helper()
+	for _, node := range shared.Nodes {
+		if marks := cluster.Marks(shared.Node(t, node)); len(marks) > 0 {
+			t.Errorf("%s still has %q", node, marks)
+		}
+	}
+	_, err := shared.Client.CoordinationV1().Leases(cluster.ReleaseNamespace).Get(t.Context(), "noderota", metav1.GetOptions{})
+	if !apierrors.IsNotFound(err) {
+		t.Errorf("the lock is still there: %v", err)
+	}
+	const kinds = "daemonsets,jobs,serviceaccounts,roles,rolebindings,clusterroles,clusterrolebindings,validatingadmissionpolicies"
+	if left := shared.Kubectl(t, "get", kinds, "-A", "-l", "app.kubernetes.io/name=noderota", "-o", "name"); left != "" {
+		t.Errorf("these are left:\n%s", left)
+	}
+}
+
+func TestHelmInstallRollUpgradeAndUninstall(t *testing.T) {
+	const values = "configuration: {preferNoScheduleTaint: example.com/reboot-due, annotateNodes: true}"
+	release := shared.Install(t, values)
+	first, others := shared.Nodes[0], shared.Nodes[1:]
+
+	t.Log("an upgrade replaces every agent while one drains and two wait")
+	letGo := holdDrain(t, first)
+	firstRoll := shared.StartRoll(t, first)
+	awaitPhase(t, first, "draining")
+	otherRoll := shared.StartRoll(t, others...)
+	for _, node := range others {
+		awaitRecord(t, node, "waiting")
+	}
+	release.Upgrade(t, values, "--set=configuration.logFormat=json,maxUnavailable=100%")
+	awaitRollout(t, cluster.ReleaseNamespace, "daemonset/noderota")
+	if node := shared.Node(t, first); !node.Spec.Unschedulable || node.Labels["noderota.io/phase"] != "draining" {
+		t.Fatalf("%s lost its turn: %q", first, cluster.Marks(node))
+	}
+	letGo()
+	if most := max(otherRoll.Wait(t), firstRoll.Wait(t)); most != 1 {
+		t.Errorf("%d nodes were out at once", most)
+	}
+	awaitMarks(t, nil)
+	release.Uninstall(t)
+	expectNothingLeft(t)
+}
+
+func TestUninstallInMidTurnLeavesNoMark(t *testing.T) {
+	release := shared.Install(t, "configuration: {preferNoScheduleTaint: example.com/reboot-due, annotateNodes: true}")
+	draining, waiting := shared.Nodes[0], shared.Nodes[1]
+	holdDrain(t, draining)
+	roll := shared.StartRoll(t, draining)
+	awaitPhase(t, draining, "draining")
+	shared.OnNode(t, waiting, "touch", cluster.Sentinel)
+	cluster.Eventually(t, "the taint of the waiting node", func() error {
+		if marks := cluster.Marks(shared.Node(t, waiting)); !slices.Contains(marks, "taint example.com/reboot-due:PreferNoSchedule") {
+			return fmt.Errorf("it has %q", marks)
+		}
+		return nil
+	})
+
+	release.Uninstall(t)
+	shared.AwaitNoAgents(t)
+	expectNothingLeft(t)
+	if count := roll.Reboots(t, draining); count != 0 {
+		t.Errorf("%s rebooted undrained", draining)
+	}
+}
+
+// The steps are those of docs/install.md. kured has rebooted a node and was stopped before it could uncordon it.
+func TestMoveFromAKuredThatHoldsItsLock(t *testing.T) {
+	held, due := shared.Nodes[0], shared.Nodes[1]
+	shared.Apply(t, cluster.ReleaseNamespace, `
+apiVersion: apps/v1
+kind: DaemonSet
+metadata:
+  name: kured
+  annotations: {weave.works/kured-node-lock: '{"nodeID":"manual"}'}
+spec:
+  selector: {matchLabels: {name: kured}}
+  template:
+    metadata: {labels: {name: kured}}
+    spec:
+      nodeSelector: {stopped: "true"}
+      containers: [{name: kured, image: `+cluster.Busybox+`}]
+`)
+	t.Cleanup(func() { shared.Kubectl(t, "delete", "-n", cluster.ReleaseNamespace, "daemonset/kured") })
+	shared.Install(t, "")
+
+	t.Log("kured's manual lock holds our agents back")
+	roll := shared.StartRoll(t, due)
+	awaitRecord(t, due, "kured-lock")
+	if shared.Node(t, due).Spec.Unschedulable {
+		t.Fatalf("%s is cordoned despite kured's lock", due)
+	}
+
+	t.Log("the turn that kured began is finished, and then the next node goes")
+	boots := shared.Boots(t, held)
+	lock := `{"nodeID":"` + held + `","metadata":{"unschedulable":false},"created":"2026-01-01T00:00:00Z","TTL":0}`
+	shared.Kubectl(t, "cordon", held)
+	shared.Kubectl(t, "annotate", "-n", cluster.ReleaseNamespace, "daemonset/kured", "--overwrite", "weave.works/kured-node-lock="+lock)
+	if most := roll.Wait(t); most != 1 {
+		t.Errorf("%d nodes were out at once", most)
+	}
+	awaitMarks(t, nil)
+	if shared.Boots(t, held) != boots {
+		t.Errorf("%s rebooted although it was not due", held)
+	}
+	got := shared.Kubectl(t, "get", "-n", cluster.ReleaseNamespace, "daemonset/kured", "-o", `jsonpath={.metadata.annotations.weave\.works/kured-node-lock}`)
+	if got != lock {
+		t.Errorf("kured's lock was rewritten to %q", got)
+	}
+}
