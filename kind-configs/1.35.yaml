@@ -1,0 +1,12 @@
+kind: Cluster
+apiVersion: kind.x-k8s.io/v1alpha4
+name: noderota
+nodes:
+  - role: control-plane
+    image: &image kindest/node:v1.35.0@sha256:452d707d4862f52530247495d180205e029056831160e22870e37e3f6c1ac31f
+  - role: worker
+    image: *image
+  - role: worker
+    image: *image
+  - role: worker
+    image: *image
