@@ -1,0 +1,75 @@
+package lock
+
+import (
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/noderota/noderota/internal/node"
+	"github.com/noderota/noderota/internal/turn"
+)
+
+// HolderFor is the entry that goes with a node's turn record.
+func HolderFor(n *corev1.Node, record turn.Record, now time.Time, ttl time.Duration) Holder {
+	h := Holder{
+		Node: n.Name, UID: n.UID, Kind: Reboot, Since: now, Renewed: now, TTL: ttl,
+		Deadline: record.Deadline, Boot: record.Reboot.From, Metadata: Metadata{Unschedulable: n.Spec.Unschedulable},
+	}
+	if record.Unschedulable != nil {
+		h.Metadata.Unschedulable = *record.Unschedulable
+	}
+	if record.Phase == turn.Failed {
+		h.Failure = record.Blocked.Reason
+	}
+	return h
+}
+
+// Rebuild makes a lost lock anew from the records on the nodes that carry node.PhaseLabel.
+func Rebuild(labelled []*corev1.Node, now time.Time, ttl time.Duration) State {
+	s := State{Version: Version}
+	for _, n := range labelled {
+		record, err := node.RecordOf(n)
+		if err != nil {
+			record = turn.Record{Phase: turn.Failed, Blocked: turn.Block{Reason: err.Error()}}
+		}
+		if record.Phase.IsOut() && !record.Unlocked {
+			s.Put(HolderFor(n, record, now, ttl))
+		}
+	}
+	return s
+}
+
+// OverdueAt is when the holder's silence or deadline counts against it. It is zero for never.
+func (h Holder) OverdueAt() time.Time {
+	if silent := h.Renewed.Add(h.TTL); h.TTL > 0 && (h.Deadline.IsZero() || silent.Before(h.Deadline)) {
+		return silent
+	}
+	return h.Deadline
+}
+
+// Trouble says why the holder is a failed node by now, whether or not that is written down yet.
+func (h Holder) Trouble(now time.Time) string {
+	switch overdue := h.OverdueAt(); {
+	case h.Failure != "":
+		return h.Failure
+	case overdue.IsZero() || now.Before(overdue):
+		return ""
+	case overdue.Equal(h.Deadline):
+		return "it was not back by " + turn.Stamp(h.Deadline)
+	default:
+		return "it has not renewed the lock since " + turn.Stamp(h.Renewed) + " (--lock-ttl)"
+	}
+}
+
+// Expire writes down what time has done to the holders, and returns the nodes that failed just now.
+func (s *State) Expire(now time.Time) (failed []Holder) {
+	s.Holders = slices.DeleteFunc(s.Holders, func(h Holder) bool { return h.Kind == Retire && h.Trouble(now) != "" })
+	for i, h := range s.Holders {
+		if trouble := h.Trouble(now); trouble != h.Failure {
+			s.Holders[i].Failure = trouble
+			failed = append(failed, s.Holders[i])
+		}
+	}
+	return failed
+}

@@ -1,0 +1,45 @@
+package turn
+
+// Gate names a kind of thing that a node can wait for. It is a metric label.
+type Gate string
+
+// What a node waits for before its turn.
+const (
+	GateQueue        Gate = "queue"
+	GateLock         Gate = "lock"
+	GateFailedNodes  Gate = "failed-nodes"
+	GatePause        Gate = "pause"
+	GateKuredLock    Gate = "kured-lock"
+	GateWindow       Gate = "window"
+	GateExcluded     Gate = "excluded"
+	GateBackoff      Gate = "backoff"
+	GateRebootLoop   Gate = "reboot-loop"
+	GateBlockingPod  Gate = "blocking-pod"
+	GateAlerts       Gate = "alerts"
+	GateNodeHealth   Gate = "node-health"
+	GateControlPlane Gate = "control-plane"
+	GateTopology     Gate = "topology"
+	GateQuorum       Gate = "quorum"
+)
+
+// What a node waits for within its turn, or at any time.
+const (
+	GateDrain    Gate = "drain"
+	GateReboot   Gate = "reboot"
+	GateRecovery Gate = "recovery"
+	GateDelay    Gate = "delay"
+	GateIdentity Gate = "identity"
+	GateAPI      Gate = "api"
+)
+
+// Block says what holds a node. Its zero value holds nothing.
+type Block struct {
+	Gate Gate `json:"gate"`
+	// Subject is the first node, pod, workload or alert at fault.
+	Subject string `json:"subject,omitempty"`
+	// Reason is one sentence. It stays the same while its cause does.
+	Reason string `json:"reason"`
+}
+
+// Holds tells whether there is a block.
+func (b Block) Holds() bool { return b.Gate != "" }

@@ -1,0 +1,25 @@
+// Package turn holds the states of a node's turn and the pure function that picks the next step.
+package turn
+
+// Phase is the state of a node.
+type Phase string
+
+// The phases, in the order of a turn.
+const (
+	Idle        Phase = "idle"
+	Waiting     Phase = "waiting"
+	Cordoning   Phase = "cordoning"
+	Draining    Phase = "draining"
+	Rebooting   Phase = "rebooting"
+	Recovering  Phase = "recovering"
+	RollingBack Phase = "rolling-back"
+	Failed      Phase = "failed"
+)
+
+// Phases lists every phase.
+func Phases() []Phase {
+	return []Phase{Idle, Waiting, Cordoning, Draining, Rebooting, Recovering, RollingBack, Failed}
+}
+
+// IsOut tells whether a node in this phase needs a place in the lock.
+func (p Phase) IsOut() bool { return p != Idle && p != Waiting }

@@ -1,0 +1,47 @@
+package turn
+
+import (
+	"fmt"
+	"time"
+)
+
+const (
+	firstSetback, longestSetback = 30 * time.Second, time.Hour
+	firstGiveWay, longestGiveWay = 2 * time.Second, 2 * time.Minute
+)
+
+// NewQueue is the place of a node that has just become due.
+func NewQueue(now time.Time) Queue { return Queue{Since: now, DueSince: now} }
+
+// SetBack sends a node whose turn went wrong to the end of the queue, with a growing back-off.
+func (q *Queue) SetBack(now time.Time, cause Block) {
+	until := now.Add(doubled(firstSetback, q.Setbacks, longestSetback))
+	q.Setbacks++
+	q.Since = until
+	q.hold(until, Block{GateBackoff, cause.Subject, fmt.Sprintf("the last turn was rolled back, and the next is not before %s: %s", Stamp(until), cause.Reason)})
+}
+
+// GiveWay lets others pass for a while. The node keeps its seniority.
+func (q *Queue) GiveWay(now time.Time, cause Block) {
+	q.hold(now.Add(doubled(firstGiveWay, q.GaveWay, longestGiveWay)), cause)
+	q.GaveWay++
+}
+
+// LoopQueue is the place of a node whose sentinel survived its reboot.
+func LoopQueue(now time.Time, backoff time.Duration) Queue {
+	until := now.Add(backoff)
+	q := Queue{Since: until, DueSince: now}
+	q.hold(until, Block{GateRebootLoop, "sentinel", fmt.Sprintf("the sentinel still asks for a reboot after one, so the next is not before %s; check the sentinel file or command", Stamp(until))})
+	return q
+}
+
+func (q *Queue) hold(until time.Time, cause Block) {
+	q.Aside, q.Hold, q.HoldUntil = true, cause, until
+}
+
+func doubled(first time.Duration, times int, limit time.Duration) time.Duration {
+	return min(first<<min(max(times, 0), 16), limit)
+}
+
+// Stamp is how a reason names a moment.
+func Stamp(t time.Time) string { return t.UTC().Format(time.RFC3339) }

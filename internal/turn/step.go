@@ -1,0 +1,69 @@
+package turn
+
+import "time"
+
+// Step is what the agent does next.
+type Step struct {
+	Action Action
+	// Block is what the node waits for, or why it rolls back or fails.
+	Block Block
+	// Until is when the answer changes by time alone, if it does.
+	Until time.Time
+	// Setback says that a rollback costs the node its place in the queue.
+	Setback bool
+}
+
+// Action is one idempotent piece of work.
+type Action string
+
+// Actions that end a pass until something changes.
+const (
+	Rest       Action = "rest"
+	Wait       Action = "wait"
+	HandsOff   Action = "hands off" // the Node may be another host's: write nothing
+	StandAside Action = "stand aside"
+	Contend    Action = "contend"
+)
+
+// Actions that fill in a finding.
+const (
+	CheckOwnGates  Action = "check own gates"
+	CheckAllGates  Action = "check all gates"
+	DrainOnce      Action = "drain"
+	CheckQuorum    Action = "check quorum"
+	CheckDaemons   Action = "check daemons"
+	CheckWorkloads Action = "check workloads"
+)
+
+// Actions that change the Node, the lock or the host.
+const (
+	Enqueue      Action = "enqueue"
+	Dequeue      Action = "dequeue"
+	Begin        Action = "begin"
+	Cordon       Action = "cordon"
+	RestartDrain Action = "restart the drain's time"
+	EndDrain     Action = "end the drain"
+	RecordReboot Action = "record the reboot"
+	AskReboot    Action = "ask for the reboot"
+	NoteAsked    Action = "note the reboot as asked"
+	NoteBoot     Action = "note the boot"
+	Uncordon     Action = "uncordon"
+	NoteBack     Action = "note the node as back"
+	Finish       Action = "finish"
+	Fail         Action = "fail"
+	RollBack     Action = "roll back"
+	GiveBack     Action = "give the node back"
+	Release      Action = "release the lock"
+)
+
+func do(action Action) Step { return Step{Action: action} }
+
+func waitFor(b Block, until time.Time) Step { return Step{Action: Wait, Block: b, Until: until} }
+
+func rollBack(b Block) Step { return Step{Action: RollBack, Block: b} }
+
+func setBack(b Block) Step { return Step{Action: RollBack, Block: b, Setback: true} }
+
+func delay(flag string, until time.Time) Step {
+	return waitFor(Block{GateDelay, flag, "--" + flag + " runs until " + Stamp(until)}, until)
+}
