@@ -82,10 +82,3 @@ func (s *State) HandOver(to string, now time.Time, nodes []node.Summary) {
 	}
 	s.Next = Next{Node: to, Since: now, Passes: s.Next.Passes + 1}
 }
-
-// Take moves the next node among the holders, and names its successor.
-func (s *State) Take(h Holder, successor string, nodes []node.Summary) {
-	s.Put(h)
-	s.HandOver(successor, h.Since, nodes)
-	s.Next.Passes = 0
-}

@@ -1,0 +1,77 @@
+package agent
+
+import (
+	"context"
+	"sync/atomic"
+	"time"
+
+	"github.com/sirupsen/logrus"
+
+	"github.com/noderota/noderota/internal/host"
+	"github.com/noderota/noderota/internal/kube"
+)
+
+// hostMachine keeps a host's slow calls out of the passes, which must go on renewing the lock.
+type hostMachine struct {
+	life    context.Context
+	host    host.Host
+	log     logrus.FieldLogger
+	changed func()
+
+	sentinel atomic.Bool
+	warned   string
+}
+
+// watchMachine returns once the sentinel has given its first answer: no pass may take "unknown" for "no".
+func watchMachine(life context.Context, h host.Host, period time.Duration, log logrus.FieldLogger, changed func()) *hostMachine {
+	m := &hostMachine{life: life, host: h, log: log, changed: changed}
+	touched := kube.NewSignal()
+	h.WatchSentinel(life, touched.Raise)
+	m.readSentinel()
+	go func() {
+		ticker := time.NewTicker(period)
+		defer ticker.Stop()
+		for {
+			select {
+			case <-life.Done():
+				return
+			case <-ticker.C:
+			case <-touched:
+			}
+			m.readSentinel()
+		}
+	}()
+	return m
+}
+
+func (m *hostMachine) readSentinel() {
+	set, err := m.host.RebootRequired(m.life)
+	if m.life.Err() != nil {
+		return
+	}
+	warning := ""
+	if err != nil {
+		set, warning = false, err.Error()
+	}
+	if warning != "" && warning != m.warned {
+		m.log.WithError(err).Warn("the sentinel gave no answer, which counts as no reboot")
+	}
+	m.warned = warning
+	if m.sentinel.Swap(set) != set {
+		m.changed()
+	}
+}
+
+func (m *hostMachine) Boot() (host.Boot, error) { return m.host.Boot() }
+
+func (m *hostMachine) SentinelIsSet() bool { return m.sentinel.Load() }
+
+func (m *hostMachine) Reboot(done func(error)) {
+	if m.life.Err() != nil {
+		return
+	}
+	go func() {
+		done(m.host.Reboot(m.life))
+		m.changed()
+	}()
+}

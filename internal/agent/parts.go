@@ -1,0 +1,81 @@
+// Package agent is the DaemonSet's process: it observes, asks turn for the next step, and carries it out.
+package agent
+
+import (
+	"context"
+	"time"
+
+	"github.com/sirupsen/logrus"
+	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/clock"
+
+	"github.com/noderota/noderota/internal/alerts"
+	"github.com/noderota/noderota/internal/config"
+	"github.com/noderota/noderota/internal/drain"
+	"github.com/noderota/noderota/internal/host"
+	"github.com/noderota/noderota/internal/kube"
+	"github.com/noderota/noderota/internal/node"
+	"github.com/noderota/noderota/internal/report"
+	"github.com/noderota/noderota/internal/rollout"
+	"github.com/noderota/noderota/internal/turn"
+)
+
+// Parts is everything outside an Agent. Run supplies the real ones, and the simulation plays them.
+type Parts struct {
+	Config   config.Agent
+	Node     kube.Remote[*corev1.Node]
+	Lease    kube.Remote[*coordinationv1.Lease]
+	Cluster  Cluster
+	Machine  Machine
+	Reporter Reporter
+	Clock    clock.PassiveClock
+	Log      logrus.FieldLogger
+}
+
+// Freshness is how a read is answered.
+type Freshness bool
+
+const (
+	// Watched answers from a watch, and has a change start another pass.
+	Watched Freshness = false
+	// Fresh asks the API server.
+	Fresh Freshness = true
+)
+
+// Cluster is what an agent reads and does beyond its own Node and the Lease.
+type Cluster interface {
+	// Nodes is always Watched.
+	Nodes(ctx context.Context) ([]node.Summary, error)
+	NodesInTurn(ctx context.Context) ([]*corev1.Node, error)
+	FetchNode(ctx context.Context, name string) (*corev1.Node, error)
+	KuredLock(ctx context.Context, how Freshness) (string, error)
+	Workload(ctx context.Context, ref rollout.Ref, how Freshness) (rollout.Status, error)
+	// Pods lists the agent's own node.
+	Pods(ctx context.Context, how Freshness) ([]*corev1.Pod, error)
+	// DaemonSetBelongs tells whether the DaemonSet exists and should have a pod on the site.
+	DaemonSetBelongs(ctx context.Context, daemon turn.Daemon, site rollout.Site) (bool, error)
+	Alerts(ctx context.Context) (alerts.Finding, error)
+	// Drain makes one pass of the drain that began at since.
+	Drain(ctx context.Context, since time.Time, guard drain.Guard) drain.Progress
+	UndoSurges(ctx context.Context) error
+	// Sweep ends the watches that nothing has read since the last Sweep.
+	Sweep()
+}
+
+// Machine is the agent's host.
+type Machine interface {
+	Boot() (host.Boot, error)
+	// SentinelIsSet gives the sentinel's latest answer.
+	SentinelIsSet() bool
+	// Reboot returns at once. It calls done with the result, and then starts another pass.
+	Reboot(done func(error))
+}
+
+// Reporter tells people what happens. Only Flush blocks.
+type Reporter interface {
+	Show(report.Snapshot)
+	Tell(report.Event)
+	Count(outcome report.Outcome, took []turn.Span)
+	Flush(ctx context.Context)
+}

@@ -1,0 +1,58 @@
+package agent
+
+import (
+	"context"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+
+	"github.com/noderota/noderota/internal/kube"
+	"github.com/noderota/noderota/internal/lock"
+	"github.com/noderota/noderota/internal/node"
+)
+
+// watchedOne is a mirror of at most one object.
+type watchedOne[O kube.Pointer] struct{ mirror *kube.Mirror[O] }
+
+func (w watchedOne[O]) Watched(ctx context.Context) (object O, err error) {
+	items, err := w.mirror.Await(ctx)
+	if len(items) > 0 {
+		object = items[0]
+	}
+	return object, err
+}
+
+type remoteNode struct {
+	watchedOne[*corev1.Node]
+	nodes corev1client.NodeInterface
+	name  string
+}
+
+func watchNode(ctx context.Context, nodes corev1client.NodeInterface, name string, changed func()) remoteNode {
+	return remoteNode{watchedOne[*corev1.Node]{kube.Watch(ctx, nodes, kube.Named(name), node.Slim, changed)}, nodes, name}
+}
+
+func (r remoteNode) Fetch(ctx context.Context) (*corev1.Node, error) {
+	fetched, err := r.nodes.Get(ctx, r.name, metav1.GetOptions{})
+	if err != nil {
+		return nil, err
+	}
+	return node.Slim(fetched), nil
+}
+
+func (r remoteNode) Swap(ctx context.Context, old, changed *corev1.Node) (*corev1.Node, error) {
+	return node.Patch(ctx, r.nodes, old, changed)
+}
+
+type remoteLease struct {
+	watchedOne[*coordinationv1.Lease]
+	lock.Client
+}
+
+func watchLease(ctx context.Context, client lock.Client, changed func()) remoteLease {
+	leases := client.API.CoordinationV1().Leases(client.Where.Namespace)
+	mirror := kube.Watch(ctx, leases, kube.Named(client.Where.Name), kube.Whole[*coordinationv1.Lease], changed)
+	return remoteLease{watchedOne[*coordinationv1.Lease]{mirror}, client}
+}

@@ -1,0 +1,77 @@
+package agent
+
+import (
+	"context"
+	"net"
+	"time"
+
+	"github.com/sirupsen/logrus"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/utils/clock"
+
+	"github.com/noderota/noderota/internal/alerts"
+	"github.com/noderota/noderota/internal/config"
+	"github.com/noderota/noderota/internal/host"
+	"github.com/noderota/noderota/internal/kube"
+	"github.com/noderota/noderota/internal/lock"
+	"github.com/noderota/noderota/internal/notify"
+	"github.com/noderota/noderota/internal/report"
+)
+
+// longestSleep has a step of the wall clock noticed, which timers do not follow. A pass costs no request.
+const longestSleep = time.Minute
+
+// Options are what Run needs.
+type Options struct {
+	Config config.Agent
+	Client kubernetes.Interface
+	Host   host.Host
+	Log    logrus.FieldLogger
+	// Listener serves the metrics and the probes, if it is not nil. Run closes it.
+	Listener net.Listener
+}
+
+// Run is the agent's life. It returns an error only for a bad setting, and nil when ctx ends.
+// The end of ctx rolls nothing back, since a reboot ends it too.
+func Run(ctx context.Context, o Options) error {
+	if o.Listener != nil {
+		defer o.Listener.Close()
+	}
+	log := o.Log.WithField("node", o.Config.NodeID)
+	checker, err := alerts.New(o.Config.Alerts)
+	if err != nil {
+		return err
+	}
+	notifier, err := notify.New(o.Config.Notify, log)
+	if err != nil {
+		return err
+	}
+	defer notifier.Close()
+	reporter := report.New(ctx, report.Options{Node: o.Config.NodeID, Client: o.Client, Notifier: notifier, Log: log})
+	if o.Listener != nil {
+		defer reporter.Serve(o.Listener)()
+	}
+
+	wake := kube.NewSignal()
+	client := lock.Client{API: o.Client, Where: o.Config.Lock, Clock: clock.RealClock{}}
+	a := New(Parts{
+		Config: o.Config, Reporter: reporter, Clock: client.Clock, Log: log,
+		Node:    watchNode(ctx, o.Client.CoreV1().Nodes(), o.Config.NodeID, wake.Raise),
+		Lease:   watchLease(ctx, client, wake.Raise),
+		Cluster: newAPICluster(ctx, o.Config, client, checker, wake.Raise),
+		Machine: watchMachine(ctx, o.Host, o.Config.Period, log, wake.Raise),
+	})
+	for ctx.Err() == nil {
+		sleep := longestSleep
+		if wakeAt := a.Pass(ctx); !wakeAt.IsZero() {
+			sleep = min(sleep, time.Until(wakeAt))
+		}
+		reporter.Alive()
+		select {
+		case <-ctx.Done():
+		case <-wake:
+		case <-time.After(sleep):
+		}
+	}
+	return nil
+}

@@ -1,0 +1,102 @@
+package report
+
+import (
+	"strings"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+
+	"github.com/noderota/noderota/internal/turn"
+)
+
+// Outcome is how a turn ended.
+type Outcome string
+
+// The outcomes. A failed turn is counted again when it ends.
+const (
+	TurnRebooted   Outcome = "rebooted"
+	TurnRolledBack Outcome = "rolled_back"
+	TurnFailed     Outcome = "failed"
+)
+
+type metrics struct {
+	registry *prometheus.Registry
+	turns    *prometheus.CounterVec
+	phases   *prometheus.HistogramVec
+}
+
+func newMetrics(node string, latest func() (Snapshot, bool)) *metrics {
+	m := &metrics{
+		registry: prometheus.NewRegistry(),
+		turns: prometheus.NewCounterVec(prometheus.CounterOpts{
+			Name: "noderota_turns_total", Help: "Turns by outcome, since the agent started.",
+		}, []string{"outcome"}),
+		phases: prometheus.NewHistogramVec(prometheus.HistogramOpts{
+			Name: "noderota_phase_duration_seconds", Help: "Time that the phases of ended turns took.",
+			Buckets: []float64{1, 10, 30, 60, 180, 600, 1800, 7200, 86400},
+		}, []string{"phase"}),
+	}
+	for _, outcome := range []Outcome{TurnRebooted, TurnRolledBack, TurnFailed} {
+		m.turns.WithLabelValues(string(outcome))
+	}
+	m.registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	prometheus.WrapRegistererWith(prometheus.Labels{"node": node}, m.registry).MustRegister(m.turns, m.phases, stateCollector(latest))
+	return m
+}
+
+// Count notes the end of a turn.
+func (r *Reporter) Count(outcome Outcome, took []turn.Span) {
+	r.metrics.turns.WithLabelValues(string(outcome)).Inc()
+	for _, span := range took {
+		r.metrics.phases.WithLabelValues(string(span.Phase)).Observe(span.Seconds)
+	}
+}
+
+// stateCollector makes the gauges from one snapshot, so that a scrape never mixes two states.
+type stateCollector func() (Snapshot, bool)
+
+// Describe names nothing, since the set of series follows the state.
+func (stateCollector) Describe(chan<- *prometheus.Desc) {}
+
+func (latest stateCollector) Collect(out chan<- prometheus.Metric) {
+	s, shown := latest()
+	if !shown {
+		return
+	}
+	g := gauges(out)
+	g.flag("kured_reboot_required", "OS requires reboot due to software updates.", s.Sentinel, nil)
+	for _, phase := range turn.Phases() {
+		g.flag("noderota_state", "1 for the state that the node is in.", phase == s.Phase, prometheus.Labels{"state": string(phase)})
+	}
+	g.moment("noderota_state_since_timestamp_seconds", "When the node entered its state.", s.Since)
+	g.moment("noderota_waiting_since_timestamp_seconds", "When the node became due.", s.DueSince)
+	if s.Block.Holds() {
+		labels := prometheus.Labels{"gate": string(s.Block.Gate), "subject": strings.ToValidUTF8(s.Block.Subject, "?")}
+		g.flag("noderota_blocked", "What the node waits for.", true, labels)
+	}
+	g.flag("noderota_reboot_loop", "1 while the sentinel has survived a reboot.", s.Loops, nil)
+	for _, name := range s.FailedNodes {
+		g.flag("noderota_failed_node", "A node that the lock lists as failed. Every agent reports it.", true, prometheus.Labels{"failed_node": name})
+	}
+	g.flag("noderota_roll_halted", "1 while failed nodes halt the roll.", s.Halted, nil)
+	g.moment("noderota_paused_since_timestamp_seconds", "When the roll was paused.", s.PausedSince)
+	g.flag("noderota_api_reachable", "0 while requests to the API server fail.", s.Block.Gate != turn.GateAPI, nil)
+}
+
+type gauges chan<- prometheus.Metric
+
+func (g gauges) flag(name, help string, set bool, labels prometheus.Labels) {
+	value := 0.0
+	if set {
+		value = 1
+	}
+	g <- prometheus.MustNewConstMetric(prometheus.NewDesc(name, help, nil, labels), prometheus.GaugeValue, value)
+}
+
+// moment leaves out a time that is not set.
+func (g gauges) moment(name, help string, t time.Time) {
+	if !t.IsZero() {
+		g <- prometheus.MustNewConstMetric(prometheus.NewDesc(name, help, nil, nil), prometheus.GaugeValue, float64(t.UnixMilli())/1000)
+	}
+}
