@@ -11,7 +11,7 @@ import (
 func Health(c Case, nodes []node.Summary) Verdict {
 	var unready, cordoned []string
 	for _, n := range nodes {
-		if n.Name == c.Self.Name || n.Phase.IsOut() || c.Lock.Holds(n.Name) {
+		if n.Name == c.Self.Name || n.Retiring || n.Phase.IsOut() || c.Lock.Holds(n.Name) {
 			continue
 		}
 		if !n.Ready {
@@ -121,5 +121,5 @@ func (c Case) othersOut(nodes []node.Summary) []node.Summary {
 
 // takesPods tells whether a pod that leaves this node could start on n now.
 func (c Case) takesPods(n node.Summary) bool {
-	return n.Name != c.Self.Name && n.Ready && !n.Cordoned && !c.Lock.Holds(n.Name)
+	return n.Name != c.Self.Name && n.Ready && !n.Cordoned && !n.Leaving && !c.Lock.Holds(n.Name)
 }

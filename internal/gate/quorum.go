@@ -73,7 +73,7 @@ func quorumOf(ctx context.Context, c Case, guard config.Quorum, sources Workload
 func RunsElsewhere(c Case, placement rollout.Placement, nodes []node.Summary) bool {
 	return slices.ContainsFunc(nodes, func(n node.Summary) bool {
 		passing := !n.Ready || c.Lock.Holds(n.Name)
-		return n.Name != c.Self.Name && (placement.Admits(n.Site) || (passing && placement.Selects(n.Site)))
+		return n.Name != c.Self.Name && !n.Leaving && (placement.Admits(n.Site) || (passing && placement.Selects(n.Site)))
 	})
 }
 

@@ -17,6 +17,8 @@ type Summary struct {
 	rollout.Site
 	UID                           types.UID
 	Ready, Cordoned, ControlPlane bool
+	// Leaving nodes are being removed; Retiring ones, by `noderota drain`.
+	Leaving, Retiring bool
 	// Barred says why the node takes no new turn, if it does not.
 	Barred string
 	// Phase is turn.Failed for a record that cannot be read on a node labelled as out.
@@ -28,7 +30,11 @@ type Summary struct {
 
 // Summarize trims a Node.
 func Summarize(n *corev1.Node) Summary {
-	s := Summary{Site: rollout.SiteOf(n), UID: n.UID, Cordoned: n.Spec.Unschedulable, Barred: barred(n)}
+	s := Summary{Site: rollout.SiteOf(n), UID: n.UID, Cordoned: n.Spec.Unschedulable, Barred: Leaving(n)}
+	if s.Leaving = s.Barred != ""; !s.Leaving && switchedOn(n.Labels, ExcludeLabel) {
+		s.Barred = "the node has the label " + ExcludeLabel
+	}
+	_, s.Retiring = n.Annotations[RetiringAnnotation]
 	s.Ready, _ = Readiness(n)
 	_, controlPlane := n.Labels[controlPlaneRole]
 	_, master := n.Labels[masterRole]
@@ -78,12 +84,10 @@ func Slim(n *corev1.Node) *corev1.Node {
 	return n
 }
 
-func barred(n *corev1.Node) string {
+// Leaving says who is removing the node from the cluster, if anyone is.
+func Leaving(n *corev1.Node) string {
 	if _, retiring := n.Annotations[RetiringAnnotation]; retiring {
 		return "the node is being retired (" + RetiringAnnotation + ")"
-	}
-	if switchedOn(n.Labels, ExcludeLabel) {
-		return "the node has the label " + ExcludeLabel
 	}
 	if n.DeletionTimestamp != nil {
 		return "the node is being deleted"
