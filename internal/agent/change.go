@@ -29,8 +29,7 @@ func (p *pass) change(ctx context.Context, step turn.Step) error {
 	case turn.RecordReboot:
 		return p.recordReboot(ctx)
 	case turn.AskReboot:
-		p.askReboot()
-		return nil
+		return p.askReboot(ctx)
 	case turn.NoteAsked:
 		return p.editNode(ctx, func(d *node.Draft) { d.Record.Reboot.Asked = true })
 	case turn.NoteBoot:

@@ -80,30 +80,31 @@ func (p *pass) drainOnce(ctx context.Context) turn.Finding {
 	guard := &drainGuard{pass: p}
 	result := p.Cluster.Drain(ctx, p.record().Since, guard)
 	p.wakeAt = gate.Sooner(p.wakeAt, result.RetryAt)
+	cause := turn.Block{Gate: turn.GateDrain, Reason: result.Reason}
+	if len(result.Blockers) > 0 {
+		cause.Subject = result.Blockers[0].Pod
+	}
 	switch {
 	case result.Failure != "":
-		return turn.Finding{Result: turn.Broken, Block: turn.Block{Gate: turn.GateDrain, Subject: result.Subject(), Reason: result.Failure}}
+		cause.Reason = result.Failure
+		return turn.Finding{Result: turn.Broken, Block: cause}
 	case result.Done:
 		return turn.Finding{Result: turn.Clear}
-	case guard.short.Holds() && !guard.surging:
-		return turn.Found(guard.short)
 	case guard.short.Holds():
-		return turn.Found(turn.Block{Gate: turn.GateQuorum, Subject: guard.short.Subject, Reason: result.Reason})
-	default:
-		return turn.Found(turn.Block{Gate: turn.GateDrain, Subject: result.Subject(), Reason: result.Reason})
+		cause.Gate, cause.Subject = turn.GateQuorum, guard.short.Subject
 	}
+	return turn.Found(cause)
 }
 
 // drainGuard keeps the drain to the quorum.
 type drainGuard struct {
 	*pass
-	short   turn.Block
-	surging bool
+	short turn.Block
 }
 
 func (g *drainGuard) MayEvict(ctx context.Context) drain.Permit {
 	verdict := g.quorum(ctx)
-	g.short, g.surging = verdict.Block, len(verdict.Surge) > 0
+	g.short = verdict.Block
 	return drain.Permit{Open: verdict.Open, Reason: verdict.Block.Reason, Surge: verdict.Surge}
 }
 

@@ -69,7 +69,20 @@ func (p *pass) recordReboot(ctx context.Context) error {
 	return nil
 }
 
-func (p *pass) askReboot() {
+// viewIsCurrent asks the API server, since a reboot is the one effect that no version can guard.
+func (p *pass) viewIsCurrent(ctx context.Context) (bool, error) {
+	lease, err := p.lease.Refresh(ctx)
+	if err != nil || lease == nil || lease.ResourceVersion != p.decoded.lease.ResourceVersion {
+		return false, err
+	}
+	self, err := p.node.Refresh(ctx)
+	return err == nil && self != nil && self.ResourceVersion == p.self().ResourceVersion, err
+}
+
+func (p *pass) askReboot(ctx context.Context) error {
+	if current, err := p.viewIsCurrent(ctx); !current {
+		return err
+	}
 	if deadline := p.record().Deadline; p.attempt == nil || !p.attempt.deadline.Equal(deadline) {
 		p.attempt = &attempt{deadline: deadline, state: turn.Attempt{Repeat: true}}
 	}
@@ -86,4 +99,5 @@ func (p *pass) askReboot() {
 		}
 		current.reach(turn.Accepted, "")
 	})
+	return nil
 }

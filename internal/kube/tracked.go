@@ -29,6 +29,8 @@ type Tracked[O Pointer] struct {
 	known O
 	// unsure is set by a failed write, which may have landed.
 	unsure bool
+	// gone is set while the watch may still show an object that was found deleted.
+	gone bool
 }
 
 // Track starts with no knowledge beyond the watch.
@@ -41,7 +43,9 @@ func (t *Tracked[O]) Get(ctx context.Context) (O, error) {
 	switch {
 	case err != nil:
 		return none, err
-	case t.unsure || (t.known != none && watched == none):
+	case t.gone && watched == none:
+		t.gone = false
+	case t.unsure || t.gone || (t.known != none && watched == none):
 		return t.Refresh(ctx)
 	case t.known != none && isOlder(watched, t.known):
 		return t.known, nil
@@ -60,14 +64,14 @@ func (t *Tracked[O]) Refresh(ctx context.Context) (O, error) {
 	if err != nil {
 		return none, err
 	}
-	t.known, t.unsure = fetched, false
+	t.known, t.unsure, t.gone = fetched, false, fetched == none
 	return fetched, nil
 }
 
 // Swap writes the object if it is still old.
 func (t *Tracked[O]) Swap(ctx context.Context, old, changed O) (O, error) {
 	written, err := t.remote.Swap(ctx, old, changed)
-	if t.unsure = err != nil; err == nil {
+	if t.unsure, t.gone = err != nil, false; err == nil {
 		t.known = written
 	}
 	return written, err

@@ -1,0 +1,56 @@
+package cli
+
+import (
+	"fmt"
+	"net"
+
+	"github.com/spf13/cobra"
+
+	"github.com/noderota/noderota/internal/agent"
+	"github.com/noderota/noderota/internal/config"
+	"github.com/noderota/noderota/internal/host"
+	"github.com/noderota/noderota/internal/logging"
+)
+
+func newAgentCommand(process Process) *cobra.Command {
+	command := &cobra.Command{
+		Use:   "agent",
+		Short: "Reboot this node when its sentinel asks; the DaemonSet's process",
+		Long: "The agent takes the lock, checks the gates, cordons and drains its node, reboots it, and gives it back as it found it.\n" +
+			"It takes every flag and KURED_* variable of kured.",
+		Example: `  noderota agent --node-id=node-1 --reboot-days=sat,sun --quorum=deployment/ingress/nginx=2
+  noderota agent --node-id=node-1 --dry-run`,
+		Args: cobra.NoArgs,
+	}
+	config.AgentFlags(command.Flags())
+	clusterFlags := addClusterFlags(command.Flags())
+	command.RunE = func(command *cobra.Command, _ []string) error {
+		settings, warnings, err := config.LoadAgent(command.Flags(), process.Env)
+		if err != nil {
+			return usageError(err)
+		}
+		log := logging.New(process.Stderr, settings.LogFormat)
+		logging.CaptureKlog(log)
+		cluster, err := clusterFlags.connect(process)
+		if err != nil {
+			return err
+		}
+		machine, err := host.New(settings.Host, log)
+		if err != nil {
+			return usageError(err)
+		}
+		listener, err := new(net.ListenConfig).Listen(command.Context(), "tcp", settings.MetricsAddress)
+		if err != nil {
+			return usageError(fmt.Errorf("--metrics-host and --metrics-port: %w", err))
+		}
+		for _, warning := range warnings {
+			log.Warn(warning)
+		}
+		options := agent.Options{Config: settings, Client: cluster.client, Host: machine, Log: log, Listener: listener}
+		if err := agent.Run(command.Context(), options); err != nil {
+			return usageError(err)
+		}
+		return nil
+	}
+	return command
+}

@@ -1,0 +1,49 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+	"k8s.io/utils/clock"
+
+	"github.com/noderota/noderota/internal/cleanup"
+	"github.com/noderota/noderota/internal/config"
+	"github.com/noderota/noderota/internal/lock"
+)
+
+func newCleanupCommand(process Process) *cobra.Command {
+	command := &cobra.Command{
+		Use:   "cleanup",
+		Short: "Give every node back and delete the lock, once the agents are gone",
+		Long: "Cleanup undoes each cordon, taint and mark of an unfinished turn, and deletes the Lease.\n" +
+			"It waits for a node that was asked to reboot. The chart runs it on uninstall.",
+		Example: "  kubectl delete -k deploy && noderota cleanup",
+		Args:    cobra.NoArgs,
+	}
+	clusterFlags, lockFlags := addClusterFlags(command.Flags()), config.LockFlags(command.Flags())
+	timeout := command.Flags().Duration("timeout", 4*time.Minute, "how long to wait for a node that is rebooting")
+	command.RunE = func(command *cobra.Command, _ []string) error {
+		where, err := lockFlags()
+		if err != nil {
+			return usageError(err)
+		}
+		if *timeout <= 0 {
+			return usageError(fmt.Errorf("--timeout: %s is not above 0", *timeout))
+		}
+		cluster, err := clusterFlags.connect(process)
+		if err != nil {
+			return err
+		}
+		ctx, cancel := context.WithTimeout(command.Context(), *timeout)
+		defer cancel()
+		err = cleanup.Run(ctx, lock.Client{API: cluster.client, Where: where, Clock: clock.RealClock{}}, process.Stdout)
+		if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
+			return timeoutError(err)
+		}
+		return err
+	}
+	return command
+}
