@@ -61,7 +61,8 @@ func newRoot(process Process) *cobra.Command {
 	root.SetOut(process.Stdout)
 	root.SetErr(process.Stderr)
 	root.AddCommand(
-		// newAgentCommand(process),
+		newAgentCommand(process),
+		newCleanupCommand(process),
 
 		// newGracefulDrainCommand(process),
 
@@ -69,11 +70,11 @@ func newRoot(process Process) *cobra.Command {
 
 		newWaitCommand(process),
 
-	// status, reboot, pause, resume, unlock
+		// status, reboot, pause, resume, unlock
 
-	// plan, drain
+		// plan, drain
 
-	newVersionCommand(process),
+		newVersionCommand(process),
 	)
 	return root
 }
