@@ -23,6 +23,9 @@ const (
 	// stepTimeout bounds the requests of one step.
 	stepTimeout = time.Minute
 
+	// tick is the precision of the times that an agent stores and compares.
+	tick = time.Millisecond
+
 	firstRetry, longestRetry = 200 * time.Millisecond, 15 * time.Second
 )
 
@@ -148,7 +151,7 @@ func (p *pass) carryOut(ctx context.Context, step turn.Step) (progress, error) {
 // wakeBy asks for another pass at that time, if it is still to come.
 func (p *pass) wakeBy(t time.Time) {
 	if t.After(p.now) {
-		p.wakeAt = gate.Sooner(p.wakeAt, t)
+		p.wakeAt = gate.Sooner(p.wakeAt, t.Add(tick-1).Truncate(tick))
 	}
 }
 

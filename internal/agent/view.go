@@ -35,7 +35,7 @@ type decoded struct {
 }
 
 func (p *pass) observe(ctx context.Context) error {
-	p.now = p.Clock.Now().UTC().Truncate(time.Millisecond)
+	p.now = p.Clock.Now().UTC().Truncate(tick)
 	p.sentinel = p.Machine.SentinelIsSet()
 	self, err := p.node.Get(ctx)
 	if err != nil {
@@ -59,7 +59,7 @@ func (p *pass) observe(ctx context.Context) error {
 	}
 	p.boot = turn.Boot(boot)
 	// The reads may have taken a while.
-	p.now = p.Clock.Now().UTC().Truncate(time.Millisecond)
+	p.now = p.Clock.Now().UTC().Truncate(tick)
 	return nil
 }
 

@@ -13,7 +13,7 @@ const (
 	// Faults come only within stormLength. After it the roll has calmLength to end.
 	stormLength = 4 * time.Minute
 	calmLength  = 8 * time.Hour
-	mostEvents  = 200_000
+	mostEvents  = 20_000
 	largestSkew = 90 * time.Second
 )
 
