@@ -22,7 +22,7 @@ export RUN KIND_CONFIG
 .PHONY: help build test lint e2e e2e-kind e2e-binaries demo bench soak image manifests docs check-generated tools clean
 
 help: ## List the targets
-	@awk -F ':.*## ' 'NF == 2 { printf "%-16s %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z].*## / { printf "%-16s %s\n", $$1, $$2 }' Makefile
 
 build: ## Build bin/noderota, bin/kubectl-noderota and bin/noderota-idle
 	go build -ldflags '$(LDFLAGS)' -o bin/ ./cmd/...
