@@ -51,23 +51,6 @@ tests:
               runbook_url: https://github.com/noderota/noderota/blob/main/docs/runbook.md#noderotanodenotback
       - {eval_time: 45m, alertname: NoderotaNodeNotBack}
 
-  - name: with no lock TTL one holder goes silent, while another only drains slowly
-    interval: 1m
-    input_series:
-      - {series: 'noderota_lock_holder{node="b", holder="a"}', values: 1x60}
-      - {series: 'noderota_lock_holder{node="b", holder="b"}', values: 1x60}
-      - {series: 'noderota_api_reachable{node="a"}', values: 1x10 stale}
-      - {series: 'noderota_api_reachable{node="b"}', values: 1x60}
-    alert_rule_test:
-      - {eval_time: 35m, alertname: NoderotaNodeNotBack}
-      - eval_time: 45m
-        alertname: NoderotaNodeNotBack
-        exp_alerts:
-          - exp_labels: {severity: critical, node: a}
-            exp_annotations:
-              summary: a has not come back from its turn
-              runbook_url: https://github.com/noderota/noderota/blob/main/docs/runbook.md#noderotanodenotback
-
   - name: the roll halts
     interval: 1m
     input_series:

@@ -60,15 +60,8 @@ spec:
           annotations:
             runbook_url: https://github.com/noderota/noderota/blob/main/docs/runbook.md#noderotanodenotback
             summary: '{{ $labels.node }} has not come back from its turn'
-          expr: |
-            max by (node) (
-              label_replace(max by (failed_node) (noderota_failed_node) == 1, "node", "$1", "failed_node", "(.+)")
-              or (
-                label_replace(max by (holder) (noderota_lock_holder) == 1, "node", "$1", "holder", "(.+)")
-                and on (holder) noderota_lock_holder offset 30m == 1
-                unless on (node) count_over_time(noderota_api_reachable[30m])
-              )
-            )
+          expr: max by (node) (label_replace(max by (failed_node) (noderota_failed_node),
+            "node", "$1", "failed_node", "(.+)")) == 1
           labels:
             severity: critical
         - alert: NoderotaRollHalted

@@ -20,18 +20,9 @@ groups:
           summary: '{{ $labels.node }} has been draining for more than 30 minutes'
           runbook_url: https://github.com/noderota/noderota/blob/main/docs/runbook.md#noderotadrainstuck
 
-      # The node's own agent is down, so both halves rest on what the others read in the lock.
-      # The second finds a holder that has been silent for 30 minutes, since with --lock-ttl=0 none is ever failed.
+      # The node's own agent is down, so this rests on what the others read in the lock.
       - alert: NoderotaNodeNotBack
-        expr: |
-          max by (node) (
-            label_replace(max by (failed_node) (noderota_failed_node) == 1, "node", "$1", "failed_node", "(.+)")
-            or (
-              label_replace(max by (holder) (noderota_lock_holder) == 1, "node", "$1", "holder", "(.+)")
-              and on (holder) noderota_lock_holder offset 30m == 1
-              unless on (node) count_over_time(noderota_api_reachable[30m])
-            )
-          )
+        expr: max by (node) (label_replace(max by (failed_node) (noderota_failed_node), "node", "$1", "failed_node", "(.+)")) == 1
         labels:
           severity: critical
         annotations:
