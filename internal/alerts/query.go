@@ -74,7 +74,9 @@ func (q Query) For(node string) string {
 			return operator + strconv.Quote(placeholder.ReplaceAllLiteralString(operand[1:len(operand)-1], name))
 		default:
 			quoted := strconv.Quote(name)
-			return operator + placeholder.ReplaceAllLiteralString(operand, strings.ReplaceAll(quoted[1:len(quoted)-1], "'", `\x27`))
+			// Each kind of string takes a backslash before its own quote only.
+			escaped := strings.NewReplacer(`\\`, `\\`, `\"`, `\x22`, "'", `\x27`).Replace(quoted[1 : len(quoted)-1])
+			return operator + placeholder.ReplaceAllLiteralString(operand, escaped)
 		}
 	})
 }

@@ -61,19 +61,27 @@ func (m machine) checkCommand(program string) error {
 	if err := checkHostPID(); err != nil {
 		return err
 	}
-	inside, err := inHostMounts()
-	if err != nil || (!inside && (!hasCapability(unix.CAP_SYS_ADMIN) || !hasCapability(unix.CAP_SYS_CHROOT))) {
-		return errors.New("may not enter the host's mount namespace; the container needs privileged: true")
+	root := "/"
+	if inside, _ := inHostMounts(); !inside {
+		if !mayEnterHostMounts() {
+			return errors.New("may not enter the host's mount namespace; the container needs privileged: true")
+		}
+		root = "/proc/1/root/"
 	}
 	// Absolute links do not resolve from here, and the program may yet be installed: so only a warning.
 	found := slices.ContainsFunc(candidates(program, hostPath()), func(path string) bool {
-		_, err := os.Lstat("/proc/1/root/" + path)
+		_, err := os.Lstat(root + path)
 		return err == nil
 	})
 	if !found {
 		m.log.Warnf("%s was not found on the host", program)
 	}
 	return nil
+}
+
+func mayEnterHostMounts() bool {
+	_, err := os.Readlink(hostMounts)
+	return err == nil && hasCapability(unix.CAP_SYS_ADMIN) && hasCapability(unix.CAP_SYS_CHROOT)
 }
 
 func hasCapability(capability int) bool {

@@ -10,13 +10,25 @@ import (
 
 const hostMounts = "/proc/1/ns/mnt"
 
+// inHostMounts compares a mount's id, which no two namespaces share. Reading the namespace's
+// own link would take the right to trace PID 1.
 func inHostMounts() (bool, error) {
-	theirs, err := os.Readlink(hostMounts)
+	theirs, err := firstMountID("/proc/1/mountinfo")
 	if err != nil {
 		return false, err
 	}
-	ours, err := os.Readlink("/proc/self/ns/mnt")
+	ours, err := firstMountID("/proc/self/mountinfo")
 	return ours == theirs, err
+}
+
+func firstMountID(path string) (id int, err error) {
+	table, err := os.Open(path)
+	if err != nil {
+		return 0, err
+	}
+	defer table.Close()
+	_, err = fmt.Fscan(table, &id)
+	return id, err
 }
 
 // withHostMounts calls work on a thread that sees the host's files. So do the processes it starts.

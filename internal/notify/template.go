@@ -10,7 +10,8 @@ type Template string
 
 // ParseTemplate refuses a format that would print as garbage.
 func ParseTemplate(text string) (Template, error) {
-	if strings.Contains(Template(strings.ReplaceAll(text, "%%", "")).For("node"), "%!") {
+	verbs := strings.ReplaceAll(text, "%%", "")
+	if strings.HasSuffix(verbs, "%") || strings.Contains(Template(verbs).For("node"), "%!") {
 		return "", fmt.Errorf("%q is not a template: write %%s for the node, %%[1]s to repeat it, and %%%% for a percent sign", text)
 	}
 	return Template(text), nil
