@@ -41,6 +41,7 @@ type Agent struct {
 	decoded   decoded
 	start     startUp
 	queue     queueMemory
+	holders   []sighting
 	alerts    alertMemory
 	attempt   *attempt
 	told      told

@@ -146,6 +146,7 @@ func (p *pass) giveBack(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	p.queue.gaveBackAt = p.now
 	p.Reporter.Count(report.TurnRolledBack, ended.Took)
 	p.tell(report.RolledBack, "gave the node back without a reboot: "+ended.Blocked.Reason)
 	return p.endTurn(ctx)

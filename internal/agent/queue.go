@@ -3,15 +3,11 @@ package agent
 import (
 	"context"
 	"fmt"
-	"slices"
 	"time"
-
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/noderota/noderota/internal/gate"
 	"github.com/noderota/noderota/internal/lock"
 	"github.com/noderota/noderota/internal/node"
-	"github.com/noderota/noderota/internal/report"
 	"github.com/noderota/noderota/internal/turn"
 )
 
@@ -23,6 +19,8 @@ const (
 	// After quickPasses hand-overs with no turn, each node keeps the next place for passDwell.
 	// That bounds the requests when every node is blocked for a reason of its own.
 	quickPasses, passDwell = 3, 10 * time.Second
+	// retakePause lets a watch catch up with the fresh read that ended a turn.
+	retakePause = 2 * time.Second
 )
 
 // queueMemory times the next place on this agent's own clock.
@@ -30,8 +28,9 @@ type queueMemory struct {
 	next      lock.Next
 	changedAt time.Time
 	// troubleAt is when this agent first saw a holder that needs looking after.
-	troubleAt time.Time
-	waiting   int
+	troubleAt  time.Time
+	waiting    int
+	gaveBackAt time.Time
 }
 
 func (p *pass) stagger(waiting int) time.Duration {
@@ -59,23 +58,6 @@ func (p *pass) mayClaim(wantsTurn bool) bool {
 		free = p.queue.troubleAt
 	}
 	return p.isDue(free.Add(time.Duration(p.spread * float64(watcherSpread))))
-}
-
-// holdersInTrouble tells whether another node's entry needs looking after, and asks for a pass when one will.
-func (p *pass) holdersInTrouble() bool {
-	trouble := false
-	for _, h := range p.lock().Holders {
-		if _, ours := p.place(); !ours || h.Node != p.name() {
-			p.wakeBy(h.OverdueAt())
-			trouble = trouble || h.Trouble(p.now) != ""
-		}
-	}
-	if !trouble {
-		p.queue.troubleAt = time.Time{}
-	} else if p.queue.troubleAt.IsZero() {
-		p.queue.troubleAt = p.now
-	}
-	return trouble
 }
 
 // serveQueue is the duty of a node that does not want the next place: to pass it on,
@@ -123,6 +105,9 @@ func (p *pass) lead(ctx context.Context) (progress, error) {
 	switch {
 	case verdict.Open && outranked:
 		return again, p.handOver(ctx, rival.Name, nodes)
+	case verdict.Open && !p.isDue(p.queue.gaveBackAt.Add(retakePause)):
+		p.show(turn.Block{Gate: turn.GateQueue, Reason: "the node has only just given up a turn"})
+		return settled, p.keepNext(ctx, turn.Block{}, false)
 	case verdict.Open:
 		return again, p.take(ctx, nodes)
 	case rival.Name == "" || verdict.Scope == gate.Everyone || (verdict.Scope == gate.Misfits && (!fits || verdict.Block.Gate == turn.GateLock)):
@@ -194,48 +179,4 @@ func (p *pass) take(ctx context.Context, nodes []node.Summary) error {
 
 func (p *pass) handOver(ctx context.Context, to string, nodes []node.Summary) error {
 	return p.editLock(ctx, func(s *lock.State) { s.HandOver(to, p.now, nodes) })
-}
-
-// tendHolders frees the places of deleted nodes, and writes down which nodes have failed.
-func (p *pass) tendHolders(ctx context.Context, nodes []node.Summary) (progress, error) {
-	state := p.lock().Clone()
-	for _, h := range p.lock().Holders {
-		p.wakeBy(h.OverdueAt())
-		gone, err := p.isGone(ctx, h, nodes)
-		if err != nil {
-			return settled, err
-		}
-		if gone {
-			state.Release(h.Node)
-		}
-	}
-	failed := state.Expire(p.now)
-	if slices.Equal(state.Holders, p.lock().Holders) {
-		return settled, nil
-	}
-	if err := p.writeLock(ctx, state); err != nil {
-		return settled, err
-	}
-	for _, h := range failed {
-		p.tellAbout(h.Node, h.UID, report.NodeFailed, fmt.Sprintf("node %s has failed: %s", h.Node, h.Failure))
-	}
-	return again, nil
-}
-
-// isGone tells whether a holder's Node was deleted or unlocked. It trusts no watch for that.
-func (p *pass) isGone(ctx context.Context, h lock.Holder, nodes []node.Summary) (bool, error) {
-	present := func(n node.Summary) bool {
-		return n.Name == h.Node && n.UID == h.UID && !(n.Unlocked && h.Kind == lock.Reboot)
-	}
-	if slices.ContainsFunc(nodes, present) {
-		return false, nil
-	}
-	fetched, err := p.Cluster.FetchNode(ctx, h.Node)
-	if apierrors.IsNotFound(err) {
-		return true, nil
-	}
-	if err != nil {
-		return false, fmt.Errorf("reading Node %s: %w", h.Node, err)
-	}
-	return !present(node.Summarize(fetched)), nil
 }

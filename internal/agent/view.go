@@ -39,6 +39,7 @@ func (p *pass) observe(ctx context.Context) error {
 	p.sentinel = p.Machine.SentinelIsSet()
 	self, err := p.node.Get(ctx)
 	if err != nil {
+		p.holders = nil
 		return fmt.Errorf("reading Node %s: %w", p.Config.NodeID, err)
 	}
 	if self == nil {
@@ -47,6 +48,7 @@ func (p *pass) observe(ctx context.Context) error {
 	}
 	lease, err := p.lease.Get(ctx)
 	if err != nil {
+		p.holders = nil
 		return fmt.Errorf("reading Lease %s/%s: %w", p.Config.Lock.Namespace, p.Config.Lock.Name, err)
 	}
 	p.decoded.setLease(lease)
@@ -60,6 +62,7 @@ func (p *pass) observe(ctx context.Context) error {
 	p.boot = turn.Boot(boot)
 	// The reads may have taken a while.
 	p.now = p.Clock.Now().UTC().Truncate(tick)
+	p.sightHolders()
 	return nil
 }
 

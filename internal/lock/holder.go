@@ -62,14 +62,22 @@ func (h Holder) Trouble(now time.Time) string {
 	}
 }
 
-// Expire writes down what time has done to the holders, and returns the nodes that failed just now.
-func (s *State) Expire(now time.Time) (failed []Holder) {
-	s.Holders = slices.DeleteFunc(s.Holders, func(h Holder) bool { return h.Kind == Retire && h.Trouble(now) != "" })
-	for i, h := range s.Holders {
-		if trouble := h.Trouble(now); trouble != h.Failure {
-			s.Holders[i].Failure = trouble
-			failed = append(failed, s.Holders[i])
-		}
+// Expire writes down what time has done to the holders, going by their own timestamps.
+func (s *State) Expire(now time.Time) {
+	for _, h := range slices.Clone(s.Holders) {
+		s.ExpireHolder(h, now)
+	}
+}
+
+// ExpireHolder is Expire for one holder. It tells whether that became a failed node just now.
+func (s *State) ExpireHolder(h Holder, now time.Time) (failed bool) {
+	switch trouble := h.Trouble(now); {
+	case trouble == h.Failure:
+	case h.Kind == Retire:
+		s.Release(h.Node)
+	default:
+		h.Failure, failed = trouble, true
+		s.Put(h)
 	}
 	return failed
 }
