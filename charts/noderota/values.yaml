@@ -141,6 +141,32 @@ service:
   port: 8080
   annotations: {}
 
+# The webhook that keeps pods serving until load balancers have let them go.
+gracefulDrain:
+  enabled: false
+  replicas: 2
+  # How long a pod keeps running after it has left its Services. A delete gets at most 25s.
+  delay: 60s
+  # How long a pod that asks for surge waits for its replacement.
+  surgeTimeout: 10m
+  # How long a last replica may refuse its own eviction.
+  leaveTimeout: 5m
+  # The API server must reach it. Clouds that firewall their control plane leave this one open.
+  port: 10250
+  # Which namespaces are served. Empty: all. Keep the release's own among them.
+  namespaceSelector: {}
+  resources:
+    requests:
+      cpu: 10m
+      memory: 64Mi
+  priorityClassName: system-cluster-critical
+  nodeSelector:
+    kubernetes.io/os: linux
+  tolerations: []
+  affinity: {}
+  podLabels: {}
+  podAnnotations: {}
+
 # A monitor for the Prometheus Operator.
 metrics:
   create: false

@@ -64,7 +64,7 @@ func newRoot(process Process) *cobra.Command {
 		newAgentCommand(process),
 		newCleanupCommand(process),
 
-		// newGracefulDrainCommand(process),
+		newGracefulDrainCommand(process),
 
 		newPrepullCommand(process),
 

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 )
 
@@ -44,6 +45,10 @@ type Record struct {
 	Labels map[string]string `json:"labels,omitempty"`
 	// GracePeriodSeconds is what the request asked for, if anything.
 	GracePeriodSeconds *int64 `json:"gracePeriodSeconds,omitempty"`
+	// Controller controlled the pod before.
+	Controller *metav1.OwnerReference `json:"controller,omitempty"`
+	// Heir controls the pod once Controller has let it go, so that it is never an orphan.
+	Heir *metav1.OwnerReference `json:"heir,omitempty"`
 }
 
 // Encode gives the value of Annotation.

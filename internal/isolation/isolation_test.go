@@ -29,7 +29,9 @@ func TestStoredRecordOfVersion1IsReadAndWritten(t *testing.T) {
 	since := time.Date(2026, 3, 2, 10, 0, 0, 250e6, time.UTC)
 	want := Record{
 		Version: Version, Pod: podUID, Cause: Eviction, Since: since, Deadline: since.Add(30 * time.Second),
-		Labels: map[string]string{"app": "shop", "pod-template-hash": "5d8f7c9b6"}, GracePeriodSeconds: new(int64(10)),
+		Labels: map[string]string{"app": "shop"}, GracePeriodSeconds: new(int64(10)),
+		Controller: &metav1.OwnerReference{APIVersion: "apps/v1", Kind: "ReplicaSet", Name: "shop-5d8f7c9b6", UID: "b7", Controller: new(true)},
+		Heir:       &metav1.OwnerReference{APIVersion: "apps/v1", Kind: "Deployment", Name: "shop", UID: "a3", Controller: new(true)},
 	}
 	if got, isolated := RecordOf(podWith(string(stored))); !isolated || !reflect.DeepEqual(got, want) {
 		t.Errorf("read %+v, %v; want %+v", got, isolated, want)

@@ -60,7 +60,9 @@ spec:
             {{- include "noderota.agentFlags" . | trim | nindent 12 }}
             {{- with include "noderota.prepullerQuorum" . }}{{ nindent 12 . }}{{ end }}
 
-            {{- /* The webhook's quorum. */}}
+            {{- if .Values.gracefulDrain.enabled }}
+            - --quorum=deployment/{{ .Release.Namespace }}/{{ include "noderota.gracefulDrain.name" . }}
+            {{- end }}
           env:
             {{- include "noderota.agentEnv" . | nindent 12 }}
           ports:

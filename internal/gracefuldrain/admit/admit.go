@@ -1,0 +1,147 @@
+// Package admit decides on evictions and deletes. A fault of its own lets the request pass,
+// as it would if no replica answered.
+package admit
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	utilnet "k8s.io/apimachinery/pkg/util/net"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/util/retry"
+
+	"github.com/noderota/noderota/internal/gracefuldrain/budget"
+	"github.com/noderota/noderota/internal/gracefuldrain/hold"
+	"github.com/noderota/noderota/internal/gracefuldrain/notice"
+	"github.com/noderota/noderota/internal/gracefuldrain/review"
+	"github.com/noderota/noderota/internal/isolation"
+	"github.com/noderota/noderota/internal/rollout"
+	"github.com/noderota/noderota/internal/surge"
+)
+
+// workTimeout bounds the API requests of one review.
+const workTimeout = 20 * time.Second
+
+// Outcome labels a decision in the metrics.
+type Outcome string
+
+const (
+	Passed     Outcome = "passed"
+	Held       Outcome = "held"
+	Budget     Outcome = "budget"
+	Surging    Outcome = "surging"
+	Leaving    Outcome = "last_replica"
+	NotCovered Outcome = "not_covered"
+	LeftAlone  Outcome = "left_alone"
+)
+
+// Decision is an answer, and why it was given.
+type Decision struct {
+	review.Answer
+	Outcome Outcome
+}
+
+// Judge has no state, so any replica may get any request.
+type Judge struct {
+	hold.Holder
+	// Delay is for covered pods that name none.
+	Delay, SurgeTimeout time.Duration
+	// LeaveTimeout bounds how long a last replica refuses its own eviction.
+	LeaveTimeout time.Duration
+}
+
+// IsSpecial is true of the pods whose eviction needs a look whether or not they are covered.
+func IsSpecial(pod *corev1.Pod) bool {
+	_, isolated := isolation.Deadline(pod)
+	return isolated || surge.Wanted(pod) || isolation.IsWebhookReplica(pod)
+}
+
+// Decide may take as long as a delete is held.
+func (j Judge) Decide(ctx context.Context, request review.Request) Decision {
+	switch {
+	case request.DryRun:
+		return Decision{Outcome: Passed}
+	case request.Operation == review.Delete:
+		return j.deletion(ctx, request)
+	case request.Operation != review.Evict || !j.Index.Matters(request.Namespace, request.Name):
+		return Decision{Outcome: NotCovered}
+	default:
+		return j.onLatest(ctx, request, func(ctx context.Context, pod *corev1.Pod) (Decision, error) { return j.eviction(ctx, request, pod) })
+	}
+}
+
+// onLatest repeats decide on a fresh copy of the pod while it fails for a passing cause.
+func (j Judge) onLatest(ctx context.Context, request review.Request, decide func(context.Context, *corev1.Pod) (Decision, error)) Decision {
+	ctx, cancel := context.WithTimeout(ctx, workTimeout)
+	defer cancel()
+	var decision Decision
+	pod, fresh := request.Pod, request.Pod != nil
+	backoff := wait.Backoff{Steps: 7, Duration: 10 * time.Millisecond, Factor: 2, Jitter: 1}
+	var err error
+	// The last error is kept here, since OnError drops one that comes from a context.
+	_ = retry.OnError(backoff, isPassing, func() error {
+		if !fresh {
+			var latest *corev1.Pod
+			if latest, err = j.Client.CoreV1().Pods(request.Namespace).Get(ctx, request.Name, metav1.GetOptions{}); err != nil {
+				return err
+			}
+			pod = latest
+		}
+		fresh = false
+		decision, err = decide(ctx, pod)
+		return err
+	})
+	closed, isClosed := errors.AsType[budget.ClosedError](err)
+	switch {
+	case isClosed:
+		return Decision{review.Answer{Refusal: "Cannot evict pod as it would violate the pod's disruption budget.", Budget: closed.Reason}, Budget}
+	case apierrors.IsNotFound(err):
+		return Decision{Outcome: Passed}
+	case err != nil:
+		if pod == nil {
+			pod = &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: request.Namespace, Name: request.Name}}
+		}
+		j.Board.Warn(pod, notice.NotIsolated, "Left alone, with no delay: "+err.Error())
+		return Decision{Outcome: LeftAlone}
+	default:
+		return decision
+	}
+}
+
+func isPassing(err error) bool {
+	return apierrors.IsConflict(err) || apierrors.IsInternalError(err) || apierrors.IsServiceUnavailable(err) ||
+		apierrors.IsTooManyRequests(err) || apierrors.IsServerTimeout(err) || utilnet.IsConnectionRefused(err) || utilnet.IsProbableEOF(err)
+}
+
+// hasEnded is true of a pod that nothing can keep running.
+func hasEnded(pod *corev1.Pod) bool {
+	return pod.DeletionTimestamp != nil || pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
+}
+
+// delayOf is 0 for a pod that is not covered or not ready, and for a static pod's mirror, whose removal stops nothing.
+func (j Judge) delayOf(pod *corev1.Pod) (delay time.Duration, warning error) {
+	if _, mirror := pod.Annotations[corev1.MirrorPodAnnotationKey]; mirror || !rollout.IsReady(pod) {
+		return 0, nil
+	}
+	return j.Index.Delay(pod, j.Delay)
+}
+
+// isolate returns a zero deadline for a pod that needs none.
+func (j Judge) isolate(ctx context.Context, pod *corev1.Pod, order hold.Order) (deadline time.Time, err error) {
+	var warning error
+	if order.Delay, warning = j.delayOf(pod); order.Delay == 0 {
+		return time.Time{}, nil
+	}
+	if deadline, err = j.Isolate(ctx, pod, order); err == nil && warning != nil {
+		j.Board.Warn(pod, notice.BadDelay, warning.Error())
+	}
+	return deadline, err
+}
+
+func refusal(outcome Outcome, message string) Decision {
+	return Decision{review.Answer{Refusal: message}, outcome}
+}

@@ -1,0 +1,65 @@
+package admit
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/noderota/noderota/internal/gracefuldrain/hold"
+	"github.com/noderota/noderota/internal/gracefuldrain/review"
+	"github.com/noderota/noderota/internal/isolation"
+)
+
+// MaxHold leaves room within the 30 s that the API server waits for a webhook.
+const MaxHold = 25 * time.Second
+
+// deletion waits for a deadline that is stored on the pod. Any change to the pod makes the API server
+// ask again within the same request, and that second review must not wait anew.
+func (j Judge) deletion(ctx context.Context, request review.Request) Decision {
+	latest := j.Clock.Now().Add(MaxHold)
+	var deadline time.Time
+	decision := j.onLatest(ctx, request, func(ctx context.Context, pod *corev1.Pod) (_ Decision, err error) {
+		deadline, err = j.deletionDeadline(ctx, request, pod, latest)
+		return Decision{Outcome: Passed}, err
+	})
+	left := deadline.Sub(j.Clock.Now())
+	if decision.Outcome != Passed || left <= 0 {
+		return decision
+	}
+	timer := j.Clock.NewTimer(left)
+	defer timer.Stop()
+	select {
+	case <-timer.C():
+	case <-ctx.Done():
+	}
+	return Decision{Outcome: Held}
+}
+
+func (j Judge) deletionDeadline(ctx context.Context, request review.Request, pod *corev1.Pod, latest time.Time) (time.Time, error) {
+	if pod.UID != request.Pod.UID || hasEnded(pod) || isUrgent(request, pod) {
+		return time.Time{}, nil
+	}
+	record, isolated := isolation.RecordOf(pod)
+	switch {
+	case !isolated:
+		return j.isolate(ctx, pod, hold.Order{Cause: isolation.Deletion, Latest: latest, GracePeriodSeconds: request.Options.GracePeriodSeconds})
+	case record.Deadline.After(latest):
+		return latest, j.Shorten(ctx, pod, record, latest)
+	default:
+		return record.Deadline, nil
+	}
+}
+
+// isUrgent is true of a forced delete; of a preemption, whose wait would hold up the scheduler;
+// and of a delete of one version of the pod, which an isolation would make fail.
+func isUrgent(request review.Request, pod *corev1.Pod) bool {
+	options := request.Options
+	preempted := func(c corev1.PodCondition) bool {
+		return c.Type == corev1.DisruptionTarget && c.Status == corev1.ConditionTrue && c.Reason == corev1.PodReasonPreemptionByScheduler
+	}
+	return (options.GracePeriodSeconds != nil && *options.GracePeriodSeconds == 0) ||
+		slices.ContainsFunc(pod.Status.Conditions, preempted) ||
+		(options.Preconditions != nil && options.Preconditions.ResourceVersion != nil)
+}

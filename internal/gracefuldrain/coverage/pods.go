@@ -1,0 +1,82 @@
+package coverage
+
+import (
+	"fmt"
+	"strings"
+	"time"
+	"unique"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+)
+
+const (
+	// DelayAnnotation on a pod covers it with that delay. 0s opts out.
+	DelayAnnotation = "noderota.io/drain-delay"
+	// MaxDelay stays well under the 15 minutes after which a cloud gives up on a node.
+	MaxDelay = 10 * time.Minute
+)
+
+type wish uint8
+
+const (
+	noWish wish = iota
+	wantsDelay
+	wantsNoDelay
+)
+
+// podSummary is kept for every pod of the cluster, so replicas of one workload share their labels.
+type podSummary struct {
+	labels  unique.Handle[string]
+	wish    wish
+	special bool
+}
+
+func summaryOf(pod *corev1.Pod, special bool) podSummary {
+	summary := podSummary{labels: unique.Make(labels.Set(pod.Labels).String()), special: special}
+	if text, asks := pod.Annotations[DelayAnnotation]; asks {
+		summary.wish = wantsDelay
+		if delay, err := parseDelay(text); err == nil && delay == 0 {
+			summary.wish = wantsNoDelay
+		}
+	}
+	return summary
+}
+
+func (p podSummary) labelSet() labels.Set {
+	set := labels.Set{}
+	for pair := range strings.SplitSeq(p.labels.Value(), ",") {
+		if key, value, ok := strings.Cut(pair, "="); ok {
+			set[key] = value
+		}
+	}
+	return set
+}
+
+// Delay returns for how long the pod is to be held; 0 means that it is not covered.
+// A bad annotation comes back as a warning beside a delay that can be used.
+func (x *Index) Delay(pod *corev1.Pod, standard time.Duration) (delay time.Duration, warning error) {
+	if text, asks := pod.Annotations[DelayAnnotation]; asks {
+		return askedDelay(text, standard)
+	}
+	if anyExposed(x.Services(pod.Namespace, pod.Labels)) {
+		return standard, nil
+	}
+	return 0, nil
+}
+
+func askedDelay(text string, standard time.Duration) (time.Duration, error) {
+	delay, err := parseDelay(text)
+	switch {
+	case err != nil || delay < 0:
+		return standard, fmt.Errorf("%s: %.40q is not a duration such as 45s; using %s", DelayAnnotation, text, standard)
+	case delay > MaxDelay:
+		return MaxDelay, fmt.Errorf("%s: %s is too long; using %s", DelayAnnotation, delay, MaxDelay)
+	default:
+		return delay, nil
+	}
+}
+
+func parseDelay(text string) (time.Duration, error) {
+	return time.ParseDuration(strings.ToLower(strings.Join(strings.Fields(text), "")))
+}

@@ -1,0 +1,174 @@
+// Package hold isolates a pod, and removes it when its time is up. All state is on the pod.
+package hold
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"time"
+
+	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/utils/clock"
+
+	"github.com/noderota/noderota/internal/gracefuldrain/budget"
+	"github.com/noderota/noderota/internal/gracefuldrain/coverage"
+	"github.com/noderota/noderota/internal/gracefuldrain/notice"
+	"github.com/noderota/noderota/internal/isolation"
+)
+
+// backstop is how long after its deadline the kubelet stops a pod that no replica has removed.
+// It allows for a node whose clock is ahead.
+const backstop = 10 * time.Second
+
+// Holder isolates pods.
+type Holder struct {
+	Client kubernetes.Interface
+	Clock  clock.Clock
+	Index  *coverage.Index
+	Board  notice.Board
+	// Configuration returns the webhook's own, or nil while that is not known.
+	Configuration func() *admissionregistrationv1.ValidatingWebhookConfiguration
+}
+
+// Order asks for an isolation.
+type Order struct {
+	Cause isolation.Cause
+	Delay time.Duration
+	// Latest, if set, caps the deadline.
+	Latest             time.Time
+	GracePeriodSeconds *int64
+}
+
+// Isolate takes the pod's place in its budget, then takes the pod out of its Services, and returns its deadline.
+// An eviction that has to wait gets a budget.ClosedError, and a pod that has changed since it was read a conflict.
+func (h Holder) Isolate(ctx context.Context, pod *corev1.Pod, order Order) (time.Time, error) {
+	budgets, err := budget.Of(ctx, h.Client, pod)
+	if err != nil {
+		return time.Time{}, err
+	}
+	if err := checkBudgets(budgets, pod, order.Cause); err != nil {
+		return time.Time{}, err
+	}
+	record, err := h.plan(ctx, pod, order, budgets)
+	if err != nil {
+		return time.Time{}, err
+	}
+	if len(budgets) > 0 {
+		// A place that was taken for a patch that is then refused would block the plain eviction.
+		if _, err := h.write(ctx, pod, record, order, metav1.DryRunAll); err != nil {
+			return time.Time{}, err
+		}
+		if err := h.enterBudgets(ctx, budgets, pod, order.Cause); err != nil {
+			return time.Time{}, err
+		}
+	}
+	deadline, err := h.write(ctx, pod, record, order)
+	if err == nil {
+		h.Board.Tell(pod, notice.Isolated, fmt.Sprintf("Taken out of its Services for its %s; it keeps running until %s", order.Cause, Stamp(deadline)))
+	}
+	return deadline, err
+}
+
+// Shorten brings an isolated pod's deadline forward for a deletion, which cannot wait for longer.
+func (h Holder) Shorten(ctx context.Context, pod *corev1.Pod, record isolation.Record, deadline time.Time) error {
+	record.Cause, record.Deadline = isolation.Deletion, deadline.UTC()
+	text, err := record.Encode()
+	if err == nil {
+		_, err = Annotate(ctx, h.Client, pod, isolation.Annotation, text)
+	}
+	return err
+}
+
+// Stamp shows a time in a message.
+func Stamp(t time.Time) string { return t.UTC().Format(time.RFC3339) }
+
+func checkBudgets(budgets []budget.Budget, pod *corev1.Pod, cause isolation.Cause) error {
+	switch {
+	case cause != isolation.Eviction || len(budgets) == 0:
+		return nil
+	case len(budgets) > 1:
+		return errors.New("it has more than one PodDisruptionBudget, so it cannot be evicted")
+	default:
+		return budgets[0].Check(pod.Name)
+	}
+}
+
+// enterBudgets is needed for a deletion too: a budget does not notice by itself that a pod has lost its labels.
+func (h Holder) enterBudgets(ctx context.Context, budgets []budget.Budget, pod *corev1.Pod, cause isolation.Cause) error {
+	for _, b := range budgets {
+		enter := b.Count
+		if cause == isolation.Eviction {
+			enter = b.Reserve
+		}
+		if err := enter(ctx, h.Client, pod.Name, h.Clock.Now()); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// plan returns the record but for its times.
+func (h Holder) plan(ctx context.Context, pod *corev1.Pod, order Order, budgets []budget.Budget) (isolation.Record, error) {
+	policies, err := h.Index.Policies(ctx, pod.Namespace)
+	if err != nil {
+		return isolation.Record{}, err
+	}
+	lineage, err := h.lineageOf(ctx, pod, order.Cause)
+	if err != nil {
+		return isolation.Record{}, err
+	}
+	var counting []labels.Selector
+	for _, b := range budgets {
+		counting = append(counting, b.Selector)
+	}
+	removed, err := labelsToRemove(pod.Labels, h.Index.Services(pod.Namespace, pod.Labels), append(counting, lineage.selector), policies)
+	return isolation.Record{
+		Version: isolation.Version, Pod: pod.UID, Cause: order.Cause, Labels: removed,
+		GracePeriodSeconds: order.GracePeriodSeconds, Controller: metav1.GetControllerOf(pod), Heir: lineage.heir,
+	}, err
+}
+
+// write is one patch, so that a replica killed at any moment leaves a pod that is wholly isolated or not at all.
+func (h Holder) write(ctx context.Context, pod *corev1.Pod, record isolation.Record, order Order, dryRun ...string) (time.Time, error) {
+	record.Since = h.Clock.Now().UTC()
+	record.Deadline = record.Since.Add(order.Delay)
+	if !order.Latest.IsZero() && order.Latest.Before(record.Deadline) {
+		record.Deadline = order.Latest.UTC()
+	}
+	text, err := record.Encode()
+	if err != nil {
+		return time.Time{}, err
+	}
+	var c change
+	c.Metadata.Annotations = edits{isolation.Annotation: &text}
+	c.Metadata.Labels = edits{isolation.Label: new("true")}
+	for key := range record.Labels {
+		c.Metadata.Labels[key] = nil
+	}
+	if passesToHeirAtOnce(record) {
+		c.Metadata.Owners = withController(pod, *record.Heir)
+	}
+	c.Spec.ActiveDeadlineSeconds = activeDeadline(pod, record.Deadline.Add(backstop))
+	if _, err := c.apply(ctx, h.Client, pod, dryRun...); err != nil {
+		return time.Time{}, fmt.Errorf("changing its labels: %w", err)
+	}
+	return record.Deadline, nil
+}
+
+// activeDeadline counts from the pod's start, and can only be lowered.
+func activeDeadline(pod *corev1.Pod, end time.Time) int64 {
+	start := pod.CreationTimestamp
+	if pod.Status.StartTime != nil {
+		start = *pod.Status.StartTime
+	}
+	seconds := max(1, min(int64(math.Ceil(end.Sub(start.Time).Seconds())), math.MaxInt32))
+	if own := pod.Spec.ActiveDeadlineSeconds; own != nil {
+		return min(seconds, *own)
+	}
+	return seconds
+}

@@ -1,0 +1,207 @@
+package hold
+
+import (
+	"context"
+	"errors"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/noderota/noderota/internal/gracefuldrain/budget"
+	"github.com/noderota/noderota/internal/gracefuldrain/notice"
+	"github.com/noderota/noderota/internal/isolation"
+	"github.com/noderota/noderota/internal/kube"
+)
+
+const (
+	// overdueAfter its deadline, a pod that is not yet stopping counts as overdue.
+	overdueAfter = 30 * time.Second
+	// heldDeleteFirst lets a held DELETE remove the pod itself, with its own options.
+	heldDeleteFirst = 2 * time.Second
+	// drainerFirst outlasts kubectl's 5 s between tries. A try that came after the removal would
+	// hit a StatefulSet's new pod, which has the same name.
+	drainerFirst = 8 * time.Second
+	firstRetry   = 2 * time.Second
+	// requestTimeout outlasts a call to a replica that hangs.
+	requestTimeout = 35 * time.Second
+	workers        = 16
+)
+
+// Reaper sees every isolated pod to its end. Each replica runs one; their steps are safe to repeat.
+type Reaper struct {
+	Holder
+	isolated, overdue atomic.Int64
+	progress          map[types.UID]*progress
+}
+
+// progress only paces the requests for one pod.
+type progress struct {
+	renewed, retryAt time.Time
+	failures         int
+}
+
+// Counts returns how many pods are held, and how many of those are overdue.
+func (r *Reaper) Counts() (isolated, overdue int64) { return r.isolated.Load(), r.overdue.Load() }
+
+// Run returns when ctx ends.
+func (r *Reaper) Run(ctx context.Context) {
+	changed := kube.NewSignal()
+	mirror := kube.Watch(ctx, r.Client.CoreV1().Pods(""), kube.Filter{Labels: isolation.Label}, kube.Whole[*corev1.Pod], changed.Raise)
+	for ctx.Err() == nil {
+		next := r.Clock.Now().Add(time.Hour)
+		if pods, err := mirror.Items(); err == nil {
+			next = r.pass(ctx, pods, next)
+		}
+		timer := r.Clock.NewTimer(next.Sub(r.Clock.Now()))
+		select {
+		case <-ctx.Done():
+		case <-changed:
+		case <-timer.C():
+		}
+		timer.Stop()
+	}
+}
+
+func (r *Reaper) pass(ctx context.Context, pods []*corev1.Pod, next time.Time) time.Time {
+	var isolated, overdue int64
+	var group errgroup.Group
+	group.SetLimit(workers)
+	known, now := r.progress, r.Clock.Now()
+	r.progress = map[types.UID]*progress{}
+	for _, pod := range pods {
+		record, ok := isolation.RecordOf(pod)
+		if !ok {
+			continue
+		}
+		state := known[pod.UID]
+		if state == nil {
+			state = &progress{renewed: record.Since}
+		}
+		r.progress[pod.UID] = state
+		if pod.DeletionTimestamp == nil {
+			isolated++
+			if now.Sub(record.Deadline) > overdueAfter {
+				overdue++
+			}
+		}
+		group.Go(func() error { r.tend(ctx, pod, record, state); return nil })
+	}
+	r.isolated.Store(isolated)
+	r.overdue.Store(overdue)
+	_ = group.Wait()
+	for _, state := range r.progress {
+		if !state.retryAt.IsZero() && state.retryAt.Before(next) {
+			next = state.retryAt
+		}
+	}
+	return next
+}
+
+// tend takes the pod's next step, and notes when to look again.
+func (r *Reaper) tend(ctx context.Context, pod *corev1.Pod, record isolation.Record, state *progress) {
+	now := r.Clock.Now()
+	if state.failures > 0 && now.Before(state.retryAt) {
+		return
+	}
+	bounded, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	var err error
+	switch removal := removalTime(record); {
+	case pod.DeletionTimestamp != nil:
+		state.retryAt, err = time.Time{}, r.handBack(bounded, pod, record)
+	case !now.Before(removal) || pod.Status.Phase == corev1.PodFailed || pod.Status.Phase == corev1.PodSucceeded:
+		state.retryAt, err = now.Add(firstRetry), r.remove(bounded, pod, record)
+	default:
+		err = errors.Join(r.adopt(bounded, pod, record), r.renewPlace(bounded, pod, state))
+		state.retryAt = earlier(removal, state.renewed.Add(budget.RenewEvery))
+	}
+	switch {
+	case err == nil || ctx.Err() != nil:
+		state.failures = 0
+	case apierrors.IsNotFound(err) || apierrors.IsConflict(err):
+		state.failures, state.retryAt = 0, now.Add(firstRetry)
+	default:
+		state.retryAt = r.Clock.Now().Add(firstRetry << min(state.failures, 3))
+		if state.failures++; state.failures == 1 {
+			r.Board.Warn(pod, notice.RemovalFailed, "Cannot finish its isolation, and will try again: "+err.Error())
+		}
+	}
+}
+
+func removalTime(record isolation.Record) time.Time {
+	switch {
+	case record.Cause == isolation.Deletion:
+		return record.Deadline.Add(heldDeleteFirst)
+	case isApps(record.Controller, "StatefulSet"):
+		return record.Deadline.Add(drainerFirst)
+	default:
+		return record.Deadline
+	}
+}
+
+// remove deletes, and does not evict: the pod has had its place in the budget.
+func (r *Reaper) remove(ctx context.Context, pod *corev1.Pod, record isolation.Record) error {
+	return r.Client.CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, metav1.DeleteOptions{
+		GracePeriodSeconds: record.GracePeriodSeconds, Preconditions: metav1.NewUIDPreconditions(string(pod.UID)),
+	})
+}
+
+// adopt gives a pod to its heir once its controller has let it go.
+func (r *Reaper) adopt(ctx context.Context, pod *corev1.Pod, record isolation.Record) error {
+	if record.Heir == nil || metav1.GetControllerOf(pod) != nil {
+		return nil
+	}
+	var c change
+	c.Metadata.Owners = withController(pod, *record.Heir)
+	_, err := c.apply(ctx, r.Client, pod)
+	return err
+}
+
+// handBack returns a stopping pod to its StatefulSet, which then sees it go and makes the next at once.
+// Otherwise it would find the name free only after a back-off of minutes.
+func (r *Reaper) handBack(ctx context.Context, pod *corev1.Pod, record isolation.Record) error {
+	if !isApps(record.Controller, "StatefulSet") {
+		return nil
+	}
+	controller := metav1.GetControllerOf(pod)
+	if controller != nil && controller.UID == record.Controller.UID && labels.ValidatedSetSelector(record.Labels).Matches(labels.Set(pod.Labels)) {
+		return nil
+	}
+	var c change
+	c.Metadata.Owners = withController(pod, *record.Controller)
+	c.Metadata.Labels = edits{}
+	for key, value := range record.Labels {
+		c.Metadata.Labels[key] = &value
+	}
+	_, err := c.apply(ctx, r.Client, pod)
+	return err
+}
+
+// renewPlace keeps a budget that still selects the pod from counting it as healthy again.
+func (r *Reaper) renewPlace(ctx context.Context, pod *corev1.Pod, state *progress) error {
+	now := r.Clock.Now()
+	if now.Sub(state.renewed) < budget.RenewEvery {
+		return nil
+	}
+	budgets, err := budget.Of(ctx, r.Client, pod)
+	if err == nil {
+		err = r.enterBudgets(ctx, budgets, pod, isolation.Deletion)
+	}
+	if err == nil {
+		state.renewed = now
+	}
+	return err
+}
+
+func earlier(a, b time.Time) time.Time {
+	if b.Before(a) {
+		return b
+	}
+	return a
+}
