@@ -85,20 +85,20 @@ func (l *Link) Count() int {
 	return len(slices.DeleteFunc(l.Requests(), func(r Request) bool { return r.Watch }))
 }
 
-// WriteKubeconfig lets another program use the link, through a proxy that lasts until Close.
-func (l *Link) WriteKubeconfig(path string) error {
-	target, err := url.Parse(l.Config.Host)
-	if err != nil {
-		return err
-	}
-	// The proxy adds no credentials: the kubeconfig has them.
-	anonymous := rest.AnonymousClientConfig(l.Config)
-	anonymous.WrapTransport = l.Config.WrapTransport
-	transport, err := rest.TransportFor(anonymous)
-	if err != nil {
-		return err
-	}
+// Proxy lets another program use the link, until Close. It returns the way there.
+func (l *Link) Proxy() (*rest.Config, error) {
 	if l.proxy == nil {
+		target, err := url.Parse(l.Config.Host)
+		if err != nil {
+			return nil, err
+		}
+		// The proxy adds no credentials: its users bring them.
+		anonymous := rest.AnonymousClientConfig(l.Config)
+		anonymous.WrapTransport = l.Config.WrapTransport
+		transport, err := rest.TransportFor(anonymous)
+		if err != nil {
+			return nil, err
+		}
 		silent := log.New(io.Discard, "", 0)
 		l.proxy = httptest.NewUnstartedServer(&httputil.ReverseProxy{
 			Rewrite: func(r *httputil.ProxyRequest) { r.SetURL(target) }, Transport: transport, FlushInterval: -1, ErrorLog: silent,
@@ -108,7 +108,16 @@ func (l *Link) WriteKubeconfig(path string) error {
 		l.proxy.StartTLS()
 	}
 	authority := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: l.proxy.Certificate().Raw})
-	return writeKubeconfig(path, &rest.Config{Host: l.proxy.URL, BearerToken: l.Config.BearerToken, TLSClientConfig: rest.TLSClientConfig{CAData: authority}})
+	return &rest.Config{Host: l.proxy.URL, BearerToken: l.Config.BearerToken, TLSClientConfig: rest.TLSClientConfig{CAData: authority}}, nil
+}
+
+// WriteKubeconfig writes a file that leads to the Proxy.
+func (l *Link) WriteKubeconfig(path string) error {
+	config, err := l.Proxy()
+	if err != nil {
+		return err
+	}
+	return writeKubeconfig(path, config)
 }
 
 // Close cuts the link for good.
@@ -152,7 +161,7 @@ func (t linkTransport) RoundTrip(request *http.Request) (*http.Response, error) 
 		return nil, err
 	}
 	l.mu.Lock()
-	record.Code = response.StatusCode
+	record.Code, record.Open = response.StatusCode, true
 	l.mu.Unlock()
 	response.Body = &meteredBody{
 		ReadCloser: response.Body, link: l, record: record, open: open, finish: finish,

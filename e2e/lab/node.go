@@ -91,6 +91,9 @@ func (l *Lab) AddNode(ctx context.Context, object *corev1.Node) (*Node, error) {
 // Node returns a node that was added, or nil.
 func (l *Lab) Node(name string) *Node { return l.kubelets.node(name) }
 
+// Machine returns how the machine behaves now.
+func (n *Node) Machine() Machine { return n.snapshot().Machine }
+
 // Tune changes the machine.
 func (n *Node) Tune(change func(*Machine)) { n.update(func(s *nodeState) { change(&s.Machine) }) }
 
@@ -120,7 +123,7 @@ func (n *Node) Start() {
 // Reboot stops the node now, and starts it after its BootTime.
 func (n *Node) Reboot() {
 	n.Stop()
-	time.AfterFunc(n.snapshot().BootTime, n.Start)
+	time.AfterFunc(n.Machine().BootTime, n.Start)
 }
 
 // Reboots counts the boots after the first.

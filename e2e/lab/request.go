@@ -18,6 +18,8 @@ type Request struct {
 	Watch        bool
 	// Code is 0 until the API server has answered.
 	Code int
+	// Open holds while the answer is being read.
+	Open bool
 	// Bytes of the answer, and a watch's Events, that have been read so far.
 	Bytes, Events int
 }
@@ -80,5 +82,8 @@ func (b *meteredBody) countEvents(data []byte) (events int) {
 
 func (b *meteredBody) Close() error {
 	defer b.finish()
+	b.link.mu.Lock()
+	b.record.Open = false
+	b.link.mu.Unlock()
 	return b.ReadCloser.Close()
 }

@@ -1,0 +1,196 @@
+package fleet
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"os"
+	"path/filepath"
+	"sync"
+
+	"k8s.io/client-go/rest"
+
+	"github.com/noderota/noderota/e2e/lab"
+	"github.com/noderota/noderota/internal/agent"
+	"github.com/noderota/noderota/internal/config"
+	"github.com/noderota/noderota/internal/host"
+)
+
+// Agent is one node's host, and the agent process on it through all restarts.
+type Agent struct {
+	Name string
+	Node *lab.Node
+
+	fleet       *Fleet
+	settings    config.Agent
+	credentials *rest.Config
+	// files reads the real sentinel, if there is one. It is made so that it cannot reboot.
+	files host.Host
+
+	mu        sync.Mutex
+	process   *process
+	links     []*lab.Link
+	intercept func(lab.Request) int
+	address   string
+	retired   bool
+	habits    Habits
+	due       bool
+	asks      int
+	goingDown bool
+}
+
+// process is one run of the agent, and its view of the host.
+type process struct {
+	agent    *Agent
+	boot     host.Boot
+	link     *lab.Link
+	listener net.Listener
+	ctx      context.Context
+	cancel   context.CancelFunc
+	ended    chan struct{}
+	// changed is guarded by agent.mu.
+	changed func()
+}
+
+func newAgent(ctx context.Context, f *Fleet, node string, args []string) (a *Agent, err error) {
+	a = &Agent{Name: node, Node: f.lab.Node(node), fleet: f, address: "127.0.0.1:0"}
+	if a.Node == nil {
+		return nil, fmt.Errorf("the lab plays no node %s", node)
+	}
+	if a.settings, err = f.parse(node, args); err != nil {
+		return nil, err
+	}
+	if a.credentials, err = f.install.ConfigFor(ctx, node); err != nil {
+		return nil, err
+	}
+	if f.options.SentinelFiles {
+		if err := os.Mkdir(filepath.Dir(a.sentinelPath()), 0o755); err != nil {
+			return nil, err
+		}
+		a.files, err = host.New(host.Settings{SentinelFile: a.sentinelPath(), ObserveOnly: true}, f.log)
+	}
+	return a, err
+}
+
+// Start starts the agent, unless it runs or its node is down.
+func (a *Agent) Start() {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.process != nil || a.retired || !a.Node.IsUp() {
+		return
+	}
+	p, err := a.newProcess()
+	if err != nil {
+		a.fleet.fault(fmt.Sprintf("the agent of %s could not be started: %v", a.Name, err))
+		return
+	}
+	a.process, a.links = p, append(a.links, p.link)
+	a.fleet.running.Go(func() {
+		defer close(p.ended)
+		log := a.fleet.log.WithField("agent", a.Name)
+		err := agent.Run(p.ctx, agent.Options{Config: a.settings, Client: p.link.Client, Host: p, Log: log, Listener: p.listener})
+		if p.ctx.Err() == nil {
+			a.fleet.fault(fmt.Sprintf("the agent of %s ended by itself: %v", a.Name, err))
+		}
+	})
+}
+
+func (a *Agent) newProcess() (p *process, err error) {
+	p = &process{agent: a, boot: host.Boot{ID: a.Node.BootID(), InitStarted: uint64(a.Node.Reboots() + 1)}, ended: make(chan struct{})}
+	if p.link, err = lab.NewLink(a.credentials); err != nil {
+		return nil, err
+	}
+	p.link.Intercept(a.intercept)
+	if !a.fleet.options.Bare {
+		// The address stays if it can, for the sake of a Prometheus that scrapes it.
+		if p.listener, err = net.Listen("tcp", a.address); err != nil {
+			p.listener, err = net.Listen("tcp", "127.0.0.1:0")
+		}
+		if err != nil {
+			return nil, err
+		}
+		a.address = p.listener.Addr().String()
+	}
+	p.ctx, p.cancel = context.WithCancel(a.fleet.ctx)
+	return p, nil
+}
+
+// Kill is SIGKILL: nothing that the agent still tries reaches the API server or the host.
+func (a *Agent) Kill() {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.kill()
+}
+
+func (a *Agent) kill() {
+	if p := a.process; p != nil {
+		a.process = nil
+		p.link.Close()
+		p.cancel()
+		if p.listener != nil {
+			_ = p.listener.Close()
+		}
+	}
+}
+
+// Terminate is SIGTERM: the agent has its link until it has ended.
+func (a *Agent) Terminate() {
+	a.mu.Lock()
+	p := a.process
+	a.mu.Unlock()
+	if p != nil {
+		p.cancel()
+		<-p.ended
+		a.Kill()
+	}
+}
+
+// Restart kills the agent and starts it again on the same boot.
+func (a *Agent) Restart() {
+	a.Kill()
+	a.Start()
+}
+
+func (a *Agent) retire() {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.retired = true
+	a.kill()
+}
+
+// Intercept is lab.Link's, for this and all later runs of the agent. nil ends it, and an Outage.
+func (a *Agent) Intercept(decide func(lab.Request) int) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.intercept = decide
+	if a.process != nil {
+		a.process.link.Intercept(decide)
+	}
+}
+
+// Outage breaks the agent's watches and answers all that it sends with a status code, or with lab.Refuse.
+func (a *Agent) Outage(code int) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.intercept = func(lab.Request) int { return code }
+	if a.process != nil {
+		a.process.link.Fail(code)
+	}
+}
+
+// Requests returns what all runs of the agent have sent.
+func (a *Agent) Requests() (requests []lab.Request) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	for _, link := range a.links {
+		requests = append(requests, link.Requests()...)
+	}
+	return requests
+}
+
+// Address is where the agent serves /metrics, /healthz and /readyz.
+func (a *Agent) Address() string {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.address
+}

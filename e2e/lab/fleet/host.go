@@ -1,0 +1,165 @@
+package fleet
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/noderota/noderota/internal/host"
+)
+
+// Reaction is what a host does when it is asked to reboot.
+type Reaction int
+
+const (
+	// Reboots goes down, and is back after the node's BootTime.
+	Reboots Reaction = iota
+	// StaysDown goes down until PowerOn.
+	StaysDown
+	// Ignores takes the command and stays up.
+	Ignores
+	// Refuses fails the command.
+	Refuses
+)
+
+// Habits say how a host behaves. With the zero value it goes down at once, and a boot clears its sentinel.
+type Habits struct {
+	Reaction Reaction
+	// ShutdownTime passes between the reboot command and the agent's death.
+	ShutdownTime time.Duration
+	// SentinelSticks keeps the host due through its boots.
+	SentinelSticks bool
+}
+
+var errKilled = errors.New("the agent was killed")
+
+// SetHabits applies to later reboots.
+func (a *Agent) SetHabits(habits Habits) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.habits = habits
+}
+
+// SetDue makes or removes the sentinel.
+func (a *Agent) SetDue(due bool) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.setDue(due)
+}
+
+func (a *Agent) setDue(due bool) {
+	a.due = due
+	var err error
+	switch {
+	case a.files == nil:
+		if a.process != nil && a.process.changed != nil {
+			a.process.changed()
+		}
+	case due:
+		err = os.WriteFile(a.sentinelPath(), []byte("*** System restart required ***\n"), 0o644)
+	default:
+		err = os.Remove(a.sentinelPath())
+	}
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		a.fleet.fault(err.Error())
+	}
+}
+
+func (a *Agent) sentinelPath() string {
+	return filepath.Join(a.fleet.dir, a.Name, filepath.Base(a.settings.Host.SentinelFile))
+}
+
+// Asks counts the reboot commands, whatever came of them.
+func (a *Agent) Asks() int {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.asks
+}
+
+// PowerOff kills the agent and stops its node.
+func (a *Agent) PowerOff() {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.kill()
+	a.Node.Stop()
+}
+
+// PowerOn boots a host that is down, and starts its agent.
+func (a *Agent) PowerOn() {
+	a.mu.Lock()
+	if !a.Node.IsUp() && !a.retired {
+		a.goingDown = false
+		a.setDue(a.due && a.habits.SentinelSticks)
+		a.Node.Start()
+	}
+	a.mu.Unlock()
+	a.Start()
+}
+
+func (a *Agent) goDown(reaction Reaction) {
+	a.PowerOff()
+	a.fleet.mu.Lock()
+	a.fleet.order = append(a.fleet.order, a.Name)
+	a.fleet.mu.Unlock()
+	if reaction == Reboots {
+		time.AfterFunc(a.Node.Machine().BootTime, a.PowerOn)
+	}
+}
+
+func (p *process) Boot() (host.Boot, error) { return p.boot, nil }
+
+func (p *process) RebootRequired(ctx context.Context) (bool, error) {
+	a := p.agent
+	if a.files != nil {
+		return a.files.RebootRequired(ctx)
+	}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.due, nil
+}
+
+func (p *process) WatchSentinel(ctx context.Context, changed func()) {
+	a := p.agent
+	if a.files != nil {
+		a.files.WatchSentinel(ctx, changed)
+		return
+	}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	p.changed = changed
+	// As with a file, the sentinel may have come while nothing watched.
+	changed()
+}
+
+func (p *process) Reboot(context.Context) error {
+	a := p.agent
+	a.mu.Lock()
+	if a.process != p {
+		a.mu.Unlock()
+		return errKilled
+	}
+	a.asks++
+	habits, repeated := a.habits, a.goingDown
+	a.goingDown = a.goingDown || habits.Reaction == Reboots || habits.Reaction == StaysDown
+	a.mu.Unlock()
+	if repeated {
+		return nil
+	}
+	if a.fleet.referee != nil {
+		a.fleet.referee.judgeReboot(a, habits.Reaction != Refuses)
+	}
+	switch {
+	case habits.Reaction == Refuses:
+		return fmt.Errorf("%w: the command ended with exit status 1", host.ErrRefused)
+	case habits.Reaction == Ignores:
+	case habits.ShutdownTime == 0:
+		a.goDown(habits.Reaction)
+	default:
+		time.AfterFunc(habits.ShutdownTime, func() { a.goDown(habits.Reaction) })
+	}
+	return nil
+}
