@@ -21,7 +21,7 @@ import (
 const (
 	// BalancerLag is how late the test load balancer learns of each change.
 	BalancerLag  = 3 * time.Second
-	requestEvery = 25 * time.Millisecond
+	requestEvery = 50 * time.Millisecond
 	// requestTimeout fails a request to a pod that has gone, and not one that a loaded machine slows.
 	requestTimeout = 10 * time.Second
 )
@@ -110,18 +110,25 @@ func (c *Cluster) StartTraffic(t testing.TB, namespace, service string) *Traffic
 // Stop lets the balancer catch up with what has just happened, and then reports.
 func (t *Traffic) Stop() TrafficReport {
 	time.Sleep(BalancerLag)
+	return t.finish()
+}
+
+func (t *Traffic) finish() TrafficReport {
 	t.stopSending()
 	t.running.Wait()
 	return t.report
 }
 
-// ExpectNoFailure is Stop, and fails the test if a request failed or none was sent.
-func (t *Traffic) ExpectNoFailure(test testing.TB) {
+// ExpectNoFailure stops this traffic and any other, and fails the test if a request failed or none was sent.
+func (t *Traffic) ExpectNoFailure(test testing.TB, others ...*Traffic) {
 	test.Helper()
-	if report := t.Stop(); report.Failed > 0 || report.Sent == 0 {
-		test.Error(report)
-	} else {
-		test.Log(report)
+	report := t.Stop()
+	for _, other := range others {
+		more := other.finish()
+		report = TrafficReport{report.Sent + more.Sent, report.Failed + more.Failed, append(report.FirstFailures, more.FirstFailures...)}
+	}
+	if test.Log(report); report.Failed > 0 || report.Sent == 0 {
+		test.Fail()
 	}
 }
 

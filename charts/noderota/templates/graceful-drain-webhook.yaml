@@ -54,6 +54,7 @@ webhooks:
       - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [DELETE], scope: Namespaced}
     objectSelector:
       matchExpressions:
+        - {key: noderota.io/insist, operator: DoesNotExist}
         - {key: noderota.io/probe, operator: DoesNotExist}
     {{- with .Values.gracefulDrain.namespaceSelector }}
     namespaceSelector:
@@ -63,6 +64,28 @@ webhooks:
     matchConditions:
       - name: not-already-stopping
         expression: request.operation != 'DELETE' || !has(oldObject.metadata.deletionTimestamp)
+    {{- end }}
+  # Only noderota's own evictions have this label. They try again when they meet a replica that was
+  # just killed, and drop the label when none comes back.
+  - name: insistent.graceful-drain.noderota.io
+    admissionReviewVersions: [v1]
+    failurePolicy: Fail
+    sideEffects: NoneOnDryRun
+    timeoutSeconds: 10
+    clientConfig:
+      service:
+        name: {{ $name }}
+        namespace: {{ .Release.Namespace }}
+        path: /review
+        port: 443
+    rules:
+      - {apiGroups: [""], apiVersions: [v1], resources: [pods/eviction], operations: [CREATE], scope: Namespaced}
+    objectSelector:
+      matchLabels:
+        noderota.io/insist: "true"
+    {{- with .Values.gracefulDrain.namespaceSelector }}
+    namespaceSelector:
+      {{- toYaml . | nindent 6 }}
     {{- end }}
   - name: probe.graceful-drain.noderota.io
     admissionReviewVersions: [v1]

@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/noderota/noderota/internal/gracefuldrain/notice"
+	"github.com/noderota/noderota/internal/isolation"
 	"github.com/noderota/noderota/internal/kube"
 	"github.com/noderota/noderota/internal/surge"
 )
@@ -71,7 +72,7 @@ func (j Judge) finishEviction(ctx context.Context, pod *corev1.Pod) {
 	}
 	// This eviction comes to a replica like any other, and so meets the budget and the delay.
 	refused := j.Client.PolicyV1().Evictions(pod.Namespace).Evict(ctx, &policyv1.Eviction{
-		ObjectMeta:    metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name},
+		ObjectMeta:    metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name, Labels: map[string]string{isolation.InsistLabel: "true"}},
 		DeleteOptions: metav1.NewPreconditionDeleteOptions(string(pod.UID)),
 	})
 	if refused != nil && j.Clock.Now().After(progress.Deadline) {
