@@ -149,7 +149,6 @@ spec:
             privileged: true
             readOnlyRootFilesystem: true
             runAsUser: 0
-          terminationMessagePolicy: FallbackToLogsOnError
           resources:
             requests:
               cpu: 10m

@@ -160,7 +160,6 @@ spec:
             runAsUser: 0
             seccompProfile:
               type: RuntimeDefault
-          terminationMessagePolicy: FallbackToLogsOnError
           resources:
             requests:
               cpu: 10m

@@ -15,7 +15,7 @@ import (
 )
 
 // Patience is how long one step may take on a loaded machine.
-const Patience = 4 * time.Minute
+const Patience = 150 * time.Second
 
 // Cluster is shared by all tests, which take turns: none may call t.Parallel.
 // Every helper that changes it undoes that when the test ends.
@@ -82,7 +82,7 @@ func (c *Cluster) Describe(t testing.TB, namespace string) {
 		{"get", "nodes", "-o", nodeColumns},
 		{"get", "leases", "-n", namespace, "-o", "jsonpath={.items[*].metadata.annotations}"},
 		{"get", "pods", "-n", namespace, "-o", "wide"},
-		{"get", "events", "-n", namespace, "--field-selector=type=Warning"},
+		{"get", "events", "-n", namespace, "--field-selector=type=Warning,reason!=MissingClusterDNS"},
 		{"logs", "-n", namespace, "-l", "app.kubernetes.io/name=noderota", "--prefix", "--tail=30", "--ignore-errors"},
 	} {
 		result := c.Try(t, "kubectl", append(args, "--request-timeout=20s")...)

@@ -131,7 +131,10 @@ func Marks(node *corev1.Node) []string {
 		marks = append(marks, "cordon")
 	}
 	for _, taint := range node.Spec.Taints {
-		marks = append(marks, "taint "+taint.ToString())
+		// The node controller derives these from the cordon and the conditions.
+		if !strings.HasPrefix(taint.Key, "node.kubernetes.io/") {
+			marks = append(marks, "taint "+taint.ToString())
+		}
 	}
 	for _, key := range slices.Concat(slices.Sorted(maps.Keys(node.Labels)), slices.Sorted(maps.Keys(node.Annotations))) {
 		for _, part := range []string{"noderota.io/", "kured-reboot-in-progress", "scale-down-disabled", "do-not-disrupt", "exclude-from-external-load-balancers"} {

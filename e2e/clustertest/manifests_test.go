@@ -89,13 +89,12 @@ func expectDrainedFirst(t *testing.T, namespace string, before []corev1.Pod) {
 	}
 }
 
-// awaitMarks waits until the nodes carry no marks but those given. A running agent keeps its record on the Node.
+// awaitMarks waits until the nodes carry no marks but those given.
 func awaitMarks(t *testing.T, want map[string][]string) {
 	t.Helper()
 	cluster.Eventually(t, "nodes without our marks", func() error {
 		for _, name := range shared.Nodes {
-			got := slices.DeleteFunc(cluster.Marks(shared.Node(t, name)), func(mark string) bool { return mark == "noderota.io/turn" })
-			if !slices.Equal(got, want[name]) {
+			if got := cluster.Marks(shared.Node(t, name)); !slices.Equal(got, want[name]) {
 				return fmt.Errorf("%s has %q, want %q", name, got, want[name])
 			}
 		}

@@ -70,7 +70,6 @@ spec:
               containerPort: {{ include "noderota.metricsPort" . }}
           securityContext:
             {{- include "noderota.agentContext" . | nindent 12 }}
-          terminationMessagePolicy: FallbackToLogsOnError
           {{- with .Values.resources }}
           resources:
             {{- toYaml . | nindent 12 }}
