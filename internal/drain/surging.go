@@ -82,21 +82,29 @@ func (p *pass) startsSurge(ctx context.Context, pod *corev1.Pod) bool {
 	return false
 }
 
-func (p *pass) wantsSurge(ctx context.Context, pod *corev1.Pod) (bool, error) {
+// Surges reports whether a drain with these options surges the pod, given a node that can take it.
+// It calls suitsLone only where --surge has the say.
+func (o Options) Surges(pod *corev1.Pod, suitsLone func(rollout.Ref) (bool, error)) (bool, error) {
 	workload, owned := rollout.WorkloadOf(pod)
-	if !owned || workload.Kind != rollout.Deployment || !rollout.IsReady(pod) {
+	switch {
+	case !owned || workload.Kind != rollout.Deployment || !rollout.IsReady(pod) || surge.Declined(pod):
 		return false, nil
+	case surge.Wanted(pod) || slices.Contains(o.SurgeWorkloads, workload):
+		return true, nil
+	case !o.Settings.Surge || ToleratesCordon(pod):
+		// The replacement of a pod that tolerates the cordon is likely to land on this emptied node.
+		return false, nil
+	default:
+		return suitsLone(workload)
 	}
+}
+
+func (p *pass) wantsSurge(ctx context.Context, pod *corev1.Pod) (bool, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	if !surge.Wanted(pod) && !slices.Contains(p.options.SurgeWorkloads, workload) {
-		// The replacement of a pod that tolerates the cordon is likely to land on this emptied node.
-		if !p.options.Settings.Surge || surge.Declined(pod) || ToleratesCordon(pod) {
-			return false, nil
-		}
-		if suits, err := p.suitsLoneReplica(ctx, workload); err != nil || !suits {
-			return false, err
-		}
+	wanted, err := p.options.Surges(pod, func(workload rollout.Ref) (bool, error) { return p.suitsLoneReplica(ctx, workload) })
+	if err != nil || !wanted {
+		return false, err
 	}
 	return p.guard.RunsElsewhere(ctx, rollout.PlacementOf(&pod.Spec))
 }
@@ -122,7 +130,7 @@ func (p *pass) surgeForPermit(ctx context.Context, leaving []*corev1.Pod, permit
 		workload, owned := rollout.WorkloadOf(pod)
 		state := p.stateOf(pod)
 		untouched := !isUnderWay(pod) && !p.hasBeenTold(pod) && !state.surging && state.surgeFailure == ""
-		if owned && untouched && slices.Contains(permit.Surge, workload) {
+		if owned && untouched && !surge.Declined(pod) && slices.Contains(permit.Surge, workload) {
 			p.advance(ctx, pod, true)
 		}
 	}

@@ -13,11 +13,13 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/noderota/noderota/internal/rollout"
 )
 
 const (
 	// Annotation is set by users: "true" asks for surge, "false" declines --surge.
-	Annotation = "noderota.io/surge"
+	Annotation = rollout.SurgeAnnotation
 	// ReleasedLabel is "true" on a pod whose replacement has been asked for.
 	ReleasedLabel = "noderota.io/released"
 
