@@ -72,7 +72,8 @@ func newRoot(process Process) *cobra.Command {
 
 		// status, reboot, pause, resume, unlock
 
-		// plan, drain
+		newPlanCommand(process),
+		newDrainCommand(process),
 
 		newVersionCommand(process),
 	)

@@ -1,0 +1,124 @@
+package labtest
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"slices"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/noderota/noderota/e2e/lab"
+	"github.com/noderota/noderota/internal/lock"
+	"github.com/noderota/noderota/internal/node"
+	"github.com/noderota/noderota/internal/plan"
+	"github.com/noderota/noderota/internal/turn"
+)
+
+// planExpect waits, since the controllers' counts lag, until the plan has exactly these lines in any order.
+func (l *testLab) planExpect(code int, want []string, args ...string) {
+	l.t.Helper()
+	slices.Sort(want)
+	l.eventuallyOK(func() error {
+		run := l.runCLI(append([]string{"plan", "-o", "json"}, args...)...)
+		var made plan.Plan
+		if err := json.Unmarshal([]byte(run.stdout.String()), &made); err != nil {
+			l.t.Fatalf("%v: %s", err, run.output())
+		}
+		apps := map[string]string{}
+		for _, pod := range l.pods("") {
+			apps["default/"+pod.Name] = pod.Labels["app"]
+		}
+		var got []string
+		for _, n := range made.Nodes {
+			for _, finding := range n.Findings {
+				subject := finding.Subject
+				if app, isPod := apps[subject]; isPod {
+					subject = app
+				}
+				got = append(got, fmt.Sprintf("%s %s %s %s", n.Name, finding.Severity, finding.Kind, subject))
+			}
+		}
+		if slices.Sort(got); run.code != code || !slices.Equal(got, want) {
+			time.Sleep(time.Second)
+			return fmt.Errorf("exit code %d, want %d\n got %q\nwant %q", run.code, code, got, want)
+		}
+		return nil
+	})
+}
+
+func TestPlanNamesWhatWouldBlockEachNode(t *testing.T) {
+	t.Parallel()
+	l := newLab(t)
+	l.retireAddGroup("old", 1)
+	cache := lab.Deployment("cache", 1)
+	cache.Spec.Template.Spec.Volumes = []corev1.Volume{{Name: "data", VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}}}
+	l.drainDeploy(lab.Deployment("strict", 1), lab.Deployment("twice", 1), lab.Deployment("dns", 1), lab.Deployment("roomy", 2), cache)
+	l.create(lab.DaemonSet("logs"), lab.Pod("bare", "old-1"))
+	l.retireAddGroup("new", 1)
+	again, bare := lab.Budget("twice", 0), lab.Budget("bare", 0)
+	again.Name = "again"
+	bare.Spec.MinAvailable, bare.Spec.MaxUnavailable = nil, new(intstr.FromInt32(1))
+	l.create(lab.Budget("strict", 1), lab.Budget("twice", 0), again, lab.Budget("roomy", 1), bare)
+	link, kubeconfig := l.newLink()
+	args := []string{"--kubeconfig", kubeconfig, "-l", "group=old", "--quorum=deploy/default/dns"}
+	always := []string{"old-1 blocks two-budgets twice", "old-1 blocks budget bare", "old-1 warns no-controller bare", "old-1 warns local-data cache"}
+
+	l.planExpect(1, slices.Concat(always, []string{
+		"old-1 blocks budget strict", "old-1 blocks quorum deployment/default/dns",
+		"old-1 warns last-replica deployment/default/dns", "old-1 warns last-replica deployment/default/cache",
+	}), args...)
+	l.planExpect(1, slices.Concat(always, []string{
+		"old-1 blocks budget strict", "old-1 warns surge dns", "old-1 warns last-replica deployment/default/cache",
+	}), append(args, "--retire")...)
+	text := l.runCLI(append([]string{"plan"}, args...)...)
+	if !drainSaysAll(text.output(), "1. old-1 cannot be drained, 7 pods to move", "budget default/strict, which can never allow an eviction: it needs 1 of 1 pods") {
+		t.Errorf("printed:\n%s", text.output())
+	}
+	for _, request := range link.Requests() {
+		if request.Method != http.MethodGet {
+			t.Errorf("plan sent %s", request)
+		}
+	}
+
+	l.drainDeleteBudget("again")
+	l.drainDeleteBudget("bare")
+	l.planExpect(0, []string{
+		"old-1 warns no-controller bare", "old-1 warns local-data cache",
+		"old-1 warns surge strict", "old-1 warns surge twice", "old-1 warns surge dns", "old-1 warns surge cache",
+	}, append(args, "--surge")...)
+	l.runCLI("drain", "-l", "group=old", "--quorum=deploy/default/dns", "--surge").retireExpect(0)
+}
+
+func TestPlanListsTheWaitingNodesInTheQueuesOrder(t *testing.T) {
+	t.Parallel()
+	l := newLab(t, "a", "b", "c", "idle")
+	if run := l.runCLI("plan"); run.code != 0 || !drainSaysAll(run.output(), "No node waits") {
+		t.Errorf("with no node waiting: %d, %s", run.code, run.output())
+	}
+	l.runCLI("plan", "-l", "group=typo").retireExpect(2, "no node matches")
+	for name, waited := range map[string]time.Duration{"a": time.Minute, "b": time.Hour, "c": 2 * time.Hour} {
+		l.must(node.Update(l.ctx, l.Client.CoreV1().Nodes(), name, func(n *corev1.Node) error {
+			if name == "c" {
+				metav1.SetMetaDataLabel(&n.ObjectMeta, node.ExcludeLabel, "true")
+			}
+			return node.Apply(n, func(d *node.Draft) {
+				d.Record = turn.Record{Phase: turn.Waiting, Queue: turn.NewQueue(time.Now().Add(-waited))}
+			})
+		}))
+	}
+	l.must(l.retireLock().Update(l.ctx, func(s *lock.State) error {
+		s.Pause = lock.Pause{Reason: "sale", Since: time.Now()}
+		return nil
+	}))
+
+	run := l.runCLI("plan")
+
+	if run.code != 0 || !drainSaysAll(run.output(), "waits   the roll is paused: sale", "1. b can", "2. a can", "3. c can", "noderota.io/exclude") {
+		t.Errorf("exit code %d:\n%s", run.code, run.output())
+	}
+}

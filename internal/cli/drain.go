@@ -1,0 +1,146 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+	"k8s.io/utils/clock"
+
+	"github.com/noderota/noderota/internal/config"
+	"github.com/noderota/noderota/internal/prepull"
+	"github.com/noderota/noderota/internal/retire"
+)
+
+type drainFlags struct {
+	request                   retire.Request
+	selector, onto, idleImage string
+	quorum                    []string
+	prepull, cancel           bool
+	lock                      func() (config.Lock, error)
+	cluster                   *clusterFlags
+	output                    *outputFlag
+}
+
+func newDrainCommand(process Process) *cobra.Command {
+	f := &drainFlags{}
+	command := &cobra.Command{
+		Use:   "drain --selector SELECTOR",
+		Short: "Retire a group of nodes",
+		Long: `Retire a group of nodes, with or without agents installed.
+
+The whole group is cordoned first, so that each pod moves once. Then it is drained node by node,
+under the agents' lock and quorum. Drained nodes stay cordoned. On a timeout, a failure or Ctrl-C
+the others are given back as they were. Run again, it resumes.
+
+Exit codes: 0 drained, 1 failed, 2 bad usage, 3 timed out, 130 interrupted.`,
+		Example: `  noderota drain --selector pool=old --timeout 30m
+  noderota drain -l pool=old --onto pool=new --min-nodes 3 --prepull
+  noderota drain -l pool=old --quorum deployment/kube-system/coredns=2
+  noderota drain -l pool=old --cancel`,
+		Args:              cobra.NoArgs,
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE: func(command *cobra.Command, _ []string) error {
+			return f.run(command.Context(), process, command.Flags())
+		},
+	}
+	flags, request := command.Flags(), &f.request
+	f.cluster, f.output, f.lock = addClusterFlags(flags), addOutputFlag(command), config.LockFlags(flags)
+	flags.StringVarP(&f.selector, "selector", "l", "", "labels of the nodes to retire; required")
+	flags.DurationVar(&request.Timeout, "timeout", time.Hour, "limit for the whole command; 0 for none")
+	flags.BoolVar(&f.cancel, "cancel", false, "give the selected nodes back, drained or not")
+	flags.BoolVar(&request.IgnoreNotFound, "ignore-not-found", false, "succeed if no node matches --selector")
+	flags.StringVar(&f.onto, "onto", "", "labels of the replacement nodes, which are waited for")
+	flags.IntVar(&request.MinNodes, "min-nodes", 1, "how many nodes of --onto must be Ready and schedulable")
+	flags.BoolVar(&f.prepull, "prepull", false, "first pull the moving pods' images onto the nodes of --onto, or else all others")
+	flags.StringVar(&f.idleImage, "idle-image", "", "noderota's image, for --prepull; default: that of the installed agents")
+	flags.StringArrayVar(&f.quorum, "quorum", nil, "guard KIND/NAMESPACE/NAME[=N|N%|majority] in place of the agents' list; repeatable")
+	flags.BoolVar(&request.IgnorePause, "ignore-pause", false, "go on while the roll is paused")
+	flags.DurationVar(&request.PlaceTTL, "place-ttl", time.Minute, "how long its place in the lock outlives a killed drain")
+	flags.DurationVar(&request.WorkloadTimeout, "workload-timeout", 2*time.Minute, "longest wait for one node's pods to be ready elsewhere")
+	flags.BoolVar(&request.Drain.Surge, "surge", false, "surge every lone replica, even if the agents do not")
+	flags.DurationVar(&request.Drain.SurgeTimeout, "surge-timeout", 10*time.Minute, "time for a surged pod's replacement to be ready")
+	flags.DurationVar(&request.Drain.VolumeTimeout, "volume-detach-timeout", 2*time.Minute, "longest wait for one node's volumes to detach")
+	flags.IntVar(&request.Drain.GracePeriod, "drain-grace-period", -1, "seconds that a pod gets to stop; negative for the pod's own")
+	flags.IntVar(&request.Drain.SkipWaitForDeleteTimeout, "skip-wait-for-delete-timeout", 0, "give up on pods that are this many seconds past their grace period; 0 for never")
+	return command
+}
+
+func (f *drainFlags) run(ctx context.Context, process Process, flags *pflag.FlagSet) error {
+	if err := f.checkRanges(flags); err != nil {
+		return usageError(err)
+	}
+	if err := f.parse(flags); err != nil {
+		return usageError(err)
+	}
+	cluster, err := f.cluster.connect(process)
+	if err != nil {
+		return err
+	}
+	if f.prepull {
+		f.request.Prepull = &retire.Prepull{Namespace: cluster.namespace, IdleImage: f.idleImage}
+	}
+	act := f.request.Run
+	if f.cancel {
+		act = f.request.Cancel
+	}
+	result, err := act(ctx, cluster.client, clock.RealClock{}, f.output.view(process))
+	if f.output.json && result.Outcome != "" {
+		err = errors.Join(err, writeJSON(process.Stdout, result))
+	}
+	if _, refused := errors.AsType[retire.Refusal](err); refused {
+		return usageError(err)
+	}
+	if errors.Is(err, retire.ErrTimedOut) {
+		return timeoutError(err)
+	}
+	return err
+}
+
+func (f *drainFlags) parse(flags *pflag.FlagSet) (err error) {
+	request := &f.request
+	if request.Selector, err = retire.ParseSelector("--selector", f.selector); err != nil {
+		return err
+	}
+	if flags.Changed("onto") {
+		if request.Onto, err = retire.ParseSelector("--onto", f.onto); err != nil {
+			return err
+		}
+	} else if flags.Changed("min-nodes") {
+		return errors.New("--min-nodes: it counts the nodes of --onto, which is not given")
+	}
+	if f.idleImage != "" {
+		if f.idleImage, err = prepull.ParseImage(f.idleImage); err != nil {
+			return fmt.Errorf("--idle-image: %w", err)
+		}
+	}
+	if request.Quorum, err = retire.ParseQuorums(f.quorum); err != nil {
+		return err
+	}
+	request.Lock, err = f.lock()
+	return err
+}
+
+func (f *drainFlags) checkRanges(flags *pflag.FlagSet) error {
+	request := f.request
+	for _, c := range []struct {
+		flag, want string
+		ok         bool
+	}{
+		{"timeout", "0 or more", request.Timeout >= 0},
+		{"min-nodes", "0 or more", request.MinNodes >= 0},
+		{"place-ttl", "1s or more", request.PlaceTTL >= time.Second},
+		{"workload-timeout", "0 or more", request.WorkloadTimeout >= 0},
+		{"surge-timeout", "more than 0", request.Drain.SurgeTimeout > 0},
+		{"volume-detach-timeout", "0 or more", request.Drain.VolumeTimeout >= 0},
+		{"skip-wait-for-delete-timeout", "0 or more", request.Drain.SkipWaitForDeleteTimeout >= 0},
+	} {
+		if !c.ok {
+			return fmt.Errorf("--%s: it must be %s, not %s", c.flag, c.want, flags.Lookup(c.flag).Value)
+		}
+	}
+	return nil
+}
