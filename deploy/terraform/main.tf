@@ -1,0 +1,35 @@
+terraform {
+  required_version = ">= 1.4"
+}
+
+locals {
+  pool = [for key, value in var.pool_labels : "${key}=${value}"]
+
+  # "Every other group of the pool" needs no memory of the old group's name, and also covers
+  # the groups that failed applies have left behind.
+  old_nodes = join(",", concat(local.pool, ["${var.group_label}!=${var.group}"]))
+  new_nodes = join(",", concat(local.pool, ["${var.group_label}=${var.group}"]))
+
+  arguments = concat(
+    ["--onto=${local.new_nodes}", "--min-nodes=${var.min_nodes}", "--timeout=${var.timeout}", "--ignore-not-found"],
+    [for quorum in var.quorum : "--quorum=${quorum}"],
+    var.prepull ? ["--prepull"] : [],
+    var.kubeconfig == null ? [] : ["--kubeconfig=${pathexpand(var.kubeconfig)}"],
+    var.context == null ? [] : ["--context=${var.context}"],
+    var.extra_args,
+  )
+}
+
+# The drain belongs to the creation of this resource, which depends on the new group. With
+# create_before_destroy, the old group goes only after all that depends on it has been created.
+# A failed drain taints this resource, so the next apply drains again before it destroys anything.
+resource "terraform_data" "drain" {
+  triggers_replace = var.group
+
+  provisioner "local-exec" {
+    # noderota stands in for the shell, so each input is one argument and is never parsed as a script.
+    interpreter = concat([var.noderota, "drain"], local.arguments)
+    command     = "--selector=${local.old_nodes}"
+    environment = var.environment
+  }
+}
