@@ -58,6 +58,10 @@ func newRoot(process Process) *cobra.Command {
 	config.FileFlag(root.PersistentFlags())
 	root.PersistentPreRunE = func(command *cobra.Command, _ []string) error { return resolveSettings(command, process) }
 	root.SetArgs(process.Args[1:])
+	// kubectl asks a program of this name for a plugin's completions.
+	if strings.HasPrefix(filepath.Base(process.Args[0]), "kubectl_complete-") {
+		root.SetArgs(append([]string{cobra.ShellCompRequestCmd}, process.Args[1:]...))
+	}
 	root.SetOut(process.Stdout)
 	root.SetErr(process.Stderr)
 	root.AddCommand(
@@ -70,7 +74,11 @@ func newRoot(process Process) *cobra.Command {
 
 		newWaitCommand(process),
 
-		// status, reboot, pause, resume, unlock
+		newStatusCommand(process),
+		newRebootCommand(process),
+		newPauseCommand(process),
+		newResumeCommand(process),
+		newUnlockCommand(process),
 
 		newPlanCommand(process),
 		newDrainCommand(process),

@@ -185,7 +185,9 @@ func TestOtherCommandsShareTheAgentsFile(t *testing.T) {
 	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
 	FileFlag(flags)
 	readLock, timeout, force := LockFlags(flags), flags.Duration("timeout", 0, ""), flags.Bool("force", false, "")
-	_, err := Resolve(flags, list{"NODEROTA_FORCE=yes", "NODEROTA_CONFIG=" + file(t, "lock-namespace: Ops\nperiod: 1m\ntimeout: 2M")})
+	agent := pflag.NewFlagSet("", pflag.ContinueOnError)
+	AgentFlags(agent)
+	_, err := Resolve(flags, list{"NODEROTA_FORCE=yes", "NODEROTA_CONFIG=" + file(t, "lock-namespace: Ops\nperiod: 1m\ntimeout: 2M")}, agent)
 	lock, lockErr := readLock()
 	if err != nil || lockErr != nil || lock.Namespace != "ops" || lock.KuredNamespace != "kube-system" || *timeout != 2*time.Minute || !*force {
 		t.Errorf("got %+v, %s, %v, %v, %v", lock, *timeout, *force, err, lockErr)

@@ -14,8 +14,8 @@ import (
 )
 
 // newLayers returns a viper whose values are entries.
-func newLayers(flags *pflag.FlagSet) *viper.Viper {
-	layers := viper.NewWithOptions(viper.WithDecoderRegistry(fileDecoder{fileKeys(flags)}))
+func newLayers(sets []*pflag.FlagSet) *viper.Viper {
+	layers := viper.NewWithOptions(viper.WithDecoderRegistry(fileDecoder{fileKeys(sets)}))
 	layers.SetConfigType("yaml")
 	return layers
 }
@@ -35,13 +35,13 @@ func readFile(layers *viper.Viper, path string) error {
 	return nil
 }
 
-// fileKeys maps the keys that a file may have to flags. Every command can be given the agent's file.
-func fileKeys(flags *pflag.FlagSet) map[looseKey]string {
-	agent := pflag.NewFlagSet("", pflag.ContinueOnError)
-	AgentFlags(agent)
+// fileKeys maps the keys that a file may have to flags.
+func fileKeys(sets []*pflag.FlagSet) map[looseKey]string {
 	keys := map[looseKey]string{}
-	for _, flag := range append(settable(agent), settable(flags)...) {
-		keys[loosen(flag.Name)] = flag.Name
+	for _, flags := range sets {
+		for _, flag := range settable(flags) {
+			keys[loosen(flag.Name)] = flag.Name
+		}
 	}
 	return keys
 }

@@ -19,9 +19,10 @@ type entry struct {
 
 // Resolve fills in the parsed flags of any command. A flag that was not given comes from
 // NODEROTA_*, else from the --config file. KURED_* beats all three, with a warning.
-func Resolve(flags *pflag.FlagSet, env []string) (warnings []string, err error) {
+// The file may also hold keys of the other commands' flags, which are skipped.
+func Resolve(flags *pflag.FlagSet, env []string, others ...*pflag.FlagSet) (warnings []string, err error) {
 	variables := readEnvironment(env)
-	layers := newLayers(flags)
+	layers := newLayers(append(others, flags))
 	if err := readFile(layers, filePath(flags, variables)); err != nil {
 		return nil, err
 	}
@@ -41,6 +42,11 @@ func Resolve(flags *pflag.FlagSet, env []string) (warnings []string, err error) 
 		}
 	}
 	return warnings, nil
+}
+
+// OnCommandLine tells a flag that was given from one that Resolve filled in.
+func OnCommandLine(flags *pflag.FlagSet, name string) bool {
+	return flags.Changed(name) && originOf(flags.Lookup(name)) == ""
 }
 
 func settable(flags *pflag.FlagSet) (all []*pflag.Flag) {

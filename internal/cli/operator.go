@@ -1,0 +1,130 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/clock"
+
+	"github.com/noderota/noderota/internal/config"
+	"github.com/noderota/noderota/internal/kube"
+	"github.com/noderota/noderota/internal/lock"
+	"github.com/noderota/noderota/internal/progress"
+	"github.com/noderota/noderota/internal/status"
+	"github.com/noderota/noderota/internal/steer"
+)
+
+const (
+	// answerTimeout ends a command that only needs a few answers from a server that gives none.
+	answerTimeout     = time.Minute
+	completionTimeout = 5 * time.Second
+)
+
+// operator is what the commands that look at or steer a roll share.
+type operator struct {
+	process Process
+	command *cobra.Command
+	cluster *clusterFlags
+	where   func() (config.Lock, error)
+	output  *outputFlag
+}
+
+func newOperator(process Process, command *cobra.Command) operator {
+	flags := command.Flags()
+	o := operator{process, command, addClusterFlags(flags), config.LockFlags(flags), addOutputFlag(command)}
+	// These locate kured's lock. They are taken, so that the agent's arguments work, but are of no use here.
+	cobra.CheckErr(flags.MarkHidden("ds-name"))
+	cobra.CheckErr(flags.MarkHidden("lock-annotation"))
+	return o
+}
+
+// findLock refuses the default namespace where the agents plainly use another: a pause there would stop nothing.
+func (o operator) findLock(ctx context.Context) (client lock.Client, used bool, err error) {
+	where, err := o.where()
+	if err != nil {
+		return client, false, usageError(err)
+	}
+	cluster, err := o.cluster.connect(o.process)
+	if err != nil {
+		return client, false, err
+	}
+	client = lock.Client{API: cluster.client, Where: where, Clock: clock.RealClock{}}
+	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
+	defer cancel()
+	used, elsewhere, err := steer.FindAgents(ctx, client)
+	if flags := o.command.Flags(); len(elsewhere) > 0 && !flags.Changed("lock-namespace") && !flags.Changed("ds-namespace") {
+		err = usageError(fmt.Errorf("--lock-namespace: the agents keep their lock in %s, not in %s", strings.Join(elsewhere, " and "), where.Namespace))
+	}
+	return client, used, err
+}
+
+// connect is findLock for the commands that write.
+func (o operator) connect(ctx context.Context) (lock.Client, error) {
+	client, used, err := o.findLock(ctx)
+	if err == nil && !used {
+		_, _ = fmt.Fprintln(o.process.Stderr, "noderota: warning:", status.NoAgents(client.Where.Namespace, client.Where.Name))
+	}
+	return client, err
+}
+
+// steerResult is printed as its lines, or as JSON.
+type steerResult interface{ Lines() []string }
+
+func (o operator) print(result steerResult) error {
+	if o.output.json {
+		return writeJSON(o.process.Stdout, result)
+	}
+	for _, line := range result.Lines() {
+		if _, err := fmt.Fprintln(o.process.Stdout, progress.Clean(line)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// steerOnce makes one change to the lock and prints its result.
+func (o operator) steerOnce(change func(context.Context, lock.Client) (steerResult, error)) error {
+	ctx, cancel := context.WithTimeout(o.command.Context(), answerTimeout)
+	defer cancel()
+	client, err := o.connect(ctx)
+	if err != nil {
+		return err
+	}
+	result, err := change(ctx, client)
+	if err != nil {
+		return err
+	}
+	return o.print(result)
+}
+
+// completeNodes offers the names of the nodes that match a label selector.
+func completeNodes(process Process, flags *clusterFlags, selector string) cobra.CompletionFunc {
+	return func(command *cobra.Command, given []string, prefix string) ([]cobra.Completion, cobra.ShellCompDirective) {
+		_, _ = config.Resolve(command.Flags(), process.Env, siblingFlags(command)...)
+		cluster, err := flags.connect(process)
+		if err != nil || command.ValidateArgs(append(given, prefix)) != nil {
+			return nil, cobra.ShellCompDirectiveNoFileComp
+		}
+		ctx, cancel := context.WithTimeout(command.Context(), completionTimeout)
+		defer cancel()
+		names, _ := kube.List(ctx, cluster.client.CoreV1().Nodes(), kube.Filter{Labels: selector}, (*corev1.Node).GetName)
+		return slices.DeleteFunc(names, func(name string) bool {
+			return !strings.HasPrefix(name, prefix) || slices.Contains(given, name)
+		}), cobra.ShellCompDirectiveNoFileComp
+	}
+}
+
+// durationFlag takes durations as the agent's settings do, days included.
+type durationFlag struct{ time.Duration }
+
+func (d *durationFlag) Type() string { return "duration" }
+
+func (d *durationFlag) Set(text string) (err error) {
+	d.Duration, err = config.ParseDuration(text)
+	return err
+}

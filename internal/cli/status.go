@@ -1,0 +1,94 @@
+package cli
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"github.com/noderota/noderota/internal/lock"
+	"github.com/noderota/noderota/internal/status"
+	"github.com/noderota/noderota/internal/steer"
+)
+
+func newStatusCommand(process Process) *cobra.Command {
+	command := &cobra.Command{
+		Use:   "status [NODE...]",
+		Short: "Show what the roll is doing, and what holds it up",
+		Long: `Show each node's state, the queue, the lock, a pause and the next window.
+For what is stuck it names the cause and what to do about it. It changes nothing.
+
+Of more than 20 nodes, the text lists only those that need attention. JSON lists all.`,
+		Example: `  noderota status
+  noderota status --watch
+  noderota status -l topology.kubernetes.io/zone=eu-west-1a --all
+  noderota status -o json | jq -r '.nodes[] | select(.state == "failed") | .name'`,
+		Args: cobra.ArbitraryArgs,
+	}
+	o, flags := newOperator(process, command), command.Flags()
+	watch := flags.BoolP("watch", "w", false, "keep showing changes; with -o json, one document a line")
+	all := flags.Bool("all", false, "list every node, however many there are")
+	selector := flags.StringP("selector", "l", "", "show only the nodes with these labels")
+	command.ValidArgsFunction = completeNodes(process, o.cluster, "")
+	command.RunE = func(command *cobra.Command, args []string) error {
+		choice, err := steer.ParseChoice(args, *selector)
+		if err != nil {
+			return usageError(err)
+		}
+		choice.ListAll = *all || len(args) > 0
+		client, _, err := o.findLock(command.Context())
+		switch {
+		case err != nil:
+			return err
+		case !*watch:
+			return printStatus(command.Context(), o, client, choice)
+		case o.output.json:
+			return streamStatus(command.Context(), process.Stdout, client, choice)
+		default:
+			return status.Watch(command.Context(), client, o.output.view(process), choice)
+		}
+	}
+	return command
+}
+
+func printStatus(ctx context.Context, o operator, client lock.Client, choice status.Choice) error {
+	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
+	defer cancel()
+	facts, err := status.Read(ctx, client)
+	if err != nil {
+		return err
+	}
+	for _, name := range choice.Names {
+		if !facts.Has(name) {
+			return fmt.Errorf("there is no node %s", name)
+		}
+	}
+	report := status.Build(facts, client.Clock.Now(), choice)
+	if o.output.json {
+		return writeJSON(o.process.Stdout, report)
+	}
+	report.Print(o.output.view(o.process))
+	return nil
+}
+
+func streamStatus(ctx context.Context, out io.Writer, client lock.Client, choice status.Choice) error {
+	var last []byte
+	var failure error
+	err := status.Follower{Look: func(facts status.Facts, outage error) bool {
+		report := status.Build(facts, client.Clock.Now(), choice)
+		report.NoteOutage(outage)
+		var line []byte
+		if line, failure = json.Marshal(report); failure == nil && !bytes.Equal(line, last) {
+			last = line
+			_, failure = fmt.Fprintf(out, "%s\n", line)
+		}
+		return failure != nil
+	}}.Run(ctx, client)
+	if err != nil {
+		return err
+	}
+	return failure
+}

@@ -1,0 +1,37 @@
+package cli
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/noderota/noderota/internal/lock"
+	"github.com/noderota/noderota/internal/node"
+	"github.com/noderota/noderota/internal/steer"
+)
+
+func newUnlockCommand(process Process) *cobra.Command {
+	command := &cobra.Command{
+		Use:   "unlock NODE",
+		Short: "Give up on a failed node, so that the roll goes on",
+		Long: `Free a failed node's place in the lock, so that the roll goes on without it.
+The node stays cordoned until its agent can give it back. If an update broke it, pause first:
+the next node gets that update too.`,
+		Example: `  noderota unlock node-3
+  noderota unlock node-3 --force`,
+		Args: cobra.ExactArgs(1),
+	}
+	o := newOperator(process, command)
+	force := command.Flags().Bool("force", false, "unlock a node whose turn is alive; more nodes than --concurrency may then be out")
+	command.ValidArgsFunction = completeNodes(process, o.cluster, node.PhaseLabel)
+	command.RunE = func(_ *cobra.Command, args []string) error {
+		name, err := steer.ParseNode(args[0])
+		if err != nil {
+			return usageError(err)
+		}
+		return o.steerOnce(func(ctx context.Context, client lock.Client) (steerResult, error) {
+			return steer.Unlock(ctx, client, name, *force)
+		})
+	}
+	return command
+}
