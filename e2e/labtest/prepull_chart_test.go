@@ -107,7 +107,7 @@ func (r *pullerRelease) runHookPod(ctx context.Context, pod *corev1.Pod, kubecon
 }
 
 func (r *pullerRelease) helm(args ...string) *exec.Cmd {
-	return exec.CommandContext(r.ctx, "helm", append(args, "--namespace=ops", "--kubeconfig="+r.Kubeconfig)...)
+	return exec.CommandContext(r.ctx, "helm", append(args, "--namespace=ops", "--timeout="+labPatience.String(), "--kubeconfig="+r.Kubeconfig)...)
 }
 
 func (r *pullerRelease) upgrade(image string, options ...string) *exec.Cmd {
@@ -185,7 +185,7 @@ func TestInterruptedUpgradesLeaveOnlyTheContinuousPuller_C28(t *testing.T) {
 	if highest := <-most; highest != 1 || r.pullers()[0].UID != uid {
 		t.Errorf("%d hook pullers at one time; the continuous one was %s and is %s", highest, uid, r.pullers()[0].UID)
 	}
-	r.succeeds(r.helm("uninstall", "noderota"))
+	r.succeeds(r.helm("uninstall", "noderota", "--no-hooks"))
 	r.expectNoPullLeftovers()
 	roles, err := r.Client.RbacV1().ClusterRoles().List(r.ctx, metav1.ListOptions{LabelSelector: hookJobPods})
 	if err != nil || len(roles.Items) > 0 {

@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/noderota/noderota/internal/kube"
+	"github.com/noderota/noderota/internal/node"
 	"github.com/noderota/noderota/internal/progress"
 	"github.com/noderota/noderota/internal/rollout"
 )
@@ -21,17 +22,11 @@ type site struct {
 }
 
 func siteOf(n *corev1.Node) site {
-	s := site{Site: rollout.SiteOf(n), unfit: "not Ready"}
-	for _, condition := range n.Status.Conditions {
-		if condition.Type == corev1.NodeReady && condition.Status == corev1.ConditionTrue {
-			s.unfit = ""
-		}
-	}
-	_, retiring := n.Annotations["noderota.io/retiring"]
-	if retiring || n.DeletionTimestamp != nil || slices.ContainsFunc(n.Spec.Taints, func(t corev1.Taint) bool {
-		return t.Key == "ToBeDeletedByClusterAutoscaler" || t.Key == "karpenter.sh/disrupted"
-	}) {
+	s := site{Site: rollout.SiteOf(n)}
+	if node.Leaving(n) != "" {
 		s.unfit = "being removed"
+	} else if ready, _ := node.Readiness(n); !ready {
+		s.unfit = "not Ready"
 	}
 	return s
 }
@@ -105,7 +100,7 @@ func (r *run) settle(result *Result, sites []site, coverages map[*puller]coverag
 
 // judge gives a node the worst state that it has with any puller.
 func (r *run) judge(s site, coverages map[*puller]coverage) Node {
-	node := Node{Name: s.Name, State: NodeSkipped}
+	worst := Node{Name: s.Name, State: NodeSkipped}
 	ranks := []NodeState{NodeSkipped, NodeDone, NodeWaiting, NodeStuck, NodeFailed}
 	var faults []string
 	for _, p := range r.pullers {
@@ -113,19 +108,19 @@ func (r *run) judge(s site, coverages map[*puller]coverage) Node {
 		if reason == "" {
 			state, reason = coverages[p].stateOf(s.Name)
 		}
-		if slices.Index(ranks, state) >= slices.Index(ranks, node.State) {
-			node.State, node.Reason = state, reason
+		if slices.Index(ranks, state) >= slices.Index(ranks, worst.State) {
+			worst.State, worst.Reason = state, reason
 		}
 		if (state == NodeStuck || state == NodeFailed) && !slices.Contains(faults, reason) {
 			faults = append(faults, reason)
 		}
 	}
-	node.Reason = cmp.Or(strings.Join(faults, "; "), node.Reason)
-	return node
+	worst.Reason = cmp.Or(strings.Join(faults, "; "), worst.Reason)
+	return worst
 }
 
-func (c coverage) stateOf(node string) (NodeState, string) {
-	pod, found := c.pods[node]
+func (c coverage) stateOf(name string) (NodeState, string) {
+	pod, found := c.pods[name]
 	switch {
 	case !found && c.cannotCreate != "":
 		return NodeStuck, "its puller pod cannot be created: " + c.cannotCreate
