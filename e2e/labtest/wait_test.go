@@ -166,7 +166,7 @@ func TestWaitNamesTheNewPodThatNeverGetsReady_C25(t *testing.T) {
 func TestWaitSitsOutRestarts_C26(t *testing.T) {
 	t.Parallel()
 	l := newLab(t, "a")
-	l.SteerImage("web:1", lab.Behaviour{Fault: lab.CrashLoop, Crashes: 2, Message: "no database\nyet"})
+	l.SteerImage("web:1", lab.Behaviour{Fault: lab.CrashLoop, Crashes: 2, Message: "starting\nno database yet\n"})
 	l.create(lab.Deployment("web", 1))
 	run := l.startCLI("wait", "deployment/web")
 	const reason = "container main exited with code 1 (Error, restarts: 2): no database yet"

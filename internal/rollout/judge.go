@@ -24,7 +24,7 @@ func (s *snapshot) judge(now time.Time) Status {
 		// A DaemonSet's controller writes the revision before it reports the generation.
 		Observed: w.observed && (found || s.ref.Kind != DaemonSet),
 		Deleting: w.deleting, Paused: w.paused, OnDelete: w.onDelete,
-		WantsSurge:   strings.EqualFold(strings.TrimSpace(w.template.Annotations[SurgeAnnotation]), "true"),
+		WantsSurge: surgeIsSetTo(&w.template, "true"), SuitsLoneSurge: w.suitsLoneSurge,
 		nodesLacking: w.nodesLacking, specChanged: w.specChanged,
 		Pods: make([]Pod, 0, len(s.members)),
 	}

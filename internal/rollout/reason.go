@@ -181,7 +181,9 @@ func describeExit(subject string, exit *corev1.ContainerStateTerminated, restart
 		return fmt.Sprintf("%s is in a crash loop (restarts: %d)", subject, restarts)
 	}
 	text := fmt.Sprintf("%s exited with code %d (%s, restarts: %d)", subject, exit.ExitCode, cmp.Or(exit.Reason, "Error"), restarts)
-	return withDetail(text, exit.Message)
+	// The message may be the tail of a log, of which only the last line tends to bear on the exit.
+	message := strings.TrimSpace(exit.Message)
+	return withDetail(text, message[strings.LastIndexByte(message, '\n')+1:])
 }
 
 // pullFailure drops the wrapping by which the kubelet's message differs between a try and its back-off.
@@ -204,7 +206,7 @@ func pullFailure(message string) string {
 // withDetail appends another program's message, on one line and of bounded length.
 // It cuts the middle, because wrapped errors end with their cause.
 func withDetail(text, detail string) string {
-	const keptAtEachEnd = 200
+	const keptAtEachEnd = 120
 	letters := []rune(strings.Join(strings.Fields(detail), " "))
 	switch {
 	case len(letters) == 0:

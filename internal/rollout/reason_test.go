@@ -42,8 +42,8 @@ func TestWhyNotReady(t *testing.T) {
 			"init container i exited with code 137 (OOMKilled, restarts: 1)"},
 		{spec + "{containerStatuses: [{name: c, state: {running: {}}}, {name: d, state: {running: {}}}]}",
 			"container c has not passed its readiness probe; container d has not passed its startup probe"},
-		{spec + "{containerStatuses: [{name: c, restartCount: 2, state: {running: {}}, lastState: {terminated: {exitCode: 3}}}]}",
-			"container c has not passed its readiness probe, and last exited with code 3 (Error, restarts: 2)"},
+		{spec + "{containerStatuses: [{name: c, restartCount: 2, state: {running: {}}, lastState: {terminated: {exitCode: 3, message: \"a log\\nno database\\n\"}}}]}",
+			"container c has not passed its readiness probe, and last exited with code 3 (Error, restarts: 2): no database"},
 		{spec + "{phase: Running, containerStatuses: [{name: c, ready: true}]}", "waits for readiness gate lb"},
 		{spec + `{phase: Running, conditions: [{type: lb, status: "True"}, {type: ContainersReady, status: "True"}]}`, "its node is not ready"},
 	} {

@@ -8,9 +8,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 )
 
-// SurgeAnnotation is how a pod asks that its replacement be started before it goes.
-const SurgeAnnotation = "noderota.io/surge"
-
 // Pod is one pod of a workload.
 type Pod struct {
 	Name string `json:"name"`
@@ -71,6 +68,8 @@ type Status struct {
 	Deleting, Paused, OnDelete bool
 	// WantsSurge says that the pod template has SurgeAnnotation set to true.
 	WantsSurge bool
+	// SuitsLoneSurge is the answer of the function of that name; false for other kinds.
+	SuitsLoneSurge bool
 	// CannotCreate is why the controller fails to create pods, such as a quota.
 	CannotCreate string
 	// Failure is set when waiting longer is of no use.

@@ -22,6 +22,7 @@ type workload struct {
 	specChanged        time.Time
 	observed, deleting bool
 	paused, onDelete   bool
+	suitsLoneSurge     bool
 
 	// revision is a Deployment's revision number, or a StatefulSet's update revision.
 	revision string
@@ -55,7 +56,7 @@ func trimWorkload(meta *metav1.ObjectMeta, observedGeneration int64, selector *m
 func trimDeployment(d *appsv1.Deployment) workload {
 	w := trimWorkload(&d.ObjectMeta, d.Status.ObservedGeneration, d.Spec.Selector, withoutHash(d.Spec.Template), d.Spec.MinReadySeconds)
 	w.desired = int(ptr.Deref(d.Spec.Replicas, 1))
-	w.paused = d.Spec.Paused
+	w.paused, w.suitsLoneSurge = d.Spec.Paused, SuitsLoneSurge(d)
 	w.revision = d.Annotations[revisionAnnotation]
 	for _, condition := range d.Status.Conditions {
 		if condition.Type == appsv1.DeploymentProgressing && condition.Reason == "ProgressDeadlineExceeded" {
