@@ -72,7 +72,7 @@ func (d *decoded) setNode(self *corev1.Node) error {
 	}
 	record, err := node.RecordOf(self)
 	if err == nil {
-		d.self, d.summary, d.record = self, node.Summarize(self), record
+		d.self, d.summary, d.record = self, node.SummarizeWith(self, record), record
 	}
 	return err
 }
@@ -128,10 +128,7 @@ func (p *pass) gateCase() gate.Case {
 
 // editNode writes the edit, unless it changes nothing.
 func (p *pass) editNode(ctx context.Context, edit func(*node.Draft)) error {
-	draft, err := node.Edit(p.self())
-	if err != nil {
-		return err
-	}
+	draft := node.Edit(p.self(), *p.record())
 	edit(draft)
 	changed, err := draft.Node()
 	if err != nil || !node.Differs(p.self(), changed) {

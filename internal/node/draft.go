@@ -17,16 +17,13 @@ type Draft struct {
 	node   *corev1.Node
 }
 
-// Edit starts a draft. It leaves n as it is, and refuses a record that it cannot read.
-func Edit(n *corev1.Node) (*Draft, error) {
-	record, err := RecordOf(n)
-	if err != nil {
-		return nil, err
-	}
+// Edit starts a draft from a Node and the record read from it. It leaves both as they are.
+func Edit(n *corev1.Node, record turn.Record) *Draft {
+	record.Marks = slices.Clone(record.Marks)
 	own := *n
 	own.Labels, own.Annotations = maps.Clone(n.Labels), maps.Clone(n.Annotations)
 	own.Spec.Taints = slices.Clone(n.Spec.Taints)
-	return &Draft{Record: record, node: &own}, nil
+	return &Draft{Record: record, node: &own}
 }
 
 // Node gives the changed Node, with the record stored on it.
@@ -58,7 +55,8 @@ func (d *Draft) Cordon() {
 // Uncordon takes back our cordon, and no one else's.
 func (d *Draft) Uncordon() {
 	ours := d.Record.Unschedulable != nil && !*d.Record.Unschedulable && !d.Record.Recovery.Uncordoned
-	if ours && !switchedOn(d.node.Annotations, KeepCordonedKey) && !switchedOn(d.node.Labels, KeepCordonedKey) {
+	kept := switchedOn(d.node.Annotations, KeepCordonedKey) || switchedOn(d.node.Labels, KeepCordonedKey)
+	if _, retiring := d.node.Annotations[RetiringAnnotation]; ours && !kept && !retiring {
 		d.node.Spec.Unschedulable = false
 	}
 	d.Undo(turn.UntilUncordon)

@@ -79,10 +79,11 @@ func Update(ctx context.Context, nodes corev1client.NodeInterface, name string, 
 
 // Apply edits n and its record in place. It suits Update.
 func Apply(n *corev1.Node, edit func(*Draft)) error {
-	draft, err := Edit(n)
+	record, err := RecordOf(n)
 	if err != nil {
 		return err
 	}
+	draft := Edit(n, record)
 	edit(draft)
 	changed, err := draft.Node()
 	if err == nil {

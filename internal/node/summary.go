@@ -30,6 +30,15 @@ type Summary struct {
 
 // Summarize trims a Node.
 func Summarize(n *corev1.Node) Summary {
+	record, err := RecordOf(n)
+	if _, out := n.Labels[PhaseLabel]; err != nil && out {
+		record.Phase = turn.Failed
+	}
+	return SummarizeWith(n, record)
+}
+
+// SummarizeWith is Summarize for a Node whose record has been read.
+func SummarizeWith(n *corev1.Node, record turn.Record) Summary {
 	s := Summary{Site: rollout.SiteOf(n), UID: n.UID, Cordoned: n.Spec.Unschedulable, Barred: Leaving(n)}
 	if s.Leaving = s.Barred != ""; !s.Leaving && switchedOn(n.Labels, ExcludeLabel) {
 		s.Barred = "the node has the label " + ExcludeLabel
@@ -39,11 +48,7 @@ func Summarize(n *corev1.Node) Summary {
 	_, controlPlane := n.Labels[controlPlaneRole]
 	_, master := n.Labels[masterRole]
 	s.ControlPlane = controlPlane || master
-	record, err := RecordOf(n)
 	s.Phase, s.QueuedSince, s.Aside, s.Unlocked = record.Phase, record.Queue.Since, record.Queue.Aside, record.Unlocked
-	if _, out := n.Labels[PhaseLabel]; err != nil && out {
-		s.Phase = turn.Failed
-	}
 	return s
 }
 

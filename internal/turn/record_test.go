@@ -1,0 +1,70 @@
+package turn
+
+import (
+	"encoding/json"
+	"os"
+	"reflect"
+	"strings"
+	"testing"
+)
+
+func storedRecord(t testing.TB) string {
+	stored, err := os.ReadFile("testdata/record-v1.json")
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(stored)
+}
+
+func TestVersion1OpensWhole(t *testing.T) {
+	record, err := ParseRecord(storedRecord(t))
+	if err != nil {
+		t.Fatal(err)
+	}
+	again, err := record.Encode()
+	var want, got any
+	if err != nil || json.Unmarshal([]byte(storedRecord(t)), &want) != nil || json.Unmarshal([]byte(again), &got) != nil || !reflect.DeepEqual(got, want) {
+		t.Errorf("written again, it is %s (%v)", again, err)
+	}
+}
+
+func TestRecordsThatMustNotBeOverwritten(t *testing.T) {
+	for stored, cause := range map[string]string{
+		`{"version":2,"phase":{"new":"shape"}}`: "version 2",
+		`{"version":1,"phase":"napping"}`:       "napping",
+		`{"phase":"waiting"}`:                   "no version",
+		`null`:                                  "no version",
+		`{"version":1,`:                         "JSON",
+	} {
+		if _, err := ParseRecord(stored); err == nil || !strings.Contains(err.Error(), cause) {
+			t.Errorf("%s: got %v, want %q", stored, err, cause)
+		}
+	}
+}
+
+func FuzzRecord(f *testing.F) {
+	f.Add(storedRecord(f))
+	f.Add(`{"version":1,"phase":"waiting","queue":{"setbacks":-9,"gaveWay":9999}}`)
+	f.Fuzz(func(t *testing.T, stored string) {
+		record, err := ParseRecord(stored)
+		if err != nil {
+			return
+		}
+		facts := in(record.Phase)
+		facts.Record = record
+		if Next(facts).Action == "" {
+			t.Errorf("no step for %s", stored)
+		}
+		if record.Queue.SetBack(noon, closed); !record.Queue.HoldUntil.After(noon) {
+			t.Errorf("no back-off for %s", stored)
+		}
+		first, err := record.Encode()
+		if err != nil {
+			return // a zone offset that Go reads but does not write
+		}
+		record, err = ParseRecord(first)
+		if second, _ := record.Encode(); err != nil || second != first {
+			t.Errorf("%s became %s (%v)", first, second, err)
+		}
+	})
+}
