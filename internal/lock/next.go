@@ -14,6 +14,8 @@ const (
 
 	nextLapse       = 75 * time.Second
 	unansweredLapse = 15 * time.Second
+	// mostAbsent keeps the lock far below the size limit of annotations.
+	mostAbsent = 500
 )
 
 // Next is the place of the one node that watches the holders and reads the cluster-wide gates.
@@ -41,11 +43,15 @@ func (n Next) Lapse() time.Duration {
 
 // Claim takes the next place, which must be empty, only watched, or lapsed.
 func (s *State) Claim(name string, now time.Time, watching bool) {
-	if lapsed := s.Next.Node; lapsed != "" && !s.Next.Watching && !slices.Contains(s.Absent, lapsed) {
-		s.Absent = append(s.Absent, lapsed)
+	claim := Next{Node: name, Since: now, Renewed: now, Watching: watching}
+	if lapsed := s.Next.Node; lapsed != "" && !s.Next.Watching {
+		s.Present(lapsed)
+		s.Absent = append(s.Absent[max(0, len(s.Absent)+1-mostAbsent):], lapsed)
+		// This counts as a hand-over, so the claimant goes first and nodes without agents cannot stall the roll.
+		claim.Passes = s.Next.Passes + 1
 	}
 	s.Present(name)
-	s.Next = Next{Node: name, Since: now, Renewed: now, Watching: watching}
+	s.Next = claim
 }
 
 // Present strikes a node off the absent list.
