@@ -1,0 +1,24 @@
+package labtest
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/noderota/noderota/e2e/lab"
+)
+
+func TestIdleAgentsReportTheLastNodeOfARoll(t *testing.T) {
+	r := newLab(t, "a", "b").startAgents("--lock-ttl=0", "--reboot-timeout=5s")
+	r.Node("a").Tune(func(m *lab.Machine) { m.BootTime = time.Hour })
+	r.makeDue("a")
+	r.awaitDown("a")
+	r.awaitMetric("b", `noderota_failed_node{failed_node="a"`)
+	r.awaitEvent("a", "NodeFailed", "not back by")
+
+	r.deleteNode("a")
+	r.eventually("b no longer reports a", func() bool {
+		code, body := r.fetch("b", "/metrics")
+		return code == 200 && !strings.Contains(body, "noderota_failed_node") && len(r.holders()) == 0
+	})
+}
