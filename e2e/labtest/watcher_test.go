@@ -3,14 +3,13 @@ package labtest
 import (
 	"strings"
 	"testing"
-	"time"
 
-	"github.com/noderota/noderota/e2e/lab"
+	"github.com/noderota/noderota/e2e/lab/fleet"
 )
 
 func TestIdleAgentsReportTheLastNodeOfARoll(t *testing.T) {
 	r := newLab(t, "a", "b").startAgents("--lock-ttl=0", "--reboot-timeout=5s")
-	r.Node("a").Tune(func(m *lab.Machine) { m.BootTime = time.Hour })
+	r.agent("a").SetHabits(fleet.Habits{Reaction: fleet.StaysDown})
 	r.makeDue("a")
 	r.awaitDown("a")
 	r.awaitMetric("b", `noderota_failed_node{failed_node="a"`)

@@ -3,6 +3,7 @@ package agent
 import (
 	"context"
 	"slices"
+	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -14,7 +15,7 @@ import (
 )
 
 const (
-	// A block is written to the API once it has lasted, so that a quick turn costs no requests for it.
+	// A block is logged and written to the API once it has lasted, so that a quick turn has none to tell.
 	blockSettles = time.Second
 	// blockRewrite is the least time between two reasons of one gate, as when pods leave one by one.
 	blockRewrite = 3 * time.Second
@@ -24,25 +25,18 @@ const (
 
 // told is what people have been told, so that nothing is said twice.
 type told struct {
-	shown               turn.Block
-	gateSince, loggedAt time.Time
-	writtenAt           time.Time
-	event               turn.Block
-	warnings            []string
+	gate                           turn.Gate
+	gateSince, loggedAt, writtenAt time.Time
+	logged, event                  turn.Block
+	warnings                       []string
 }
 
 // show puts the node's state into the metrics, and a new block into the log. It costs no request.
 func (p *pass) show(cause turn.Block) {
-	if was := p.told.shown; cause != was {
-		if cause.Gate != was.Gate {
-			p.told.gateSince = p.now
-		}
-		repeats := cause.Gate == turn.GateAPI && was.Gate == turn.GateAPI && p.now.Before(p.told.loggedAt.Add(outageRepeat))
-		if cause.Holds() && !repeats {
-			p.logBlock(cause)
-		}
-		p.told.shown = cause
+	if cause.Gate != p.told.gate {
+		p.told.gate, p.told.gateSince = cause.Gate, p.now
 	}
+	p.logBlock(cause)
 	record, state := p.record(), p.lock()
 	snapshot := report.Snapshot{
 		Sentinel: p.sentinel, Phase: record.Phase, Since: record.Since, DueSince: record.Queue.DueSince, Block: cause,
@@ -61,13 +55,32 @@ func (p *pass) show(cause turn.Block) {
 	p.Reporter.Show(snapshot)
 }
 
+// dueAt is when a block has lasted long enough to replace the one that was last told at that time.
+func (p *pass) dueAt(cause, last turn.Block, lastAt time.Time) time.Time {
+	switch {
+	case cause.Gate != last.Gate:
+		return p.told.gateSince.Add(blockSettles)
+	case cause.Gate == turn.GateAPI:
+		return lastAt.Add(outageRepeat)
+	default:
+		return lastAt.Add(blockRewrite)
+	}
+}
+
 func (p *pass) logBlock(cause turn.Block) {
-	p.told.loggedAt = p.now
+	if !cause.Holds() {
+		p.told.logged = cause
+	}
+	if cause == p.told.logged || !p.isDue(p.dueAt(cause, p.told.logged, p.told.loggedAt)) {
+		return
+	}
+	p.told.logged, p.told.loggedAt = cause, p.now
 	entry := p.Log.WithField("gate", string(cause.Gate))
+	line := "waiting: " + strings.TrimPrefix(cause.Reason, "waiting ")
 	if cause.Gate == turn.GateAPI || cause.Gate == turn.GateIdentity {
-		entry.Warn("waiting: " + cause.Reason)
+		entry.Warn(line)
 	} else {
-		entry.Info("waiting: " + cause.Reason)
+		entry.Info(line)
 	}
 }
 
@@ -75,11 +88,7 @@ func (p *pass) logBlock(cause turn.Block) {
 func (p *pass) announce(ctx context.Context, cause turn.Block) error {
 	p.show(cause)
 	if written := p.record().Blocked; written != cause {
-		due := p.told.gateSince.Add(blockSettles)
-		if written.Gate == cause.Gate {
-			due = p.told.writtenAt.Add(blockRewrite)
-		}
-		if !p.isDue(due) {
+		if !p.isDue(p.dueAt(cause, written, p.told.writtenAt)) {
 			return nil
 		}
 		if err := p.editNode(ctx, func(d *node.Draft) { d.Record.Blocked = cause }); err != nil {

@@ -103,7 +103,7 @@ func countPods(c Case, status rollout.Status) podCount {
 }
 
 func (c Case) surges(status rollout.Status) bool {
-	asked := c.AlwaysSurge || status.WantsSurge || (c.Settings.Drain.Surge && status.Desired == 1)
+	asked := c.AlwaysSurge || status.WantsSurge || (c.Settings.Drain.Surge && status.SuitsLoneSurge)
 	return asked && status.Ref.Kind == rollout.Deployment
 }
 
