@@ -147,13 +147,9 @@ func (c *controlPlane) startControllers(ctx context.Context, kubeconfig string) 
 	})
 }
 
-func (c *controlPlane) stopAPI() {
-	c.apiServer.Kill()
-	c.etcd.Kill()
-}
-
 func (c *controlPlane) stop() {
 	c.scheduler.Kill()
 	c.controllerManager.Kill()
-	c.stopAPI()
+	c.apiServer.Kill()
+	c.etcd.Kill()
 }

@@ -36,6 +36,7 @@ type Lab struct {
 	Config     *rest.Config
 	Kubeconfig string
 
+	options  Options
 	dir      string
 	plane    *controlPlane
 	kubelets *kubelets
@@ -56,15 +57,15 @@ func Start(ctx context.Context, options Options) (*Lab, error) {
 	if err != nil {
 		return nil, err
 	}
-	l := &Lab{dir: dir, Kubeconfig: filepath.Join(dir, "kubeconfig")}
-	if err := l.start(ctx, programs, options); err != nil {
+	l := &Lab{options: options, dir: dir, Kubeconfig: filepath.Join(dir, "kubeconfig")}
+	if err := l.start(ctx, programs); err != nil {
 		l.Close()
 		return nil, fmt.Errorf("starting the lab: %w", err)
 	}
 	return l, nil
 }
 
-func (l *Lab) start(ctx context.Context, programs programs, options Options) (err error) {
+func (l *Lab) start(ctx context.Context, programs programs) (err error) {
 	if l.plane, err = newControlPlane(l.dir, programs); err != nil {
 		return err
 	}
@@ -72,13 +73,8 @@ func (l *Lab) start(ctx context.Context, programs programs, options Options) (er
 	if err := writeKubeconfig(l.Kubeconfig, l.Config); err != nil {
 		return err
 	}
-	if err := l.plane.startAPI(ctx); err != nil {
+	if err := l.startControlPlane(ctx); err != nil {
 		return err
-	}
-	if !options.APIOnly {
-		if err := l.plane.startControllers(ctx, l.Kubeconfig); err != nil {
-			return err
-		}
 	}
 	if l.kubelets, err = startKubelets(ctx, l.Client); err != nil {
 		return err
@@ -97,14 +93,21 @@ func (l *Lab) Close() {
 	_ = os.RemoveAll(l.dir)
 }
 
-// RestartAPI kills the API server and etcd, and after the outage starts them again on the same data.
-func (l *Lab) RestartAPI(ctx context.Context, outage time.Duration) error {
-	l.plane.stopAPI()
+// RestartControlPlane kills etcd, the API server and the controllers, and after the outage starts them on the same data.
+func (l *Lab) RestartControlPlane(ctx context.Context, outage time.Duration) error {
+	l.plane.stop()
 	select {
 	case <-time.After(outage):
 	case <-ctx.Done():
 	}
-	return l.plane.startAPI(ctx)
+	return l.startControlPlane(ctx)
+}
+
+func (l *Lab) startControlPlane(ctx context.Context) error {
+	if err := l.plane.startAPI(ctx); err != nil || l.options.APIOnly {
+		return err
+	}
+	return l.plane.startControllers(ctx, l.Kubeconfig)
 }
 
 // newClient returns a client that speaks protobuf, as noderota's own does.

@@ -138,9 +138,15 @@ func (t linkTransport) RoundTrip(request *http.Request) (*http.Response, error) 
 	l, record := t.link, describe(request)
 	seen := *record
 	l.mu.Lock()
+	record.Pending, record.Reopened = true, record.reopens(l.requests)
 	l.requests = append(l.requests, record)
 	intercept, open := l.intercept, l.open
 	l.mu.Unlock()
+	defer func() {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		record.Pending = false
+	}()
 	if intercept != nil {
 		if code := intercept(seen); code != 0 {
 			return refusal(request, code)

@@ -7,6 +7,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"slices"
 	"time"
 )
 
@@ -18,8 +19,10 @@ type Request struct {
 	Watch        bool
 	// Code is 0 until the API server has answered.
 	Code int
-	// Open holds while the answer is being read.
-	Open bool
+	// Pending holds until the answer begins, and Open while it is being read.
+	Pending, Open bool
+	// Reopened marks a watch that only goes on where an earlier one ended.
+	Reopened bool
 	// Bytes of the answer, and a watch's Events, that have been read so far.
 	Bytes, Events int
 }
@@ -34,6 +37,24 @@ func (r Request) String() string {
 func describe(request *http.Request) *Request {
 	query := request.URL.Query()
 	return &Request{Time: time.Now(), Method: request.Method, Path: request.URL.Path, Query: query, Watch: query.Get("watch") == "true"}
+}
+
+// subject is the same for the listings and watches of one set of objects.
+func (r Request) subject() string {
+	return r.Path + "?" + r.Query.Get("labelSelector") + "&" + r.Query.Get("fieldSelector")
+}
+
+// reopens tells whether r is a watch that follows a watch of the same objects, and does not ask for them anew.
+func (r Request) reopens(earlier []*Request) bool {
+	if !r.Watch || r.Query.Has("sendInitialEvents") {
+		return false
+	}
+	for _, last := range slices.Backward(earlier) {
+		if last.subject() == r.subject() {
+			return last.Watch
+		}
+	}
+	return false
 }
 
 // meteredBody counts what is read. A watch event is a line of JSON, or protobuf after its length.

@@ -29,6 +29,24 @@ func (l *testLab) must(err error) {
 	}
 }
 
+// logState shows what a test that failed has left.
+func (l *testLab) logState() {
+	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Second)
+	defer cancel()
+	var lines []string
+	if pods, err := l.Client.CoreV1().Pods("").List(ctx, metav1.ListOptions{Limit: 40}); err == nil {
+		for _, pod := range pods.Items {
+			lines = append(lines, fmt.Sprintf("pod %s on %q: %s, ready %t, deleted %t", pod.Name, pod.Spec.NodeName, pod.Status.Phase, lab.IsReady(&pod), pod.DeletionTimestamp != nil))
+		}
+	}
+	if budgets, err := l.Client.PolicyV1().PodDisruptionBudgets("").List(ctx, metav1.ListOptions{}); err == nil {
+		for _, b := range budgets.Items {
+			lines = append(lines, fmt.Sprintf("budget %s: %d healthy, %d allowed, disrupted %v", b.Name, b.Status.CurrentHealthy, b.Status.DisruptionsAllowed, b.Status.DisruptedPods))
+		}
+	}
+	l.t.Logf("the lab holds:\n%s", strings.Join(lines, "\n"))
+}
+
 // eventually waits until holds is true.
 func (l *testLab) eventually(what string, holds func() bool) {
 	l.t.Helper()

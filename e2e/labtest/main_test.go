@@ -63,12 +63,8 @@ func (p *pool) take() (*lab.Lab, error) {
 	return l, err
 }
 
-func (p *pool) giveBack(l *lab.Lab, reusable bool) error {
+func (p *pool) giveBack(l *lab.Lab) error {
 	defer func() { <-p.places }()
-	if !reusable {
-		l.Close()
-		return nil
-	}
 	if err := l.Reset(context.Background()); err != nil {
 		l.Close()
 		return err
@@ -84,8 +80,6 @@ type testLab struct {
 	*lab.Lab
 	t   *testing.T
 	ctx context.Context
-	// spoiled keeps the lab from being used again, after a change that Reset does not undo.
-	spoiled bool
 }
 
 // newLab waits for a free lab and adds the named nodes. Call t.Parallel first, and newLab once in a test.
@@ -97,7 +91,10 @@ func newLab(t *testing.T, nodes ...string) *testLab {
 	}
 	l := &testLab{Lab: taken, t: t, ctx: t.Context()}
 	t.Cleanup(func() {
-		if err := labs.giveBack(taken, !l.spoiled); err != nil {
+		if t.Failed() {
+			l.logState()
+		}
+		if err := labs.giveBack(taken); err != nil {
 			t.Errorf("resetting the lab: %v", err)
 		}
 	})

@@ -7,7 +7,9 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 
+	"github.com/sirupsen/logrus"
 	"k8s.io/client-go/rest"
 
 	"github.com/noderota/noderota/e2e/lab"
@@ -48,6 +50,7 @@ type process struct {
 	ctx      context.Context
 	cancel   context.CancelFunc
 	ended    chan struct{}
+	killed   atomic.Bool
 	// changed is guarded by agent.mu.
 	changed func()
 }
@@ -87,7 +90,7 @@ func (a *Agent) Start() {
 	a.process, a.links = p, append(a.links, p.link)
 	a.fleet.running.Go(func() {
 		defer close(p.ended)
-		log := a.fleet.log.WithField("agent", a.Name)
+		log := p.logger()
 		err := agent.Run(p.ctx, agent.Options{Config: a.settings, Client: p.link.Client, Host: p, Log: log, Listener: p.listener})
 		if p.ctx.Err() == nil {
 			a.fleet.fault(fmt.Sprintf("the agent of %s ended by itself: %v", a.Name, err))
@@ -115,6 +118,21 @@ func (a *Agent) newProcess() (p *process, err error) {
 	return p, nil
 }
 
+func (p *process) logger() logrus.FieldLogger {
+	log := logrus.New()
+	log.SetFormatter(p.agent.fleet.log.Formatter)
+	log.SetOutput(p)
+	return log.WithField("agent", p.agent.Name)
+}
+
+// Write drops what a killed agent still logs.
+func (p *process) Write(line []byte) (int, error) {
+	if p.killed.Load() {
+		return len(line), nil
+	}
+	return p.agent.fleet.log.Out.Write(line)
+}
+
 // Kill is SIGKILL: nothing that the agent still tries reaches the API server or the host.
 func (a *Agent) Kill() {
 	a.mu.Lock()
@@ -125,6 +143,7 @@ func (a *Agent) Kill() {
 func (a *Agent) kill() {
 	if p := a.process; p != nil {
 		a.process = nil
+		p.killed.Store(true)
 		p.link.Close()
 		p.cancel()
 		if p.listener != nil {

@@ -25,7 +25,7 @@ type Options struct {
 	Args []string
 	// Manifest is a path in the checkout; by default deploy/noderota.yaml.
 	Manifest string
-	// Log gets all agents' lines.
+	// Log gets all agents' lines, from many goroutines.
 	Log io.Writer
 	// SentinelFiles gives each host a real file, watched by the real code.
 	SentinelFiles bool
