@@ -83,11 +83,19 @@ func ParseAgent(args, env []string) (Agent, error) {
 	if err := flags.Parse(args); err != nil {
 		return Agent{}, err
 	}
-	if flags.NArg() > 0 {
-		return Agent{}, errors.New("the agent takes no arguments; write a flag's value as --flag=value")
+	if err := NoArguments(flags.Args()); err != nil {
+		return Agent{}, err
 	}
 	agent, _, err := LoadAgent(flags, env)
 	return agent, err
+}
+
+// NoArguments does not repeat a stray argument: it may be a secret that a space cut off from its flag.
+func NoArguments(args []string) error {
+	if len(args) > 0 {
+		return errors.New("the agent takes no arguments; write a flag's value as --flag=value")
+	}
+	return nil
 }
 
 // LoadAgent resolves and checks the flags that AgentFlags defined, once they are parsed.

@@ -6,7 +6,7 @@ import (
 	"errors"
 	"time"
 
-	"github.com/nicholas-fedor/shoutrrr"
+	"github.com/nicholas-fedor/shoutrrr/pkg/router"
 	"github.com/nicholas-fedor/shoutrrr/pkg/types"
 	"github.com/sirupsen/logrus"
 )
@@ -47,7 +47,7 @@ func New(settings Settings, log logrus.FieldLogger) (*Notifier, error) {
 	}
 	ctx, cancel := context.WithCancel(context.Background())
 	n := &Notifier{settings: settings, log: log, timeout: sendTimeout, queue: make(chan job, queueLength), closed: ctx.Done(), close: cancel}
-	go n.run()
+	go n.run(ctx)
 	return n, nil
 }
 
@@ -93,7 +93,7 @@ func (n *Notifier) enqueue(message string) {
 	}
 }
 
-func (n *Notifier) run() {
+func (n *Notifier) run(life context.Context) {
 	for {
 		select {
 		case <-n.closed:
@@ -101,40 +101,44 @@ func (n *Notifier) run() {
 		case next := <-n.queue:
 			if next.reached != nil {
 				close(next.reached)
-			} else if err := n.send(next.message); err != nil {
+			} else if err := n.send(life, next.message); err != nil {
 				n.log.WithField("notification", next.message).Warnf("notification to %s failed: %s", n.settings.URL, n.settings.URL.redact(err))
 			}
 		}
 	}
 }
 
-func (n *Notifier) send(message string) error {
+// send waits for a bounded time, also for the services that take no context or log in first.
+func (n *Notifier) send(life context.Context, message string) error {
+	ctx, cancel := context.WithTimeout(life, n.timeout)
+	defer cancel()
 	result := make(chan error, 1)
-	// Some services log in when the sender is made, which shoutrrr's own time limit does not cover.
-	go func() {
-		result <- guarded(func() error {
-			sender, err := shoutrrr.CreateSenderWithOptions(types.SenderOptions{Timeout: n.timeout}, string(n.settings.URL))
-			if err != nil {
-				return err
-			}
-			return errors.Join(sender.Send(message, nil)...)
-		})
-	}()
+	go func() { result <- guarded(func() error { return deliver(ctx, n.settings.URL, message) }) }()
 	select {
 	case err := <-result:
 		return err
-	case <-time.After(n.timeout):
+	case <-ctx.Done():
 		return errors.New("no answer in time")
-	case <-n.closed:
-		return errors.New("the agent is stopping")
 	}
 }
 
-// guarded turns a panic into an error: shoutrrr has them for some incomplete URLs.
+// deliver calls the service itself, since shoutrrr's router would do so on a goroutine that nothing guards.
+func deliver(ctx context.Context, address URL, message string) error {
+	service, err := new(router.ServiceRouter).Locate(string(address))
+	if err != nil {
+		return err
+	}
+	if sender, takesContext := service.(types.ContextSender); takesContext {
+		return sender.SendContext(ctx, message, &types.Params{})
+	}
+	return service.Send(message, &types.Params{})
+}
+
+// guarded turns a panic into an error: an odd URL or answer must not end the agent in mid-turn.
 func guarded(work func() error) (err error) {
 	defer func() {
 		if recover() != nil {
-			err = errors.New("the URL lacks a part that the service needs")
+			err = errors.New("shoutrrr failed on the URL or the answer; is the URL complete?")
 		}
 	}()
 	return work()

@@ -29,7 +29,7 @@ func adviceFor(cause turn.Block, name string) string {
 			return fmt.Sprintf("`kubectl label node %s %s-` lets it take its turn", name, node.ExcludeLabel)
 		}
 	case turn.GateBackoff:
-		return fmt.Sprintf("it tries again by itself; `noderota plan %s` shows what would stop it", name)
+		return "it tries again by itself; `noderota plan` shows what would stop it"
 	case turn.GateRebootLoop:
 		return fmt.Sprintf("`noderota reboot %s` tries again now", name)
 	case turn.GateBlockingPod:
