@@ -42,17 +42,18 @@ type Agent struct {
 	Notify notify.Settings
 }
 
-// Drain says how a node is emptied.
+// Drain says how a node is emptied. Agents publish it beside the lock.
 type Drain struct {
 	// Timeout is zero for none.
-	Timeout time.Duration
+	Timeout time.Duration `json:"timeout"`
 	// GracePeriod is in seconds, and negative for each pod's own.
-	GracePeriod int
-	PodSelector string
+	GracePeriod int    `json:"gracePeriod"`
+	PodSelector string `json:"podSelector"`
 	// SkipWaitForDeleteTimeout is in seconds, and zero for never.
-	SkipWaitForDeleteTimeout    int
-	Surge                       bool
-	SurgeTimeout, VolumeTimeout time.Duration
+	SkipWaitForDeleteTimeout int           `json:"skipWaitForDeleteTimeout"`
+	Surge                    bool          `json:"surge"`
+	SurgeTimeout             time.Duration `json:"surgeTimeout"`
+	VolumeTimeout            time.Duration `json:"volumeTimeout"`
 }
 
 // Gates are the settings that agents publish beside the lock. They hold no secret.
