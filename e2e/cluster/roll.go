@@ -24,7 +24,8 @@ func (c *Cluster) StartRoll(t testing.TB, nodes ...string) *Roll {
 	if len(nodes) == 0 {
 		nodes = c.Nodes
 	}
-	changes, err := c.Client.CoreV1().Nodes().Watch(t.Context(), metav1.ListOptions{})
+	// With no version, the watch fails when the API server's cache cannot show that it is up to date.
+	changes, err := c.Client.CoreV1().Nodes().Watch(t.Context(), metav1.ListOptions{ResourceVersion: "0"})
 	must(t, err)
 	roll := &Roll{cluster: c, nodes: nodes, boots: map[string]int{}, changes: changes, mostOut: make(chan int, 1)}
 	go func() { roll.mostOut <- countMostOut(changes) }()

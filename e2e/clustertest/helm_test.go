@@ -123,38 +123,38 @@ func TestUninstallInMidTurnLeavesNoMark(t *testing.T) {
 	}
 }
 
-// The steps are those of docs/install.md. kured has rebooted a node and was stopped before it could uncordon it.
+// The steps are those of docs/install.md. kured has rebooted a node and is stopped before it can uncordon it.
 func TestMoveFromAKuredThatHoldsItsLock(t *testing.T) {
+	const annotation = "weave.works/kured-node-lock"
 	held, due := shared.Nodes[0], shared.Nodes[1]
+	onKured := func(verb string, args ...string) string {
+		return shared.Kubectl(t, append([]string{verb, "-n", cluster.ReleaseNamespace, "daemonset/kured"}, args...)...)
+	}
+	release := shared.Release(t)
+	lock := `{"nodeID":"` + held + `","metadata":{"unschedulable":false},"created":"2026-01-01T00:00:00Z","TTL":0}`
 	shared.Apply(t, cluster.ReleaseNamespace, `
 apiVersion: apps/v1
 kind: DaemonSet
 metadata:
   name: kured
-  annotations: {weave.works/kured-node-lock: '{"nodeID":"manual"}'}
+  annotations: {`+annotation+`: '`+lock+`'}
 spec:
   selector: {matchLabels: {name: kured}}
   template:
     metadata: {labels: {name: kured}}
     spec:
-      nodeSelector: {stopped: "true"}
-      containers: [{name: kured, image: `+cluster.Busybox+`}]
+      terminationGracePeriodSeconds: 1
+      containers: [{name: kured, image: `+cluster.Busybox+`, command: [sleep, "86400"]}]
 `)
-	t.Cleanup(func() { shared.Kubectl(t, "delete", "-n", cluster.ReleaseNamespace, "daemonset/kured") })
-	shared.Install(t, "")
-
-	t.Log("kured's manual lock holds our agents back")
-	roll := shared.StartRoll(t, due)
-	awaitRecord(t, due, "kured-lock")
-	if shared.Node(t, due).Spec.Unschedulable {
-		t.Fatalf("%s is cordoned despite kured's lock", due)
-	}
-
-	t.Log("the turn that kured began is finished, and then the next node goes")
-	boots := shared.Boots(t, held)
-	lock := `{"nodeID":"` + held + `","metadata":{"unschedulable":false},"created":"2026-01-01T00:00:00Z","TTL":0}`
+	t.Cleanup(func() { onKured("delete", "--ignore-not-found") })
+	awaitRollout(t, cluster.ReleaseNamespace, "daemonset/kured")
 	shared.Kubectl(t, "cordon", held)
-	shared.Kubectl(t, "annotate", "-n", cluster.ReleaseNamespace, "daemonset/kured", "--overwrite", "weave.works/kured-node-lock="+lock)
+	boots := shared.Boots(t, held)
+	roll := shared.StartRoll(t, due)
+
+	onKured("patch", "-p", `{"spec":{"template":{"spec":{"nodeSelector":{"stopped":"true"}}}}}`)
+	shared.Kubectl(t, "wait", "-n", cluster.ReleaseNamespace, "pods", "-l", "name=kured", "--for=delete", "--timeout="+cluster.Patience.String())
+	release.Upgrade(t, "")
 	if most := roll.Wait(t); most != 1 {
 		t.Errorf("%d nodes were out at once", most)
 	}
@@ -162,8 +162,18 @@ spec:
 	if shared.Boots(t, held) != boots {
 		t.Errorf("%s rebooted although it was not due", held)
 	}
-	got := shared.Kubectl(t, "get", "-n", cluster.ReleaseNamespace, "daemonset/kured", "-o", `jsonpath={.metadata.annotations.weave\.works/kured-node-lock}`)
-	if got != lock {
+	if got := onKured("get", "-o", `jsonpath={.metadata.annotations.weave\.works/kured-node-lock}`); got != lock {
 		t.Errorf("kured's lock was rewritten to %q", got)
 	}
+
+	t.Log("kured's manual lock holds our agents back until kured is uninstalled")
+	onKured("annotate", "--overwrite", annotation+`={"nodeID":"manual"}`)
+	roll = shared.StartRoll(t, held)
+	awaitRecord(t, held, "kured-lock")
+	if shared.Node(t, held).Spec.Unschedulable {
+		t.Fatalf("%s is cordoned despite kured's lock", held)
+	}
+	onKured("delete")
+	roll.Wait(t)
+	awaitMarks(t, nil)
 }
