@@ -27,6 +27,7 @@ help: ## List the targets
 build: ## Build bin/noderota, bin/kubectl-noderota and bin/noderota-idle
 	go build -ldflags '$(LDFLAGS)' -o bin/ ./cmd/...
 	ln -sf noderota bin/kubectl-noderota
+	ln -sf noderota bin/kubectl_complete-noderota
 
 test: ## Run the unit and lab tests with the race detector; RUN=regexp picks some
 	CGO_ENABLED=1 go test -race -timeout=30m -run="$$RUN" ./...
@@ -62,7 +63,7 @@ manifests: ## Render deploy/ from the chart
 	hack/manifests.sh
 
 docs: ## Generate the settings page from the flags
-	go generate ./...
+	go test ./internal/config -run TestSettingsPage -update
 
 check-generated: ## Fail if deploy/ or go.mod is out of date
 	hack/manifests.sh --check

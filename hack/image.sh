@@ -15,6 +15,8 @@ if [[ ${BUILDER:-} != buildah ]] && docker info &>/dev/null; then
 elif command -v buildah >/dev/null; then
   # buildah would add to the list of an earlier build.
   buildah manifest rm "$image" &>/dev/null || true
+  # Older versions would run the builder for the target platform.
+  options+=(--build-arg "BUILDPLATFORM=linux/$(buildah info --format '{{.host.arch}}')")
   buildah build "${options[@]}" --manifest "$image" .
   [[ ${PUSH:-} != 1 ]] || buildah manifest push --all "$image" "docker://$image"
 else
