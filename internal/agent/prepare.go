@@ -18,10 +18,10 @@ const idleRebuildDelay = 10 * time.Second
 
 // startUp is the work that an agent does once.
 type startUp struct {
-	settings             string
-	published, inherited bool
-	sawLock              bool
-	lostLockAt           time.Time
+	settings              string
+	published, inherited  bool
+	sawLock               bool
+	lostLockAt, inheritAt time.Time
 }
 
 // prepare sees to it that there is a lock, that it shows our settings, and that kured left us no turn.
@@ -33,7 +33,7 @@ func (p *pass) prepare(ctx context.Context) (progress, error) {
 		return settled, nil
 	}
 	p.start.sawLock, p.start.lostLockAt = true, time.Time{}
-	if !p.start.inherited {
+	if !p.start.inherited && p.isDue(p.start.inheritAt) {
 		return again, p.inherit(ctx)
 	}
 	if p.start.published {
@@ -84,7 +84,10 @@ func (p *pass) inherit(ctx context.Context) error {
 	}
 	stored, err := p.Cluster.KuredLock(ctx, Fresh)
 	if err != nil {
-		return err
+		// The gate reads the same lock, so no turn begins meanwhile.
+		p.Log.WithError(err).Warn("cannot tell yet whether kured left a turn on this node")
+		p.start.inheritAt = p.now.Add(longestRetry)
+		return nil
 	}
 	// An annotation that cannot be read names no node; the gate reports it.
 	entries, _ := lock.ParseKured(stored)

@@ -20,7 +20,7 @@ func newAgentCommand(process Process) *cobra.Command {
 			"It takes every flag and KURED_* variable of kured.",
 		Example: `  noderota agent --node-id=node-1 --reboot-days=sat,sun --quorum=deployment/ingress/nginx=2
   noderota agent --node-id=node-1 --dry-run`,
-		Args: cobra.NoArgs,
+		Args: func(_ *cobra.Command, args []string) error { return config.NoArguments(args) },
 	}
 	config.AgentFlags(command.Flags())
 	clusterFlags := addClusterFlags(command.Flags())
