@@ -121,6 +121,11 @@ func (p *pass) explainRefusal(pod *corev1.Pod) {
 		kind, detail = Budget, "is held by budget "+BudgetNames(budgets)
 	case refusal.kind == budgetClosed && refusal.budget != "":
 		kind, detail = Budget, "is held by budget "+pod.Namespace+"/"+refusal.budget
+	case refusal.kind == tooManyRequests && refusal.backoff == firstBackoff:
+		// This is how an isolation begins, and the watch is about to show it.
+		kind = Stopping
+	case refusal.kind == unanswered:
+		kind, detail = Webhook, "waits for the graceful-drain webhook to answer"
 	case refusal.kind == outage:
 		kind = Unreachable
 	}

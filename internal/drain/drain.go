@@ -61,12 +61,13 @@ type Drain struct {
 	options Options
 	started time.Time
 
-	pods      *kube.Mirror[*corev1.Pod]
-	budgets   *budgetWatches
-	workloads *workloadWatches
-	volumes   *volumeWait
-	newcomers newcomers
-	states    map[types.UID]*podState
+	pods       *kube.Mirror[*corev1.Pod]
+	budgets    *budgetWatches
+	workloads  *workloadWatches
+	volumes    *volumeWait
+	newcomers  newcomers
+	insistence insistence
+	states     map[types.UID]*podState
 }
 
 // podState is what has been tried for one pod.
@@ -117,6 +118,8 @@ type pass struct {
 	now   time.Time
 	// unsuited holds the Deployments that --surge has been found not to cover.
 	unsuited []rollout.Ref
+	// surgeTime is what the requests for surges have taken so far.
+	surgeTime time.Duration
 }
 
 func (p *pass) run(ctx context.Context) error {

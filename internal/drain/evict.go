@@ -31,7 +31,9 @@ type eviction struct {
 	recheck bool
 	// force deletes the pod whatever its budget says.
 	force bool
-	err   error
+	// insist fails the eviction if the webhook does not answer.
+	insist bool
+	err    error
 }
 
 // evict sends one owner's evictions one after another. They are likely to share a budget, and the
@@ -41,7 +43,7 @@ func (p *pass) evict(ctx context.Context, pods []*corev1.Pod) {
 	byOwner := map[string][]*eviction{}
 	for _, pod := range pods {
 		last := p.stateOf(pod).refusal
-		e := &eviction{pod: pod, recheck: last != nil && (last.kind == tooManyRequests || last.kind == outage)}
+		e := &eviction{pod: pod, recheck: last != nil && last.mayHaveIsolated(), insist: p.insistence.holdsAt(p.now)}
 		if isolation.IsWebhookReplica(pod) && !surge.IsReleased(pod) {
 			elsewhere, err := p.guard.RunsElsewhere(ctx, rollout.PlacementOf(&pod.Spec))
 			e.force = err == nil && !elsewhere
@@ -89,15 +91,21 @@ func (d *Drain) send(ctx context.Context, e *eviction) error {
 	if e.force {
 		return pods.Delete(ctx, e.pod.Name, options)
 	}
+	body := &policyv1.Eviction{ObjectMeta: metav1.ObjectMeta{Namespace: e.pod.Namespace, Name: e.pod.Name}, DeleteOptions: &options}
+	if e.insist {
+		body.Labels = map[string]string{isolation.InsistLabel: "true"}
+	}
 	// The typed client would sleep through Retry-After, up to ten times.
 	return d.client.PolicyV1().RESTClient().Post().AbsPath("/api/v1").
 		Namespace(e.pod.Namespace).Resource("pods").Name(e.pod.Name).SubResource("eviction").
-		Body(&policyv1.Eviction{ObjectMeta: metav1.ObjectMeta{Namespace: e.pod.Namespace, Name: e.pod.Name}, DeleteOptions: &options}).
-		MaxRetries(0).Do(ctx).Error()
+		Body(body).MaxRetries(0).Do(ctx).Error()
 }
 
 func (p *pass) note(e *eviction) {
 	state, now := p.stateOf(e.pod), p.clock.Now()
+	if e.insist && !e.force {
+		p.insistence.note(e.err, now)
+	}
 	switch {
 	case e.err == nil, apierrors.IsNotFound(e.err):
 		state.acceptedAt, state.refusal = now, nil

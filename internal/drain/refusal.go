@@ -10,6 +10,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/noderota/noderota/internal/isolation"
 )
 
 const (
@@ -27,6 +29,8 @@ const (
 	budgetClosed
 	// tooManyRequests comes from a webhook, perhaps for a budget's sake, or from a busy server.
 	tooManyRequests
+	// unanswered means that no replica of the graceful-drain webhook answered.
+	unanswered
 	twoBudgets
 	denied
 )
@@ -51,7 +55,7 @@ func nextRefusal(last *refusal, err error, now time.Time) *refusal {
 			next.budget, _, _ = strings.Cut(rest, " ")
 		}
 	}
-	if last != nil && last.kind == next.kind {
+	if last != nil && last.kind == next.kind && next.kind != unanswered {
 		next.backoff, next.lasting = min(2*last.backoff, maxBackoff), last.lasting
 	}
 	if next.kind == twoBudgets || next.kind == denied {
@@ -63,6 +67,8 @@ func nextRefusal(last *refusal, err error, now time.Time) *refusal {
 
 func kindOf(err error) refusalKind {
 	switch {
+	case isolation.IsUnanswered(err):
+		return unanswered
 	case apierrors.HasStatusCause(err, policyv1.DisruptionBudgetCause):
 		return budgetClosed
 	case apierrors.IsTooManyRequests(err):
@@ -79,7 +85,13 @@ func kindOf(err error) refusalKind {
 	}
 }
 
-func (r *refusal) mayBeBudget() bool { return r.kind != outage && r.kind != denied }
+func (r *refusal) mayBeBudget() bool {
+	return r.kind == budgetClosed || r.kind == tooManyRequests || r.kind == twoBudgets
+}
+
+func (r *refusal) mayHaveIsolated() bool {
+	return r.kind == tooManyRequests || r.kind == unanswered || r.kind == outage
+}
 
 // causeOf drops the URL and the ports, which differ from one try to the next.
 func causeOf(err error) string {

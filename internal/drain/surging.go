@@ -100,8 +100,8 @@ func (o Options) Surges(pod *corev1.Pod, suitsLone func(rollout.Ref) (bool, erro
 }
 
 func (p *pass) wantsSurge(ctx context.Context, pod *corev1.Pod) (bool, error) {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
+	ctx, done := p.timeSurge(ctx)
+	defer done()
 	wanted, err := p.options.Surges(pod, func(workload rollout.Ref) (bool, error) { return p.suitsLoneReplica(ctx, workload) })
 	if err != nil || !wanted {
 		return false, err
@@ -117,7 +117,7 @@ func (p *pass) suitsLoneReplica(ctx context.Context, workload rollout.Ref) (bool
 	if err != nil && !apierrors.IsNotFound(err) {
 		return false, err
 	}
-	if err == nil && surge.SuitsLoneReplica(deployment) {
+	if err == nil && rollout.SuitsLoneSurge(deployment) {
 		return true, nil
 	}
 	p.unsuited = append(p.unsuited, workload)
@@ -136,6 +136,16 @@ func (p *pass) surgeForPermit(ctx context.Context, leaving []*corev1.Pod, permit
 	}
 }
 
+// timeSurge shares one limit among all surges of a pass, so that a server that hangs costs it once.
+func (p *pass) timeSurge(ctx context.Context) (limited context.Context, done func()) {
+	began := p.clock.Now()
+	limited, cancel := context.WithTimeout(ctx, requestTimeout-p.surgeTime)
+	return limited, func() {
+		cancel()
+		p.surgeTime += p.clock.Since(began)
+	}
+}
+
 func (p *pass) surgeOptions(evenUnready bool) surge.Options {
 	return surge.Options{
 		Now: p.now, Timeout: p.options.Settings.SurgeTimeout, EvenUnready: evenUnready,
@@ -145,8 +155,8 @@ func (p *pass) surgeOptions(evenUnready bool) surge.Options {
 
 // advance reports whether the pod must stay.
 func (p *pass) advance(ctx context.Context, pod *corev1.Pod, evenUnready bool) bool {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
+	ctx, done := p.timeSurge(ctx)
+	defer done()
 	progress, err := surge.Advance(ctx, p.client, pod, p.surgeOptions(evenUnready))
 	if err != nil {
 		return p.holdForError(pod, err)

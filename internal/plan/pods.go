@@ -53,7 +53,7 @@ func readWorkloads(ctx context.Context, client kubernetes.Interface) (workloads,
 		return workloads{}, fmt.Errorf("listing the budgets: %w", err)
 	}
 	deployments, err := kube.List(ctx, client.AppsV1().Deployments(everywhere), all, func(d *appsv1.Deployment) size {
-		return size{rollout.Ref{Kind: rollout.Deployment, Namespace: d.Namespace, Name: d.Name}, int(d.Status.ReadyReplicas), surge.SuitsLoneReplica(d)}
+		return size{rollout.Ref{Kind: rollout.Deployment, Namespace: d.Namespace, Name: d.Name}, int(d.Status.ReadyReplicas), rollout.SuitsLoneSurge(d)}
 	})
 	if err != nil {
 		return workloads{}, fmt.Errorf("listing the Deployments: %w", err)

@@ -1,0 +1,83 @@
+package drain
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"net/url"
+	"slices"
+	"syscall"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/noderota/noderota/internal/isolation"
+)
+
+var (
+	noon          = time.Date(2026, 3, 2, 12, 0, 0, 0, time.UTC)
+	errUnanswered = apierrors.NewInternalError(errors.New(`failed calling webhook "insistent.graceful-drain.noderota.io": EOF`))
+)
+
+func withCause(err *apierrors.StatusError, cause metav1.CauseType) error {
+	err.ErrStatus.Details.Causes = []metav1.StatusCause{{Type: cause}}
+	return err
+}
+
+func TestRefusalsBackOffAndOnlyLastingOnesFail(t *testing.T) {
+	forbidden := func() *apierrors.StatusError {
+		return apierrors.NewForbidden(corev1.Resource("pods"), "web", errors.New("no"))
+	}
+	doubling := []float64{0.5, 1, 2, 4, 8, 16, 30, 30}
+	for name, c := range map[string]struct {
+		err     error
+		seconds []float64
+		fails   bool
+	}{
+		"a closed budget is left to its watch": {withCause(apierrors.NewTooManyRequests("no", 10), policyv1.DisruptionBudgetCause), []float64{8, 16, 30, 30, 30}, false},
+		"a webhook's 429 may pass":             {apierrors.NewTooManyRequests("later", 1), doubling, false},
+		"an outage may pass":                   {apierrors.NewServiceUnavailable("down"), doubling, false},
+		"a namespace that ends takes its pods": {withCause(forbidden(), corev1.NamespaceTerminatingCause), doubling, false},
+		"a silent replica is soon asked again": {errUnanswered, []float64{0.5, 0.5, 0.5, 0.5, 0.5}, false},
+		"a denial lasts":                       {apierrors.NewBadRequest("never"), doubling, true},
+		"missing rights last":                  {forbidden(), doubling, true},
+	} {
+		var last *refusal
+		var seconds []float64
+		for range c.seconds {
+			last = nextRefusal(last, c.err, noon)
+			seconds = append(seconds, last.retryAt.Sub(noon).Seconds())
+		}
+		if fails := last.lasting >= maxLastingRefusals; !slices.Equal(seconds, c.seconds) || fails != c.fails {
+			t.Errorf("%s: waits %v, fails %t", name, seconds, fails)
+		}
+	}
+}
+
+func TestCauseOfAnOutageStaysTheSame(t *testing.T) {
+	from := func(port int) string {
+		reset := &net.OpError{Op: "read", Source: &net.TCPAddr{Port: port}, Err: syscall.ECONNRESET}
+		return causeOf(&url.Error{Op: "Post", URL: fmt.Sprint("https://api/?timeout=", port), Err: reset})
+	}
+	if want := "the API server does not answer: connection reset by peer"; from(1) != want || from(2) != want {
+		t.Errorf("got %q and %q", from(1), from(2))
+	}
+}
+
+func TestInsistenceEndsOnlyAfterAnUnbrokenSilence(t *testing.T) {
+	var i insistence
+	limit := noon.Add(isolation.InsistFor)
+	i.note(errUnanswered, noon)
+	i.note(errNotSent, noon.Add(time.Second))
+	i.note(errUnanswered, noon.Add(2*time.Second))
+	if !i.holdsAt(limit.Add(-time.Second)) || i.holdsAt(limit) {
+		t.Error("it should end InsistFor after the first silence")
+	}
+	if i.note(apierrors.NewTooManyRequests("isolated", 1), noon.Add(3*time.Second)); !i.holdsAt(limit) {
+		t.Error("an answer should start the count anew")
+	}
+}
