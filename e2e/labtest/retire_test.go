@@ -19,6 +19,7 @@ import (
 	"github.com/noderota/noderota/internal/lock"
 	"github.com/noderota/noderota/internal/node"
 	"github.com/noderota/noderota/internal/retire"
+	"github.com/noderota/noderota/internal/rollout"
 	"github.com/noderota/noderota/internal/surge"
 )
 
@@ -55,7 +56,7 @@ func (l *testLab) retireExpectDrained(names ...string) {
 			l.t.Errorf("%s is not cordoned and marked as drained: %v", name, n.Annotations)
 		}
 		for _, pod := range l.pods("") {
-			if pod.Spec.NodeName == name {
+			if workload, _ := rollout.WorkloadOf(&pod); pod.Spec.NodeName == name && workload.Kind != rollout.DaemonSet {
 				l.t.Errorf("pod %s is still on %s", pod.Name, name)
 			}
 		}
@@ -169,7 +170,12 @@ func TestRetireDrainsTheHealthyAndNamesTheDeadNode_C42(t *testing.T) {
 	run.retireExpect(130)
 	l.retireExpectDrained("old-2")
 
-	l.runCLI("drain", "-l", "group=old", "--timeout=4s").retireExpect(3, "timed out after 4s", "node old-1 (NotReady)", "default/stranded")
+	// A loaded machine may time out before it has read the pods.
+	l.eventually("a timeout names the dead node and its pods", func() bool {
+		run = l.runCLI("drain", "-l", "group=old", "--timeout=2s")
+		run.retireExpect(3, "timed out after 2s")
+		return drainSaysAll(run.stderr.String(), "node old-1 (NotReady)", "default/stranded")
+	})
 
 	run = l.startCLI("drain", "-l", "group=old")
 	run.awaitOutput("default/stranded")

@@ -1,0 +1,48 @@
+//go:build e2e
+
+package clustertest
+
+import (
+	"fmt"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/noderota/noderota/e2e/cluster"
+	"github.com/noderota/noderota/internal/surge"
+)
+
+func TestRetiringTheWebhooksOnlyNodeFailsNoRequest(t *testing.T) {
+	release := shared.Release(t)
+	apps := servedApps{shared.Namespace(t)}
+	old, others := shared.Nodes[0], shared.Nodes[1:]
+	selector := "--selector=" + corev1.LabelHostname + "=" + old
+	shared.Kubectl(t, append([]string{"cordon"}, others...)...)
+	shared.Apply(t, apps.namespace, cluster.WebApp("web", 2, "")+"---"+webBudget+"---"+cluster.WebApp("lone", 1, surge.Annotation+`: "true"`))
+	release.Upgrade(t, fmt.Sprintf(webhookValues, "replicas: 1"))
+	apps.settle(t)
+	shared.Kubectl(t, append([]string{"uncordon"}, others...)...)
+	webhookNodes := func() string {
+		return shared.Kubectl(t, "get", "pods", "-n", cluster.ReleaseNamespace, "-l", webhookPods, "-o", "jsonpath={.items[*].spec.nodeName}")
+	}
+	if nodes := webhookNodes(); nodes != old {
+		t.Fatalf("the webhook runs on %q, not on %s alone", nodes, old)
+	}
+
+	apps.scenario(t, "noderota drain", func(t *testing.T) {
+		t.Log(shared.Noderota(t, "drain", selector, "--timeout", cluster.Patience.String()))
+	})
+
+	if nodes := webhookNodes(); nodes == old || nodes == "" {
+		t.Errorf("the webhook runs on %q", nodes)
+	}
+	for _, pod := range apps.pods(t, "") {
+		if pod.Spec.NodeName == old {
+			t.Errorf("pod %s is still on %s", pod.Name, old)
+		}
+	}
+	shared.Noderota(t, "drain", selector, "--cancel")
+	if marks := cluster.Marks(shared.Node(t, old)); len(marks) > 0 {
+		t.Errorf("--cancel left %v", marks)
+	}
+}
