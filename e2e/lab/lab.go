@@ -96,9 +96,8 @@ func (l *Lab) Close() {
 // RestartControlPlane kills etcd, the API server and the controllers, and after the outage starts them on the same data.
 func (l *Lab) RestartControlPlane(ctx context.Context, outage time.Duration) error {
 	l.plane.stop()
-	select {
-	case <-time.After(outage):
-	case <-ctx.Done():
+	if err := Sleep(ctx, outage); err != nil {
+		return err
 	}
 	return l.startControlPlane(ctx)
 }
@@ -139,4 +138,14 @@ func Until(ctx context.Context, check func(context.Context) error) error {
 		return fmt.Errorf("%w: %w", err, last)
 	}
 	return err
+}
+
+// Sleep ends early when ctx does.
+func Sleep(ctx context.Context, duration time.Duration) error {
+	select {
+	case <-time.After(duration):
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
 }

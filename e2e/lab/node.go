@@ -2,6 +2,7 @@ package lab
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"sync"
 	"time"
@@ -11,6 +12,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/uuid"
 )
 
@@ -90,6 +92,13 @@ func (l *Lab) AddNode(ctx context.Context, object *corev1.Node) (*Node, error) {
 
 // Node returns a node that was added, or nil.
 func (l *Lab) Node(name string) *Node { return l.kubelets.node(name) }
+
+// Cordon sets or lifts a cordon, as an admin would.
+func (l *Lab) Cordon(ctx context.Context, node string, cordoned bool) error {
+	patch := fmt.Appendf(nil, `{"spec":{"unschedulable":%t}}`, cordoned)
+	_, err := l.Client.CoreV1().Nodes().Patch(ctx, node, types.MergePatchType, patch, metav1.PatchOptions{})
+	return err
+}
 
 // Machine returns how the machine behaves now.
 func (n *Node) Machine() Machine { return n.snapshot().Machine }

@@ -51,6 +51,14 @@ func Deployment(name string, replicas int32) *appsv1.Deployment {
 	return &appsv1.Deployment{ObjectMeta: objectMeta(name), Spec: appsv1.DeploymentSpec{Replicas: &replicas, Selector: selector(name), Template: pods}}
 }
 
+// OnePerNode returns a Deployment whose pods never share a node.
+func OnePerNode(name string, replicas int32) *appsv1.Deployment {
+	deployment := Deployment(name, replicas)
+	apart := deployment.Spec.Template.Spec.Affinity.PodAntiAffinity
+	apart.RequiredDuringSchedulingIgnoredDuringExecution = []corev1.PodAffinityTerm{apart.PreferredDuringSchedulingIgnoredDuringExecution[0].PodAffinityTerm}
+	return deployment
+}
+
 // StatefulSet returns a StatefulSet without volumes.
 func StatefulSet(name string, replicas int32) *appsv1.StatefulSet {
 	return &appsv1.StatefulSet{ObjectMeta: objectMeta(name), Spec: appsv1.StatefulSetSpec{

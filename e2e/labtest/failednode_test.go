@@ -38,7 +38,11 @@ func TestNodeThatDoesNotComeBackHaltsTheRoll_C2(t *testing.T) {
 	for name, mend := range map[string]func(*rota){
 		"until it returns":    func(r *rota) { r.agent("a").PowerOn(); r.awaitRebooted("a") },
 		"until it is deleted": func(r *rota) { r.deleteNode("a") },
-		// UNLOCK
+		"until it is unlocked": func(r *rota) {
+			if run := r.runCLI("unlock", "a"); run.code != 0 {
+				r.t.Fatal("it could not be unlocked")
+			}
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

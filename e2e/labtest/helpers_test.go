@@ -117,7 +117,7 @@ func (l *testLab) patchNode(name, patch string) {
 
 func (l *testLab) setCordon(name string, cordoned bool) {
 	l.t.Helper()
-	l.patchNode(name, fmt.Sprintf(`{"spec":{"unschedulable":%t}}`, cordoned))
+	l.must(l.Cordon(l.ctx, name, cordoned))
 }
 
 func (l *testLab) isCordoned(name string) bool {

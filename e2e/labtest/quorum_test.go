@@ -4,21 +4,12 @@ import (
 	"testing"
 	"time"
 
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/noderota/noderota/e2e/lab"
 )
 
 const guardDNS = "--quorum=deployment/default/dns"
-
-// onePerNode returns a Deployment whose pods never share a node.
-func onePerNode(name string, replicas int32) *appsv1.Deployment {
-	deployment := lab.Deployment(name, replicas)
-	apart := deployment.Spec.Template.Spec.Affinity.PodAntiAffinity
-	apart.RequiredDuringSchedulingIgnoredDuringExecution = []corev1.PodAffinityTerm{apart.PreferredDuringSchedulingIgnoredDuringExecution[0].PodAffinityTerm}
-	return deployment
-}
 
 func (r *rota) failProbes(app, node string) {
 	r.t.Helper()
@@ -36,7 +27,7 @@ func (r *rota) failProbes(app, node string) {
 func TestNodeWaitsForTheOtherReplica_C22(t *testing.T) {
 	t.Parallel()
 	l := newLab(t, "a", "b")
-	l.create(onePerNode("dns", 2))
+	l.create(lab.OnePerNode("dns", 2))
 	l.awaitReady("dns", 2)
 	l.addNode("c")
 	r := l.startAgents(guardDNS)
@@ -75,7 +66,7 @@ func TestTwoNodesNeverCountOnEachOther(t *testing.T) {
 	t.Parallel()
 	r := newLab(t, "a", "b").startAgents(guardDNS, "--concurrency=2")
 	r.SteerImage("dns:1", lab.Behaviour{StartTime: 500 * time.Millisecond})
-	r.create(onePerNode("dns", 2))
+	r.create(lab.OnePerNode("dns", 2))
 	dns := r.countReady("dns", 2)
 	r.awaitRebooted(r.makeAllDue()...)
 	r.expectAlwaysReady(dns, 1)

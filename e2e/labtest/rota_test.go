@@ -247,7 +247,7 @@ func (r *rota) awaitExplained(node, gate string, texts ...string) {
 
 func (r *rota) awaitStatus(texts ...string) {
 	r.t.Helper()
-	// STATUS
+	r.awaitLine("noderota status", texts, func() string { return r.runCLI("status").output() })
 }
 
 // placePod runs a pod with no controller on a node.

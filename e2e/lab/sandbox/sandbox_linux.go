@@ -11,9 +11,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 	"syscall"
@@ -156,7 +154,7 @@ func (h *Host) obey() {
 			continue
 		}
 		asked := time.Now()
-		_, _ = h.PeakMemory()
+		_, _ = h.Memory()
 		h.mu.Lock()
 		h.asks = append(h.asks, asked)
 		h.process.Kill()
@@ -204,38 +202,4 @@ func (h *Host) Until(ctx context.Context, check func(context.Context) error) err
 	process := h.process
 	h.mu.Unlock()
 	return process.Until(ctx, check)
-}
-
-// Memory is the agent's resident set now, in bytes.
-func (h *Host) Memory() (int, error) { return h.statusBytes("VmRSS") }
-
-// PeakMemory is the agent's largest resident set in any boot, in bytes.
-func (h *Host) PeakMemory() (int, error) {
-	peak, err := h.statusBytes("VmHWM")
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	h.peak = max(h.peak, peak)
-	return h.peak, err
-}
-
-func (h *Host) statusBytes(field string) (int, error) {
-	pid, err := os.ReadFile(h.path("run", "agent.pid"))
-	if err != nil {
-		return 0, err
-	}
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	if h.process == nil {
-		return 0, h.failure
-	}
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/root/proc/%s/status", h.process.PID(), strings.TrimSpace(string(pid))))
-	if err != nil {
-		return 0, err
-	}
-	match := regexp.MustCompile(field + `:\s*(\d+) kB`).FindSubmatch(status)
-	if match == nil {
-		return 0, fmt.Errorf("the agent's status has no %s", field)
-	}
-	kibibytes, err := strconv.Atoi(string(match[1]))
-	return kibibytes << 10, err
 }

@@ -1,0 +1,90 @@
+//go:build linux
+
+package main
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/noderota/noderota/e2e/lab"
+	"github.com/noderota/noderota/internal/node"
+	"github.com/noderota/noderota/internal/turn"
+)
+
+// crowd is a large cluster. Its first nodes have real agents, and the others wait as objects.
+type crowd struct{ nodes, agents, pods int }
+
+func (c crowd) String() string { return fmt.Sprintf("%d nodes (%d real agents)", c.nodes, c.agents) }
+
+// cloudNode has about the labels and the image list of a cloud's node, which decide what reading it costs.
+func cloudNode(i int) *corev1.Node {
+	n := lab.NodeObject(nodeName(i),
+		corev1.LabelArchStable, "amd64", corev1.LabelInstanceTypeStable, "general-16", corev1.LabelTopologyRegion, "north",
+		corev1.LabelTopologyZone, fmt.Sprintf("north-%d", i%3))
+	for label := range 10 {
+		n.Labels[fmt.Sprintf("cloud.example.com/property-%d", label)] = fmt.Sprintf("value-of-group-%d", i%20)
+	}
+	for image := range 20 {
+		name := fmt.Sprintf("registry.example.com/team/application-%d", image)
+		n.Status.Images = append(n.Status.Images, corev1.ContainerImage{
+			Names: []string{fmt.Sprintf("%s@sha256:%x", name, sha256.Sum256([]byte(name))), name + ":1.2.3"}, SizeBytes: 100 << 20,
+		})
+	}
+	return n
+}
+
+func (s *site) populate(ctx context.Context, c crowd) error {
+	// No controller makes this account here.
+	if err := s.Create(ctx, &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceDefault, Name: "default"}}); err != nil {
+		return err
+	}
+	// The objects queue behind all real agents.
+	record, err := turn.Record{Phase: turn.Waiting, Since: time.Now(), Queue: turn.NewQueue(time.Now().Add(time.Hour))}.Encode()
+	if err != nil {
+		return err
+	}
+	err = inParallel(ctx, c.nodes, func(ctx context.Context, i int) (err error) {
+		object := cloudNode(i)
+		if i < c.agents {
+			_, err = s.addNode(ctx, object)
+			return err
+		}
+		object.Annotations = map[string]string{node.TurnAnnotation: record}
+		_, err = s.Client.CoreV1().Nodes().Create(ctx, object, metav1.CreateOptions{})
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	if err := s.placeFewPods(ctx, fewestNodes); err != nil {
+		return err
+	}
+	return inParallel(ctx, c.pods, func(ctx context.Context, i int) error {
+		pod := lab.Pod(bystander(i), nodeName(fewestNodes+i%max(1, c.nodes-fewestNodes)))
+		pod.Labels = map[string]string{"app": fmt.Sprintf("application-%d", i%100), lab.UnplayedLabel: "true"}
+		pod.Spec.AutomountServiceAccountToken = new(false)
+		_, err := s.Client.CoreV1().Pods(pod.Namespace).Create(ctx, pod, metav1.CreateOptions{})
+		return err
+	})
+}
+
+// bystander names a pod that is only an object.
+func bystander(i int) string { return fmt.Sprintf("bystander-%d", i) }
+
+func inParallel(ctx context.Context, count int, do func(context.Context, int) error) error {
+	group, working := errgroup.WithContext(ctx)
+	group.SetLimit(32)
+	for i := 0; i < count && working.Err() == nil; i++ {
+		group.Go(func() error { return do(working, i) })
+	}
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	return ctx.Err()
+}

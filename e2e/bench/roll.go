@@ -1,0 +1,94 @@
+//go:build linux
+
+package main
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/noderota/noderota/e2e/lab"
+	"github.com/noderota/noderota/e2e/lab/fleet"
+)
+
+const (
+	rollNodes    = 3
+	rollStopTime = 500 * time.Millisecond
+	idlePeriod   = 20 * time.Second
+)
+
+// measureRoll watches idle agents, and then makes all their nodes due.
+func measureRoll(ctx context.Context, _ settings, c contender) (figures []figure, err error) {
+	err = atSite(ctx, c, lab.Options{}, func(ctx context.Context, s *site) error {
+		if err := s.addHosts(ctx, rollNodes); err != nil {
+			return err
+		}
+		if figures, err = s.measureIdle(ctx); err != nil {
+			return err
+		}
+		rolled, err := s.timeRoll(ctx)
+		figures = append(figures, rolled...)
+		return err
+	})
+	return figures, err
+}
+
+func (s *site) measureIdle(ctx context.Context) ([]figure, error) {
+	start := time.Now()
+	if err := lab.Sleep(ctx, idlePeriod); err != nil {
+		return nil, err
+	}
+	var resident, own int
+	for _, host := range s.hosts {
+		memory, err := host.Memory()
+		if err != nil {
+			return nil, err
+		}
+		resident, own = max(resident, memory.Resident), max(own, memory.Anonymous)
+	}
+	return []figure{
+		{work: "idle agents, requests in " + idlePeriod.String(), value: float64(len(between(s.requests(), start, time.Now()))), unit: count, atMost: new(0.0)},
+		{work: "idle agent, resident memory", value: float64(resident) / mebibyte, unit: mebibytes, atMost: new(40.0)},
+		{work: "idle agent, resident memory without the program's file", value: float64(own) / mebibyte, unit: mebibytes},
+	}, nil
+}
+
+func (s *site) timeRoll(ctx context.Context) ([]figure, error) {
+	s.Steer(func(pod *corev1.Pod) bool { return pod.Namespace == "default" }, lab.Behaviour{StopTime: rollStopTime})
+	err := s.Create(ctx, lab.Deployment("web", rollNodes))
+	// A pod of its own makes sure that each node has one to wait for.
+	for i := range rollNodes {
+		err = errors.Join(err, s.Create(ctx, lab.Pod(nodeName(i)+"-0", nodeName(i))))
+	}
+	if err = errors.Join(err, s.awaitReadyPods(ctx, 2*rollNodes)); err != nil {
+		return nil, err
+	}
+	clock, err := s.watchNodes(ctx)
+	if err != nil {
+		return nil, err
+	}
+	start := time.Now()
+	if err := s.makeAllDue(); err != nil {
+		return nil, err
+	}
+	cordon, err := clock.when(ctx, "a node is cordoned", anyCordoned)
+	if err != nil {
+		return nil, err
+	}
+	end, err := clock.when(ctx, "the roll is over", func(nodes []*corev1.Node) bool {
+		return !slices.ContainsFunc(nodes, func(node *corev1.Node) bool {
+			return s.Node(node.Name).Reboots() == 0 || node.Spec.Unschedulable || fleet.TurnOf(node).Phase != "idle"
+		})
+	})
+	if err != nil {
+		return nil, err
+	}
+	added := end.Sub(start)/rollNodes - bootTime - rollStopTime
+	return []figure{
+		{work: "sentinel to cordon", value: cordon.Sub(start).Seconds(), unit: seconds, atMost: new(1.0)},
+		{work: "time added per node in a roll", value: added.Seconds(), unit: seconds, atMost: new(1.0), timesLess: 50},
+	}, nil
+}

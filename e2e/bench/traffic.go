@@ -1,0 +1,64 @@
+//go:build linux
+
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"os"
+	"regexp"
+	"slices"
+	"time"
+
+	"github.com/noderota/noderota/e2e/lab"
+)
+
+// between returns the requests of a period. The reopening of a watch is none.
+func between(requests []lab.Request, from, to time.Time) []lab.Request {
+	return slices.DeleteFunc(requests, func(r lab.Request) bool { return r.Reopened || r.Time.Before(from) || !r.Time.Before(to) })
+}
+
+// received is what has come back for some requests so far.
+type received struct{ bytes, events int }
+
+func receivedFor(requests []lab.Request) (r received) {
+	for _, request := range requests {
+		r.bytes, r.events = r.bytes+request.Bytes, r.events+request.Events
+	}
+	return r
+}
+
+// awaitQuiet waits until nothing has been sent or received for two seconds.
+func awaitQuiet(ctx context.Context, requests func() []lab.Request) error {
+	return lab.Until(ctx, func(ctx context.Context) error {
+		before := requests()
+		if err := lab.Sleep(ctx, 2*time.Second); err != nil {
+			return err
+		}
+		after := requests()
+		unanswered := slices.ContainsFunc(after, func(r lab.Request) bool { return r.Pending })
+		return unless(len(after) == len(before) && receivedFor(after) == receivedFor(before) && !unanswered, "the agents do not come to rest")
+	})
+}
+
+var objectName = regexp.MustCompile(`node-\d+(-\d+)?`)
+
+// sayBreakdown shows what the requests of a turn are for.
+func sayBreakdown(whose string, requests []lab.Request, turns int) {
+	kinds := map[string]int{}
+	for _, r := range requests {
+		verb := r.Method
+		if r.Watch {
+			verb = "WATCH"
+		}
+		kinds[verb+" "+objectName.ReplaceAllString(r.Path+" "+r.Query.Get("fieldSelector"), "NAME")]++
+	}
+	text := ""
+	for _, kind := range slices.SortedFunc(maps.Keys(kinds), func(a, b string) int { return cmp.Or(kinds[b]-kinds[a], cmp.Compare(a, b)) }) {
+		text += fmt.Sprintf("%10.1f %s\n", float64(kinds[kind])/float64(turns), kind)
+	}
+	say("%s, requests per turn:", whose)
+	fmt.Fprint(os.Stderr, text)
+}
