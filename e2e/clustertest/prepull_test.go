@@ -135,6 +135,7 @@ func TestFiveUpgradesLeaveOnePuller(t *testing.T) {
 		expectOnlyContinuous(image)
 	}
 
+	release.Upgrade(t, pullerValues(true, cluster.Busybox), "--wait=hookOnly")
 	succeeds(first)
 	expectPullFailure(t, upgrade(absent), "prepull failed", strings.Join(shared.Nodes, ", ")+": cannot pull "+absent, "not found")
 	expectOnlyContinuous(first)

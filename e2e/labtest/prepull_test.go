@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -162,6 +163,32 @@ func TestPrepullOfAKilledCommandExpires(t *testing.T) {
 	l.eventually("the cluster has removed the puller", func() bool { return len(l.pullLeftovers())+len(l.pods(anyPuller)) == 0 })
 }
 
+func TestPrepullNeedsNoTimerAndReplacesOnlyItsOwnKind(t *testing.T) {
+	t.Parallel()
+	l := newLab(t, "a")
+	link, kubeconfig := l.newLink()
+	link.Intercept(func(request lab.Request) int {
+		if strings.Contains(request.Path, "/jobs") {
+			return http.StatusForbidden
+		}
+		return 0
+	})
+	run := l.runCLI("prepull", "big:1", idleImageFlag, "--kubeconfig", kubeconfig)
+	run.endsWith(0)
+	run.awaitOutput("will stay if this command is killed")
+	l.expectNoPullLeftovers()
+
+	theirs := lab.DaemonSet("taken")
+	job := &batchv1.Job{ObjectMeta: theirs.ObjectMeta, Spec: batchv1.JobSpec{Suspend: new(true), Template: *theirs.Spec.Template.DeepCopy()}}
+	job.Spec.Template.Spec.RestartPolicy = corev1.RestartPolicyNever
+	l.create(theirs, job)
+	l.runCLI("prepull", "big:1", idleImageFlag, "--job=taken").endsWith(1, "is not a puller of noderota's")
+	_, err := l.Client.AppsV1().DaemonSets("default").Get(l.ctx, "taken", metav1.GetOptions{})
+	l.must(err)
+	// A hook has nothing to wait for where its node group is scaled to zero.
+	l.runCLI("prepull", "big:1", idleImageFlag, "--job=taken", "-l", "pool=empty").endsWith(0)
+}
+
 func TestPrepullSitsOutAnOutage(t *testing.T) {
 	t.Parallel()
 	l := newLab(t, "a")
@@ -220,6 +247,9 @@ func TestPrepullTakesImagesSecretsAndPlacementFromWhatWouldMove(t *testing.T) {
 	agents := lab.DaemonSet("agent")
 	agents.Labels["app.kubernetes.io/component"] = "agent"
 	agents.Spec.Template.Spec.Containers[0].Command = []string{"/noderota", "agent"}
+	lookalike := lab.DaemonSet("a-lookalike")
+	lookalike.Labels, lookalike.Spec.Template.Spec.Containers[0].Command = agents.Labels, agents.Spec.Template.Spec.Containers[0].Command
+	agents.Spec.Template.Spec.HostPID = true
 	web, db, pinned, shop := lab.Deployment("web", 2), lab.StatefulSet("db", 1), lab.Deployment("pinned", 1), lab.Deployment("shop", 1)
 	web.Spec.Template.Spec.InitContainers = []corev1.Container{{Name: "init", Image: "migrate:1"}}
 	db.Spec.Template.Spec.NodeSelector = map[string]string{"disk": "ssd"}
@@ -227,7 +257,7 @@ func TestPrepullTakesImagesSecretsAndPlacementFromWhatWouldMove(t *testing.T) {
 	shop.Namespace, shop.Spec.Template.Spec.ServiceAccountName = "shop", "buyer"
 	l.create(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "shop"}},
 		&corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "buyer"}, ImagePullSecrets: []corev1.LocalObjectReference{{Name: "key"}}},
-		agents, web, db, pinned, shop, lab.Deployment("api", 1), lab.Pod("bare", "old"))
+		agents, lookalike, web, db, pinned, shop, lab.Deployment("api", 1), lab.Pod("bare", "old"))
 	l.runCLI("wait", "-A", "-l", "app").endsWith(0)
 	l.addNode("new", "pool", "new")
 	l.addNode("new-ssd", "pool", "new", "disk", "ssd")

@@ -36,6 +36,10 @@ var ErrNoIdleImage = errors.New("--idle-image: name noderota's image")
 func FindIdleImage(ctx context.Context, client kubernetes.Interface) (string, error) {
 	agents := kube.Filter{Labels: componentLabel + "=agent"}
 	images, err := kube.List(ctx, client.AppsV1().DaemonSets(""), agents, func(set *appsv1.DaemonSet) string {
+		// Anyone can label a DaemonSet. One whose present pods were admitted with hostPID is trusted with the nodes already.
+		if !set.Spec.Template.Spec.HostPID || set.Status.ObservedGeneration < set.Generation || set.Status.UpdatedNumberScheduled == 0 {
+			return ""
+		}
 		for _, container := range set.Spec.Template.Spec.Containers {
 			if len(container.Command) > 0 && container.Command[0] == "/noderota" {
 				return container.Image
@@ -52,7 +56,7 @@ func FindIdleImage(ctx context.Context, client kubernetes.Interface) (string, er
 	if image := cmp.Or(images...); image != "" {
 		return image, nil
 	}
-	return "", fmt.Errorf("%w: no agents are installed to take it from", ErrNoIdleImage)
+	return "", fmt.Errorf("%w: no agents are running to take it from", ErrNoIdleImage)
 }
 
 // Template returns the puller's pod. It passes the restricted Pod Security level. The chart has the same one.
