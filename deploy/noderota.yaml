@@ -31,11 +31,14 @@ rules:
     resources: [pods/eviction, events]
     verbs: [create]
   - apiGroups: [apps]
-    resources: [controllerrevisions, daemonsets, deployments, replicasets, statefulsets]
+    resources: [daemonsets, deployments, replicasets, statefulsets]
     verbs: [get, list, watch]
+  - apiGroups: [apps]
+    resources: [controllerrevisions]
+    verbs: [list, watch]
   - apiGroups: [policy]
     resources: [poddisruptionbudgets]
-    verbs: [get, list, watch]
+    verbs: [list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

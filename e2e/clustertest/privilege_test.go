@@ -74,7 +74,11 @@ func TestAgentsTokenReachesOnlyItsOwnNode(t *testing.T) {
 		"create another Lease":      {createErr, "no Lease but its lock"},
 		"read Secrets":              {secretsErr, "cannot list"},
 	} {
-		if c.refusal == "" && c.err != nil || c.refusal != "" && !(apierrors.IsForbidden(c.err) && strings.Contains(c.err.Error(), c.refusal)) {
+		asWanted := c.err == nil
+		if c.refusal != "" {
+			asWanted = apierrors.IsForbidden(c.err) && strings.Contains(c.err.Error(), c.refusal)
+		}
+		if !asWanted {
 			t.Errorf("%s: got %v, want %q", action, c.err, c.refusal)
 		}
 	}

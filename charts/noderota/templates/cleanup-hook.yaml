@@ -35,7 +35,7 @@ rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     resourceNames: [{{ include "noderota.lockName" . | quote }}]
-    verbs: [get, delete]
+    verbs: [delete]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -59,8 +59,12 @@ metadata:
   {{- include "noderota.cleanupMetadata" . | nindent 2 }}
     helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded
 spec:
-  # The pod may land on the very node that is going down.
+  # The pod may land on the very node that is going down. A bad setting or a timeout is not tried again.
   backoffLimit: 2
+  podFailurePolicy:
+    rules:
+      - action: FailJob
+        onExitCodes: {operator: In, values: [2, 3]}
   # A failed Job stays for a day, for its log.
   ttlSecondsAfterFinished: 86400
   template:
