@@ -55,7 +55,7 @@ func (r *run) look(result *Result) (over bool) {
 	for _, p := range r.pullers {
 		status, statusErr := p.follower.Status(r.clock.Now())
 		if statusErr == nil && status.UID != p.uid {
-			result.Outcome, result.Problem = Failed, p.Ref.String()+" was deleted by someone else"
+			result.Outcome, result.Problem = Failed, p.String()+" was deleted by someone else"
 			return true
 		}
 		err = cmp.Or(err, statusErr)

@@ -110,7 +110,7 @@ func merge(needs []Need) ([]Need, error) {
 		if err != nil {
 			return nil, err
 		}
-		if need.Images = append(merged[string(key)].Images, images...); len(need.Images) > 0 {
+		if need.Images = slices.Concat(merged[string(key)].Images, images); len(need.Images) > 0 {
 			merged[string(key)] = need
 		}
 	}

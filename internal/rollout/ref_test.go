@@ -11,16 +11,16 @@ import (
 
 func TestParseRef(t *testing.T) {
 	for text, want := range map[string]string{
-		"deploy/web":                   "deployment/home/web",
-		" Deployments.apps / Shop/web": "deployment/shop/web",
-		"STS/db\r\n":                   "statefulset/home/db",
-		"daemonset.v1.apps/a.b":        "daemonset/home/a.b",
-		"job/x":                        `unknown kind "job"`,
-		"web":                          "is not KIND/NAME",
-		"ds/":                          "not a valid name",
-		"ds/a,b=c":                     "not a valid name",
-		"ds//x":                        "not a valid namespace",
-		"ds/a/b/c":                     "is not KIND/NAME",
+		"deploy/web":                  "deployment/home/web",
+		"Deployments.apps / Shop/web": "deployment/shop/web",
+		"STS/db\r\n":                  "statefulset/home/db",
+		"daemonset.v1.apps/a.b":       "daemonset/home/a.b",
+		"job/x":                       `unknown kind "job"`,
+		"web":                         "is not KIND/NAME",
+		"ds/":                         "not a valid name",
+		"ds/a,b=c":                    "not a valid name",
+		"ds//x":                       "not a valid namespace",
+		"ds/a/b/c":                    "is not KIND/NAME",
 	} {
 		ref, err := ParseRef(text, "home")
 		if (err == nil && ref.String() != want) || (err != nil && !strings.Contains(err.Error(), want)) {
