@@ -69,6 +69,35 @@ func TestDrainFollowsABudgetWithoutPolling(t *testing.T) {
 	}
 }
 
+func TestDrainEvictsManyPodsOfOneOwnerSideBySide(t *testing.T) {
+	t.Parallel()
+	l := newLab(t, "a")
+	l.drainDeploy(lab.Deployment("web", 12))
+	linked, overlapped := make(chan struct{}), make(chan struct{})
+	run := l.startDrain("a", drainSettings(), drainGuard{permit: func(context.Context) drain.Permit {
+		<-linked
+		return drain.Permit{Open: true}
+	}})
+	var sent atomic.Int32
+	run.link.Intercept(func(r lab.Request) int {
+		if r.Method != http.MethodPost {
+			return 0
+		}
+		if sent.Add(1) == 2 {
+			close(overlapped)
+		}
+		// The first eviction goes on only once a second has been sent.
+		select {
+		case <-overlapped:
+		case <-l.ctx.Done():
+		}
+		return 0
+	})
+	close(linked)
+
+	run.awaitDone()
+}
+
 func TestDrainNamesWhatHoldsItAndGoesOnOnceThatIsGone(t *testing.T) {
 	t.Parallel()
 	l := newLab(t, "a")

@@ -3,6 +3,7 @@ package drain
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -12,12 +13,15 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/noderota/noderota/internal/isolation"
+	"github.com/noderota/noderota/internal/kube"
 	"github.com/noderota/noderota/internal/rollout"
 	"github.com/noderota/noderota/internal/surge"
 )
 
 const (
 	parallelEvictions = 16
+	// longQueue is the length from which a look at the budgets saves more time than it takes.
+	longQueue = 10
 	// batchTime bounds how long one permit is used, and with it a pass.
 	batchTime = 5 * time.Second
 )
@@ -26,7 +30,8 @@ const (
 var errNotSent = errors.New("not sent")
 
 type eviction struct {
-	pod *corev1.Pod
+	pod     *corev1.Pod
+	isFirst bool
 	// recheck reads the pod first, since the last try may have isolated it.
 	recheck bool
 	// force deletes the pod whatever its budget says.
@@ -36,25 +41,23 @@ type eviction struct {
 	err    error
 }
 
-// evict sends one owner's evictions one after another. They are likely to share a budget, and the
-// API server sleeps for half a second whenever two of them race for it.
+// evict sends the queues side by side, and each one's evictions in order.
 func (p *pass) evict(ctx context.Context, pods []*corev1.Pod) {
 	var evictions []*eviction
-	byOwner := map[string][]*eviction{}
 	for _, pod := range pods {
 		last := p.stateOf(pod).refusal
-		e := &eviction{pod: pod, recheck: last != nil && last.mayHaveIsolated(), insist: p.insistence.holdsAt(p.now)}
+		e := &eviction{pod: pod, isFirst: last == nil, recheck: last != nil && last.mayHaveIsolated(), insist: p.insistence.holdsAt(p.now)}
 		if isolation.IsWebhookReplica(pod) && !surge.IsReleased(pod) {
 			elsewhere, err := p.guard.RunsElsewhere(ctx, rollout.PlacementOf(&pod.Spec))
 			e.force = err == nil && !elsewhere
 		}
 		evictions = append(evictions, e)
-		byOwner[ownerKey(pod)] = append(byOwner[ownerKey(pod)], e)
 	}
+	queues := p.queuesOf(ctx, evictions)
 	stopAt := p.clock.Now().Add(batchTime)
 	var group errgroup.Group
 	group.SetLimit(parallelEvictions)
-	for _, queue := range byOwner {
+	for _, queue := range queues {
 		group.Go(func() error {
 			for _, e := range queue {
 				if e.err = errNotSent; p.clock.Now().Before(stopAt) {
@@ -68,6 +71,32 @@ func (p *pass) evict(ctx context.Context, pods []*corev1.Pod) {
 	for _, e := range evictions {
 		p.note(e)
 	}
+}
+
+// queuesOf keeps one owner's pods in one queue. They are likely to share a budget, and the API server
+// sleeps for half a second whenever two evictions race for it. A long queue under no budget is split up.
+func (d *Drain) queuesOf(ctx context.Context, evictions []*eviction) (queues [][]*eviction) {
+	ctx, cancel := context.WithTimeout(ctx, batchTime)
+	defer cancel()
+	byOwner := map[string][]*eviction{}
+	for _, e := range evictions {
+		byOwner[ownerKey(e.pod)] = append(byOwner[ownerKey(e.pod)], e)
+	}
+	var singles [][]*eviction
+	for _, queue := range byOwner {
+		if len(queue) >= longQueue && queue[0].isFirst && d.hasNoBudget(ctx, queue[0].pod) {
+			singles = slices.AppendSeq(singles, slices.Chunk(queue, 1))
+		} else {
+			queues = append(queues, queue)
+		}
+	}
+	// Pods under a budget take longest, so they start first.
+	return append(queues, singles...)
+}
+
+func (d *Drain) hasNoBudget(ctx context.Context, pod *corev1.Pod) bool {
+	budgets, err := kube.List(ctx, d.client.PolicyV1().PodDisruptionBudgets(pod.Namespace), kube.Filter{}, kube.Whole[*policyv1.PodDisruptionBudget])
+	return err == nil && len(BudgetsOf(pod, budgets)) == 0
 }
 
 func (d *Drain) send(ctx context.Context, e *eviction) error {
