@@ -12,6 +12,7 @@ import (
 )
 
 func TestCleanupGivesNodesBackButWaitsForOneThatMayGoDown(t *testing.T) {
+	t.Parallel()
 	r := newLab(t, "a", "b", "c").startAgents("--concurrency=2", "--prefer-no-schedule-taint=waiting", "--pre-reboot-node-labels=db=leaving")
 	found := r.getNode("b")
 	r.agent("a").SetHabits(fleet.Habits{Reaction: fleet.Ignores})

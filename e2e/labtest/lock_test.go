@@ -221,3 +221,20 @@ func TestWaiterWithADeadAgentIsPassedOver(t *testing.T) {
 	r.agent("b").Start()
 	r.awaitRebooted("b")
 }
+
+func TestTurnOfAKuredThatWasStoppedLateIsFinished(t *testing.T) {
+	t.Parallel()
+	l := newLab(t, "a", "b")
+	setLock := l.stoppedKured("")
+	r := l.startAgents()
+	r.awaitSilence()
+	r.setCordon("a", true)
+	r.awaitSilence()
+	r.fleet.InheritTurn("a")
+	setLock(kuredEntry("a", false, 0))
+	r.makeDue("b")
+	r.awaitRebooted("b")
+	if r.isCordoned("a") || r.agent("a").Asks() > 0 {
+		t.Errorf("a is cordoned: %v, and was asked to reboot %d times", r.isCordoned("a"), r.agent("a").Asks())
+	}
+}

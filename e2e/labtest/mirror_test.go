@@ -12,6 +12,7 @@ import (
 )
 
 func TestMirrorAdmitsAnOutageAndCatchesUp(t *testing.T) {
+	t.Parallel()
 	l := newLab(t, "a")
 	link, _ := l.newLink()
 	var changes atomic.Int32

@@ -8,6 +8,7 @@ import (
 )
 
 func TestIdleAgentsReportTheLastNodeOfARoll(t *testing.T) {
+	t.Parallel()
 	r := newLab(t, "a", "b").startAgents("--lock-ttl=0", "--reboot-timeout=5s")
 	r.agent("a").SetHabits(fleet.Habits{Reaction: fleet.StaysDown})
 	r.makeDue("a")

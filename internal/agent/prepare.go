@@ -33,7 +33,11 @@ func (p *pass) prepare(ctx context.Context) (progress, error) {
 		return settled, nil
 	}
 	p.start.sawLock, p.start.lostLockAt = true, time.Time{}
-	if !p.start.inherited && p.isDue(p.start.inheritAt) {
+	// A kured that was stopped only after our start shows in what the next node waits for.
+	blocked := p.lock().Next.Blocked
+	named := blocked.Gate == turn.GateKuredLock && blocked.Subject == p.name()
+	if (!p.start.inherited || named) && p.isDue(p.start.inheritAt) {
+		p.start.inheritAt = p.now.Add(longestRetry)
 		return again, p.inherit(ctx)
 	}
 	if p.start.published {
@@ -86,7 +90,6 @@ func (p *pass) inherit(ctx context.Context) error {
 	if err != nil {
 		// The gate reads the same lock, so no turn begins meanwhile.
 		p.Log.WithError(err).Warn("cannot tell yet whether kured left a turn on this node")
-		p.start.inheritAt = p.now.Add(longestRetry)
 		return nil
 	}
 	// An annotation that cannot be read names no node; the gate reports it.
@@ -94,6 +97,7 @@ func (p *pass) inherit(ctx context.Context) error {
 	entries = p.lock().Unspent(entries, p.now)
 	if i := slices.IndexFunc(entries, func(e lock.KuredEntry) bool { return e.Node == p.name() }); i >= 0 {
 		if err := p.takeOver(ctx, entries[i]); err != nil {
+			p.start.inherited, p.start.inheritAt = false, time.Time{}
 			return err
 		}
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/noderota/noderota/internal/agent"
 	"github.com/noderota/noderota/internal/config"
+	"github.com/noderota/noderota/internal/footprint"
 	"github.com/noderota/noderota/internal/host"
 	"github.com/noderota/noderota/internal/logging"
 )
@@ -46,6 +47,7 @@ func newAgentCommand(process Process) *cobra.Command {
 		for _, warning := range warnings {
 			log.Warn(warning)
 		}
+		footprint.ShedStartUpPages()
 		options := agent.Options{Config: settings, Client: cluster.client, Host: machine, Log: log, Listener: listener}
 		if err := agent.Run(command.Context(), options); err != nil {
 			return usageError(err)

@@ -1,0 +1,2 @@
+// Package footprint keeps a long-lived process from holding memory that only its start needed.
+package footprint
