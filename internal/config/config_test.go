@@ -156,6 +156,7 @@ func TestServiceVariablesAreNotSettings(t *testing.T) {
 func TestWarnings(t *testing.T) {
 	for variables, want := range map[string]string{
 		"NODEROTA_DRAIN_TIMOUT=1m":                               "NODEROTA_DRAIN_TIMOUT is not a setting",
+		"NODEROTA_CONFIG=" + file(t, "#"):                        "has no settings",
 		"KURED_SURGE=true":                                       "use NODEROTA_SURGE",
 		"KURED_REBOOT_DAYS=":                                     "no node will reboot",
 		"NODEROTA_REBOOT_DAYS=mon NODEROTA_WINDOW=tue":           "no node will reboot",

@@ -99,7 +99,7 @@ func TestAnErrorSaysWhereTheValueCameFrom(t *testing.T) {
 		"config: other.yaml":                 "config is not a setting",
 		"lock-ttl: 1m\nlockTtl: 2m":          "line 2: lock-ttl is set twice",
 		"alert-ignore: {a=b}":                "quote a value",
-		"drain-pod-selector: !canary":        "quote a value that starts with !",
+		"drain-pod-selector: !canary":        "starts with ! needs quotes",
 		"notify-url:slack://s3cret":          "line 1: want lines",
 		"notify-url:slack://s3cret: x":       "not a setting",
 		"notify-url: 'slack://s3cret":        "--config: ",

@@ -124,7 +124,7 @@ func textsOf(node *yaml.Node) ([]string, error) {
 		}
 		// YAML takes the start of an unquoted !canary for a tag, and drops it.
 		if item.Style&yaml.TaggedStyle != 0 && !strings.HasPrefix(item.Tag, "!!") {
-			return nil, errors.New("quote a value that starts with !")
+			return nil, errors.New("a value that starts with ! needs quotes")
 		}
 		if item.Tag != nullTag {
 			texts = append(texts, item.Value)

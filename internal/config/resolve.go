@@ -23,8 +23,13 @@ type entry struct {
 func Resolve(flags *pflag.FlagSet, env []string, others ...*pflag.FlagSet) (warnings []string, err error) {
 	variables := readEnvironment(env)
 	layers := newLayers(append(others, flags))
-	if err := readFile(layers, filePath(flags, variables)); err != nil {
+	path := filePath(flags, variables)
+	if err := readFile(layers, path); err != nil {
 		return nil, err
+	}
+	// A file that was rendered empty would drop its windows and guards unnoticed.
+	if path != "" && len(layers.AllSettings()) == 0 {
+		warnings = append(warnings, "--config: "+path+" has no settings")
 	}
 	for _, flag := range settable(flags) {
 		if name := variableName(ourPrefix, flag.Name); variables[name] != "" {

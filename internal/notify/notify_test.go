@@ -99,7 +99,7 @@ func TestAReceiverThatHangsHoldsNothingUp(t *testing.T) {
 }
 
 func TestBadURLsAreRefusedWithoutTheSecret(t *testing.T) {
-	for _, pattern := range []string{"%s", "%s://x", "https://127.0.0.1/%s", "slack://%s", "discord://%s", "telegram://%s@telegram", "smtp://u:%s@127.0.0.1:port", "generic://u:%s%%zz@127.0.0.1", "teams+https://127.0.0.1/%s"} {
+	for _, pattern := range []string{"%s", "%s://x", "https://127.0.0.1/%s", "slack://%s", "discord://%s", "telegram://%s@telegram", "smtp://u:%s@127.0.0.1:port", "generic://u:%s%%zz@127.0.0.1", "teams+https://127.0.0.1/%s", "teams://a@b/%s/c?host=example.invalid"} {
 		_, err := ParseURL(fmt.Sprintf(pattern, secret))
 		if err == nil || strings.Contains(strings.ToLower(err.Error()), strings.ToLower(secret)) {
 			t.Errorf("%s: got %v", pattern, err)

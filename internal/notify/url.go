@@ -52,7 +52,8 @@ func unquoted(text string) string {
 }
 
 func (u URL) check() error {
-	if _, err := url.Parse(string(u)); err != nil || u.String() == "" {
+	parsed, err := url.Parse(string(u))
+	if err != nil || u.String() == "" {
 		return errors.New("it is not a URL of the form service://...; special characters in it need percent-encoding")
 	}
 	services := &router.ServiceRouter{}
@@ -63,7 +64,11 @@ func (u URL) check() error {
 	if u.String() == "matrix" {
 		return nil // checking it would log in, and a chat server's outage must not stop the agent
 	}
-	err := guarded(func() error {
+	// shoutrrr takes the form that kured's users have, and then fails each message.
+	if parsed.Scheme == "teams" && !strings.HasPrefix(parsed.Query().Get("host"), "https://") {
+		return errors.New("for Teams, write teams://?host= and then a Power Automate workflow's URL, percent-encoded")
+	}
+	err = guarded(func() error {
 		_, err := services.Locate(string(u))
 		return err
 	})
