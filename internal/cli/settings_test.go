@@ -26,6 +26,7 @@ func TestBadSettingsEndWithCodeTwoAndOneLine(t *testing.T) {
 		{"agent --node-id=a --reboot-days=funday", "", "--reboot-days: "},
 		{"agent --node-id=a --notify-url=https://127.0.0.1/s3cret", "", "--notify-url: "},
 		{"agent --node-id=a --no-such-flag=s3cret", "", "--no-such-flag"},
+		{"agent --node-id=a --notify-url= slack://s3cret", "", "takes no arguments"},
 		{"agent --node-id=a", "KURED_PERIOD=soon", "--period (from KURED_PERIOD): "},
 		{"agent --node-id=a --config " + shared, "", "line 2: timeout is not a setting"},
 		{"status --config " + shared, "", "--kubeconfig: "},
