@@ -148,9 +148,14 @@ func (d *demo) roll(ctx context.Context) error {
 	if err := lab.Sleep(ctx, readingTime); err != nil {
 		return err
 	}
-	d.view.Note("> The dns pod on " + sickNode + " recovers, and the update reaches the other nodes.")
+	d.view.Note("> The dns pod on " + sickNode + " recovers.")
 	d.SteerImage("dns:1", lab.Behaviour{StartTime: time.Second, StopTime: time.Second})
-	for _, agent := range d.fleet.Agents() {
+	err = d.awaitNodes(ctx, firstNode+" has its turn", func(nodes []*corev1.Node) bool { return fleet.TurnOf(nodes[0]).Phase != "waiting" })
+	if err != nil {
+		return err
+	}
+	d.view.Note("> The update reaches the other nodes.")
+	for _, agent := range d.fleet.Agents()[1:] {
 		agent.SetDue(true)
 	}
 	err = d.awaitNodes(ctx, "every node has had its turn", func(nodes []*corev1.Node) bool {

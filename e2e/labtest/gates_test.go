@@ -17,7 +17,7 @@ import (
 func zoneAtHour(hour int) (string, time.Time) {
 	now := time.Now().UTC()
 	offset := (hour-now.Hour()+36)%24 - 12
-	return fmt.Sprintf("Etc/GMT%+d", -offset), now.Add(time.Duration(offset) * time.Hour)
+	return fmt.Sprintf("Etc/GMT%+d", -offset), now.In(time.FixedZone("", offset*3600))
 }
 
 // The agents run on the real clock, so each gets the zone in which it is the hour of its case.
@@ -43,20 +43,20 @@ func TestWindowThatClosesRollsTheTurnBack_C18(t *testing.T) {
 	r.addAgent("b")
 	zone, local := zoneAtHour(12)
 	// A window that ends before it starts wraps midnight, so this one is closed for a few seconds a day.
-	closes, opens := local.Add(5*time.Second), local.Add(9*time.Second)
+	closes, opens := local.Add(5*time.Second), local.Add(10*time.Second).Truncate(time.Second)
 	r.addAgent("a", "--time-zone="+zone, "--end-time="+closes.Format(time.TimeOnly), "--start-time="+opens.Format(time.TimeOnly))
 	r.makeDue("a")
-	r.awaitPhase("a", "draining")
 	r.awaitEvent("a", "RolledBack: ", "window")
 	release()
+	r.eventually("a is asked to reboot", func() bool { return r.agent("a").Asks() > 0 })
+	if early := time.Until(opens); early > 0 {
+		t.Errorf("a rebooted %s before the window opened", early)
+	}
 	r.awaitRebooted("a")
 	cordoned := r.firstVersion("a", "cordoned", 0, func(n *corev1.Node) bool { return n.Spec.Unschedulable })
 	r.firstVersion("a", "given back to wait", cordoned, func(n *corev1.Node) bool {
 		return !n.Spec.Unschedulable && fleet.TurnOf(n).Phase == "waiting"
 	})
-	if _, now := zoneAtHour(local.Hour()); now.Before(opens.Truncate(time.Second)) && now.After(local) {
-		t.Error("a rebooted while the window was closed")
-	}
 }
 
 func TestOnlyALivePodBlocksItsNode_C19(t *testing.T) {
@@ -79,11 +79,10 @@ func TestOnlyALivePodBlocksItsNode_C19(t *testing.T) {
 
 func TestGateThatClosesDuringTheDrainDelayStopsTheCordon(t *testing.T) {
 	t.Parallel()
-	r := newLab(t, "a", "b").startAgents("--blocking-pod-selector=app=backup", "--drain-delay=3s")
+	r := newLab(t, "a", "b").startAgents("--blocking-pod-selector=app=backup", "--drain-delay=2s")
+	r.createOnceRecorded("a", `"phase":"cordoning"`, lab.Pod("backup", "a"))
 	r.makeDue("a")
-	r.awaitPhase("a", "cordoning")
-	r.create(lab.Pod("backup", "a"))
-	r.awaitPhase("a", "waiting")
+	r.awaitRolledBack("a", "backup")
 	r.awaitBlocked("a", "blocking-pod", "backup")
 	r.expectUncordonedSoFar("a")
 }

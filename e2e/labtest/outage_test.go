@@ -78,8 +78,8 @@ func TestTerminatedAgentRollsNothingBack(t *testing.T) {
 	r.awaitRebooted("a", "b")
 }
 
-// Every run of the agent gets one write through, so it dies between each two writes of a turn.
-func TestAgentKilledBeforeEachWriteStillEndsItsTurn(t *testing.T) {
+// The runs of the agent get one and two writes through in turn: with only one, each would repeat the same renewal.
+func TestAgentThatKeepsBeingKilledStillEndsItsTurn(t *testing.T) {
 	t.Parallel()
 	r := newLab(t, "a", "b").startAgents("--pre-reboot-node-labels=db=leaving", "--post-reboot-node-labels=db=ready", "--annotate-nodes")
 	r.placePod("app", "a")
@@ -89,7 +89,6 @@ func TestAgentKilledBeforeEachWriteStillEndsItsTurn(t *testing.T) {
 		if request.Method == http.MethodGet || request.Path == "/api/v1/namespaces/default/events" {
 			return 0
 		}
-		// The record of the reboot follows a write to the lock that a new run would repeat.
 		switch count := writes.Add(1); {
 		case count < 3:
 			return 0

@@ -7,8 +7,11 @@ import (
 	"net/http/httptest"
 	"slices"
 	"strings"
+	"sync"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/noderota/noderota/e2e/lab"
 )
@@ -50,6 +53,22 @@ func (r *rota) cordonedTogether() (sets []string) {
 		}
 	}
 	return sets
+}
+
+// createOnceRecorded creates an object before the first request that a node's agent sends once its record has a text.
+func (r *rota) createOnceRecorded(name, text string, object runtime.Object) {
+	create := sync.OnceFunc(func() {
+		if err := r.Create(r.ctx, object); err != nil {
+			r.t.Error(err)
+		}
+	})
+	r.agent(name).Intercept(func(lab.Request) int {
+		node, err := r.Client.CoreV1().Nodes().Get(r.ctx, name, metav1.GetOptions{})
+		if err == nil && strings.Contains(node.Annotations["noderota.io/turn"], text) {
+			create()
+		}
+		return 0
+	})
 }
 
 // notifyReceiver returns the flag that sends an agent's notifications here, and what has come, one a line.

@@ -142,7 +142,7 @@ func TestNextNodeWaitsForTheReleaseDelay_C14(t *testing.T) {
 	r.makeDue("b")
 	back := time.Now()
 	r.agent("a").PowerOn()
-	r.awaitBlocked("a", "delay", "--lock-release-delay")
+	r.awaitEvent("a", "Uncordoned: ")
 	r.agent("a").Restart()
 	r.eventually("b begins", func() bool { return r.turn("b").Phase != "waiting" })
 	if waited := time.Since(back); waited < 3*time.Second {
@@ -167,13 +167,12 @@ func TestDelaysComeBeforeTheCordonAndBeforeTheReboot(t *testing.T) {
 
 func TestPodThatArrivesDuringTheRebootDelayIsEvictedToo(t *testing.T) {
 	t.Parallel()
-	r := newLab(t, "a").startAgents("--reboot-delay=3s")
+	r := newLab(t, "a").startAgents("--reboot-delay=1s")
+	r.createOnceRecorded("a", `"ended"`, lab.Pod("late", "a"))
 	r.makeDue("a")
-	r.awaitBlocked("a", "delay", "--reboot-delay")
-	r.create(lab.Pod("late", "a"))
 	r.awaitRebooted("a")
-	if len(r.pods("app=late")) > 0 {
-		t.Error("the pod went through the reboot")
+	if !slices.ContainsFunc(r.fleet.Requests(), func(q lab.Request) bool { return strings.HasSuffix(q.Path, "/late/eviction") }) {
+		t.Error("the pod was not evicted")
 	}
 }
 

@@ -80,6 +80,13 @@ func (a *Agent) Asks() int {
 	return a.asks
 }
 
+// Host is the host as the running agent has it.
+func (a *Agent) Host() host.Host {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.process
+}
+
 // PowerOff kills the agent and stops its node.
 func (a *Agent) PowerOff() {
 	a.mu.Lock()
