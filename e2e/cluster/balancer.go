@@ -107,26 +107,23 @@ func (c *Cluster) StartTraffic(t testing.TB, namespace, service string) *Traffic
 	return traffic
 }
 
-// Stop lets the balancer catch up with what has just happened, and then reports.
-func (t *Traffic) Stop() TrafficReport {
+// Stop lets the balancer catch up with what has just happened, ends this traffic and any other, and reports on all.
+func (t *Traffic) Stop(others ...*Traffic) (report TrafficReport) {
 	time.Sleep(BalancerLag)
-	return t.finish()
+	for _, traffic := range append(others, t) {
+		traffic.stopSending()
+		traffic.running.Wait()
+		report.Sent += traffic.report.Sent
+		report.Failed += traffic.report.Failed
+		report.FirstFailures = append(report.FirstFailures, traffic.report.FirstFailures...)
+	}
+	return report
 }
 
-func (t *Traffic) finish() TrafficReport {
-	t.stopSending()
-	t.running.Wait()
-	return t.report
-}
-
-// ExpectNoFailure stops this traffic and any other, and fails the test if a request failed or none was sent.
+// ExpectNoFailure is Stop, and fails the test if a request failed or none was sent.
 func (t *Traffic) ExpectNoFailure(test testing.TB, others ...*Traffic) {
 	test.Helper()
-	report := t.Stop()
-	for _, other := range others {
-		more := other.finish()
-		report = TrafficReport{report.Sent + more.Sent, report.Failed + more.Failed, append(report.FirstFailures, more.FirstFailures...)}
-	}
+	report := t.Stop(others...)
 	if test.Log(report); report.Failed > 0 || report.Sent == 0 {
 		test.Fail()
 	}

@@ -37,13 +37,15 @@ type servedApps struct{ namespace string }
 // TestGracefulDrainFailsNoRequest runs its scenarios in order, on two nodes and one release.
 func TestGracefulDrainFailsNoRequest(t *testing.T) {
 	shared.OnlyNodes(t, 2)
-	release := shared.Release(t)
+	release := shared.Install(t, "gracefulDrain: {enabled: false}")
 	apps := servedApps{shared.Namespace(t)}
 	shared.Apply(t, apps.namespace, cluster.WebApp("web", 2, "")+"---"+webBudget+"---"+cluster.WebApp("lone", 1, surge.Annotation+`: "true"`))
 	apps.settle(t)
+	apps.control(t, "rolling update of the app", apps.restart)
+	apps.control(t, "roll", func(t *testing.T) { shared.StartRoll(t).Wait(t) })
+
 	lone := apps.pods(t, "app=lone")[0]
 	release.Upgrade(t, fmt.Sprintf(webhookValues, ""))
-
 	// No pause before this one: it also shows that the webhook answers as soon as Helm returns.
 	apps.scenario(t, "surge of a lone replica_C36", func(t *testing.T) {
 		err := shared.Client.CoreV1().Pods(apps.namespace).EvictV1(t.Context(), &policyv1.Eviction{ObjectMeta: metav1.ObjectMeta{Name: lone.Name}})
@@ -72,23 +74,25 @@ func TestGracefulDrainFailsNoRequest(t *testing.T) {
 		pod := apps.pods(t, "app=web")[0]
 		_ = shared.Client.CoreV1().Pods(apps.namespace).EvictV1(t.Context(), &policyv1.Eviction{ObjectMeta: metav1.ObjectMeta{Name: pod.Name}})
 		apps.awaitIsolation(t)
+		// A replica that is stopping could still remove the pod.
 		shared.Kubectl(t, "delete", "clusterrolebinding", "noderota-graceful-drain")
 		release.Uninstall(t, "--no-hooks")
 		shared.Kubectl(t, "wait", "--for=jsonpath={.status.reason}=DeadlineExceeded", "pod/"+pod.Name, "-n", apps.namespace, "--timeout", cluster.Patience.String())
 		shared.Kubectl(t, "delete", "pod", pod.Name, "-n", apps.namespace)
 	})
-	for name, disrupt := range map[string]func(*testing.T){"kubectl drain": drainEachNode, "rolling update": apps.restart} {
-		t.Run("without the webhook requests do fail in a "+name, func(t *testing.T) {
-			apps.settle(t)
-			traffic := shared.StartTraffic(t, apps.namespace, "web")
-			disrupt(t)
-			apps.settle(t)
-			report := traffic.Stop()
-			if t.Log(report); report.Failed == 0 {
-				t.Error("the load balancer shows nothing")
-			}
-		})
-	}
+}
+
+// control shows that the load balancer does lose requests while the webhook is off.
+func (a servedApps) control(t *testing.T, name string, disrupt func(*testing.T)) {
+	t.Run("without the webhook, "+name, func(t *testing.T) {
+		web, lone := shared.StartTraffic(t, a.namespace, "web"), shared.StartTraffic(t, a.namespace, "lone")
+		disrupt(t)
+		a.settle(t)
+		report := web.Stop(lone)
+		if t.Log(report); report.Failed == 0 {
+			t.Error("no request failed")
+		}
+	})
 }
 
 // scenario ends once the apps are whole again, with no pod left isolated or released.

@@ -15,6 +15,7 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/noderota/noderota/internal/gracefuldrain/review"
 )
@@ -66,7 +67,8 @@ func (r *replica) watchHealth(ctx context.Context) {
 	for {
 		problem, pause := errors.Join(r.index.Problem(), r.index.RouteProblem()), 5*time.Second
 		if r.readiness.waitsFor.Load() != nil {
-			problem, pause = r.becomeReady(ctx), min(100*time.Millisecond+r.Clock.Since(started)/20, 2*time.Second)
+			// Replicas that probe in step would each get the other's probe from a Service that takes turns.
+			problem, pause = r.becomeReady(ctx), wait.Jitter(min(50*time.Millisecond+r.Clock.Since(started)/50, time.Second), 3)
 		}
 		switch {
 		case ctx.Err() != nil:

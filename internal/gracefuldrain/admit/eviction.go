@@ -18,7 +18,10 @@ func (j Judge) eviction(ctx context.Context, request review.Request, pod *corev1
 		return Decision{Outcome: Passed}, nil
 	}
 	if deadline, isolated := isolation.Deadline(pod); isolated {
-		return j.refuseUntil(deadline), nil
+		if j.Clock.Now().Before(deadline) {
+			return heldUntil(deadline), nil
+		}
+		return Decision{Outcome: Passed}, nil
 	}
 	if isolation.IsWebhookReplica(pod) {
 		return j.replicaEviction(ctx, pod)
@@ -30,12 +33,12 @@ func (j Judge) eviction(ctx context.Context, request review.Request, pod *corev1
 		}
 	}
 	deadline, err := j.isolate(ctx, pod, hold.Order{Cause: isolation.Eviction, GracePeriodSeconds: request.Options.GracePeriodSeconds})
-	return j.refuseUntil(deadline), err
+	if deadline.IsZero() {
+		return Decision{Outcome: Passed}, err
+	}
+	return heldUntil(deadline), nil
 }
 
-func (j Judge) refuseUntil(deadline time.Time) Decision {
-	if !j.Clock.Now().Before(deadline) {
-		return Decision{Outcome: Passed}
-	}
+func heldUntil(deadline time.Time) Decision {
 	return refusal(Held, "the pod has left its Services, and keeps running for load balancers until "+hold.Stamp(deadline))
 }
