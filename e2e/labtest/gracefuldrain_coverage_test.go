@@ -85,11 +85,6 @@ func TestWhatPassesAtOnceAndWhatIsCovered(t *testing.T) {
 	if err := w.evict(namesake); !apierrors.IsConflict(err) || w.latest(web).Labels["app"] != "web" {
 		t.Errorf("the eviction of an earlier pod of that name got %v", err)
 	}
-	history := w.recordPods()
-	w.must(pods.Delete(w.ctx, "web", *metav1.NewDeleteOptions(0)))
-	if _, isolated := isolation.Deadline(history.awaitStop(web).pod); isolated {
-		t.Error("a forced delete was held")
-	}
 	w.must(w.evict(&w.pods("app=unready")[0]))
 
 	for pod, want := range delays {
@@ -99,6 +94,37 @@ func TestWhatPassesAtOnceAndWhatIsCovered(t *testing.T) {
 		}
 		if pod.Name == "typo" {
 			w.awaitEvent(pod, "BadDrainDelay", `"soon"`)
+		}
+	}
+}
+
+func TestUrgentDeletesAreNotHeld(t *testing.T) {
+	t.Parallel()
+	w := newLab(t, "a").newWebhookRig(time.Minute)
+	w.startReplicas(1)
+	pods, history := w.Client.CoreV1().Pods("default"), w.recordPods()
+	for name, remove := range map[string]func(*corev1.Pod) error{
+		"forced": func(pod *corev1.Pod) error { return pods.Delete(w.ctx, pod.Name, *metav1.NewDeleteOptions(0)) },
+		"of-one-version": func(pod *corev1.Pod) error {
+			return pods.Delete(w.ctx, pod.Name, *metav1.NewRVDeletionPrecondition(pod.ResourceVersion))
+		},
+		"of-a-collection": func(pod *corev1.Pod) error {
+			return pods.DeleteCollection(w.ctx, metav1.DeleteOptions{}, metav1.ListOptions{LabelSelector: "app=" + pod.Name})
+		},
+		"preempted": func(pod *corev1.Pod) error {
+			pod.Status.Conditions = append(pod.Status.Conditions, corev1.PodCondition{
+				Type: corev1.DisruptionTarget, Status: corev1.ConditionTrue, Reason: corev1.PodReasonPreemptionByScheduler,
+			})
+			_, err := pods.UpdateStatus(w.ctx, pod, metav1.UpdateOptions{})
+			w.must(err)
+			return pods.Delete(w.ctx, pod.Name, metav1.DeleteOptions{})
+		},
+	} {
+		w.create(podWithDrainDelay(name, "2s"))
+		pod := &w.awaitReady(name, 1)[0]
+		w.must(remove(pod))
+		if _, isolated := isolation.Deadline(history.awaitStop(pod).pod); isolated {
+			t.Errorf("the delete %q was held", name)
 		}
 	}
 }
