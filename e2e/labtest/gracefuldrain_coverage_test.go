@@ -113,7 +113,7 @@ func TestUrgentDeletesAreNotHeld(t *testing.T) {
 		},
 		"preempted": func(pod *corev1.Pod) error {
 			pod.Status.Conditions = append(pod.Status.Conditions, corev1.PodCondition{
-				Type: corev1.DisruptionTarget, Status: corev1.ConditionTrue, Reason: corev1.PodReasonPreemptionByScheduler,
+				Type: corev1.DisruptionTarget, Status: corev1.ConditionTrue, Reason: corev1.PodReasonPreemptionByScheduler, LastTransitionTime: metav1.Now(),
 			})
 			_, err := pods.UpdateStatus(w.ctx, pod, metav1.UpdateOptions{})
 			w.must(err)
