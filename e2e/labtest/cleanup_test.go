@@ -3,12 +3,15 @@ package labtest
 import (
 	"strings"
 	"testing"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/noderota/noderota/e2e/lab"
 	"github.com/noderota/noderota/e2e/lab/fleet"
 	"github.com/noderota/noderota/internal/node"
+	"github.com/noderota/noderota/internal/surge"
 )
 
 func TestCleanupGivesNodesBackButWaitsForOneThatMayGoDown(t *testing.T) {
@@ -40,4 +43,20 @@ func TestCleanupGivesNodesBackButWaitsForOneThatMayGoDown(t *testing.T) {
 	if _, err := r.Client.CoordinationV1().Leases("kube-system").Get(r.ctx, "noderota", metav1.GetOptions{}); !apierrors.IsNotFound(err) {
 		t.Errorf("the Lease is still there (%v)", err)
 	}
+}
+
+func TestCleanupUndoesASurgeOutsideAnyTurn(t *testing.T) {
+	t.Parallel()
+	l := newLab(t, "a")
+	l.drainDeploy(lab.Deployment("web", 1))
+	_, err := surge.Advance(l.ctx, l.Client, &l.pods("app=web")[0], surge.Options{Now: time.Now()})
+	l.must(err)
+	l.awaitReady("web", 2)
+
+	if run := l.runCLI("cleanup"); run.code != 0 {
+		t.Errorf("exit code %d:\n%s", run.code, run.output())
+	}
+	l.eventually("one pod is left, and it is not released", func() bool {
+		return len(l.pods("app=web")) == 1 && len(l.pods(surge.ReleasedLabel)) == 0
+	})
 }

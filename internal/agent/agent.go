@@ -11,9 +11,9 @@ import (
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/noderota/noderota/internal/gate"
 	"github.com/noderota/noderota/internal/kube"
 	"github.com/noderota/noderota/internal/lock"
+	"github.com/noderota/noderota/internal/moment"
 	"github.com/noderota/noderota/internal/turn"
 )
 
@@ -152,7 +152,7 @@ func (p *pass) carryOut(ctx context.Context, step turn.Step) (progress, error) {
 // wakeBy asks for another pass at that time, if it is still to come.
 func (p *pass) wakeBy(t time.Time) {
 	if t.After(p.now) {
-		p.wakeAt = gate.Sooner(p.wakeAt, t.Add(tick-1).Truncate(tick))
+		p.wakeAt = moment.Sooner(p.wakeAt, t.Add(tick-1).Truncate(tick))
 	}
 }
 

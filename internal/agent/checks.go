@@ -9,6 +9,7 @@ import (
 	"github.com/noderota/noderota/internal/alerts"
 	"github.com/noderota/noderota/internal/drain"
 	"github.com/noderota/noderota/internal/gate"
+	"github.com/noderota/noderota/internal/moment"
 	"github.com/noderota/noderota/internal/node"
 	"github.com/noderota/noderota/internal/rollout"
 	"github.com/noderota/noderota/internal/turn"
@@ -79,7 +80,7 @@ func (p *pass) wakeOn(ctx context.Context, ref rollout.Ref) {
 func (p *pass) drainOnce(ctx context.Context) turn.Finding {
 	guard := &drainGuard{pass: p}
 	result := p.Cluster.Drain(ctx, p.record().Since, guard)
-	p.wakeAt = gate.Sooner(p.wakeAt, result.RetryAt)
+	p.wakeAt = moment.Sooner(p.wakeAt, result.RetryAt)
 	cause := turn.Block{Gate: turn.GateDrain, Reason: result.Reason}
 	if len(result.Blockers) > 0 {
 		cause.Subject = result.Blockers[0].Pod

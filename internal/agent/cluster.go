@@ -22,35 +22,37 @@ import (
 // apiCluster is the Cluster of a real API server.
 type apiCluster struct {
 	lock.Client
-	life    context.Context
 	name    string
 	checker *alerts.Checker
 
-	nodes     *onDemand[only, *kube.Mirror[node.Summary]]
-	kured     *onDemand[only, *kube.Mirror[string]]
-	pods      *onDemand[only, *kube.Mirror[*corev1.Pod]]
-	workloads *onDemand[rollout.Ref, *rollout.Follower]
-	drains    *onDemand[time.Time, *drain.Drain]
+	nodes     *kube.OnDemand[only, *kube.Mirror[node.Summary]]
+	kured     *kube.OnDemand[only, *kube.Mirror[string]]
+	pods      *kube.OnDemand[only, *kube.Mirror[*corev1.Pod]]
+	workloads *kube.OnDemand[rollout.Ref, *rollout.Follower]
+	drains    *kube.OnDemand[time.Time, *drain.Drain]
 }
+
+// only is the key where there is just one watch of a kind.
+type only struct{}
 
 func newAPICluster(life context.Context, c config.Agent, client lock.Client, checker *alerts.Checker, changed func()) *apiCluster {
 	api := client.API
 	kuredLock := func(ds *appsv1.DaemonSet) string { return ds.Annotations[c.Lock.KuredAnnotation] }
 	return &apiCluster{
-		Client: client, life: life, name: c.NodeID, checker: checker,
-		nodes: newOnDemand(func(ctx context.Context, _ only) *kube.Mirror[node.Summary] {
+		Client: client, name: c.NodeID, checker: checker,
+		nodes: kube.NewOnDemand(life, func(ctx context.Context, _ only) *kube.Mirror[node.Summary] {
 			return kube.Watch(ctx, api.CoreV1().Nodes(), kube.Filter{}, node.Summarize, changed)
 		}),
-		kured: newOnDemand(func(ctx context.Context, _ only) *kube.Mirror[string] {
+		kured: kube.NewOnDemand(life, func(ctx context.Context, _ only) *kube.Mirror[string] {
 			return kube.Watch(ctx, api.AppsV1().DaemonSets(c.Lock.KuredNamespace), kube.Named(c.Lock.KuredName), kuredLock, changed)
 		}),
-		pods: newOnDemand(func(ctx context.Context, _ only) *kube.Mirror[*corev1.Pod] {
+		pods: kube.NewOnDemand(life, func(ctx context.Context, _ only) *kube.Mirror[*corev1.Pod] {
 			return kube.Watch(ctx, api.CoreV1().Pods(""), kube.OnNode(c.NodeID), slimPod, changed)
 		}),
-		workloads: newOnDemand(func(ctx context.Context, ref rollout.Ref) *rollout.Follower {
+		workloads: kube.NewOnDemand(life, func(ctx context.Context, ref rollout.Ref) *rollout.Follower {
 			return rollout.Follow(ctx, api, ref, changed)
 		}),
-		drains: newOnDemand(func(ctx context.Context, _ time.Time) *drain.Drain {
+		drains: kube.NewOnDemand(life, func(ctx context.Context, _ time.Time) *drain.Drain {
 			return drain.Start(ctx, api, client.Clock, drain.Options{Node: c.NodeID, Settings: c.Drain}, changed)
 		}),
 	}
@@ -62,15 +64,15 @@ func slimPod(pod *corev1.Pod) *corev1.Pod {
 }
 
 func (c *apiCluster) Sweep() {
-	c.nodes.sweep()
-	c.kured.sweep()
-	c.pods.sweep()
-	c.workloads.sweep()
-	c.drains.sweep()
+	c.nodes.Sweep()
+	c.kured.Sweep()
+	c.pods.Sweep()
+	c.workloads.Sweep()
+	c.drains.Sweep()
 }
 
 func (c *apiCluster) Nodes(ctx context.Context) ([]node.Summary, error) {
-	return c.nodes.get(c.life, only{}).Await(ctx)
+	return c.nodes.Get(only{}).Await(ctx)
 }
 
 func (c *apiCluster) FetchNode(ctx context.Context, name string) (*corev1.Node, error) {
@@ -81,7 +83,7 @@ func (c *apiCluster) KuredLock(ctx context.Context, how Freshness) (string, erro
 	if how == Fresh {
 		return lock.FetchKured(ctx, c.API, c.Where)
 	}
-	stored, err := c.kured.get(c.life, only{}).Await(ctx)
+	stored, err := c.kured.Get(only{}).Await(ctx)
 	if len(stored) == 0 {
 		return "", err
 	}
@@ -92,14 +94,14 @@ func (c *apiCluster) Workload(ctx context.Context, ref rollout.Ref, how Freshnes
 	if how == Fresh {
 		return rollout.Read(ctx, c.API, ref, c.Clock.Now())
 	}
-	return c.workloads.get(c.life, ref).Status(c.Clock.Now())
+	return c.workloads.Get(ref).Status(c.Clock.Now())
 }
 
 func (c *apiCluster) Pods(ctx context.Context, how Freshness) ([]*corev1.Pod, error) {
 	if how == Fresh {
 		return kube.List(ctx, c.API.CoreV1().Pods(""), kube.OnNode(c.name), slimPod)
 	}
-	return c.pods.get(c.life, only{}).Await(ctx)
+	return c.pods.Get(only{}).Await(ctx)
 }
 
 func (c *apiCluster) DaemonSetBelongs(ctx context.Context, daemon turn.Daemon, site rollout.Site) (bool, error) {
@@ -118,7 +120,7 @@ func (c *apiCluster) Alerts(ctx context.Context) (alerts.Finding, error) {
 }
 
 func (c *apiCluster) Drain(ctx context.Context, since time.Time, guard drain.Guard) drain.Progress {
-	return c.drains.get(c.life, since).Pass(ctx, guard)
+	return c.drains.Get(since).Pass(ctx, guard)
 }
 
 func (c *apiCluster) UndoSurges(ctx context.Context) error {

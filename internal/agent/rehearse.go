@@ -7,6 +7,7 @@ import (
 
 	"github.com/noderota/noderota/internal/gate"
 	"github.com/noderota/noderota/internal/lock"
+	"github.com/noderota/noderota/internal/moment"
 	"github.com/noderota/noderota/internal/turn"
 )
 
@@ -40,7 +41,7 @@ func (p *pass) rehearse(ctx context.Context) error {
 			p.Log.Info("dry run: would take the lock, then cordon, drain and reboot the node")
 		}
 		r.open, r.cause = verdict.Open, verdict.Block
-		r.until = gate.Sooner(p.now.Add(min(p.Config.Period, rehearsalInterval)), verdict.RecheckAt)
+		r.until = moment.Sooner(p.now.Add(min(p.Config.Period, rehearsalInterval)), verdict.RecheckAt)
 		p.wakeBy(r.until)
 		// With the Sweep that ends the pass, this leaves no watch of all nodes open.
 		p.Cluster.Sweep()

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/noderota/noderota/internal/gate"
+	"github.com/noderota/noderota/internal/moment"
 	"github.com/noderota/noderota/internal/rollout"
 	"github.com/noderota/noderota/internal/turn"
 )
@@ -110,27 +111,16 @@ func (p *pass) unsettledWorkload(ctx context.Context) turn.Block {
 			continue
 		}
 		status, err := p.Cluster.Workload(ctx, ref, Fresh)
-		if err == nil && hasAllPods(status) {
+		if err == nil && status.HasAllPods() {
 			p.settled = append(p.settled, name)
 			continue
 		}
 		p.wakeOn(ctx, ref)
-		p.wakeBy(gate.Sooner(status.RecheckAt, p.now.Add(pollInterval)))
+		p.wakeBy(moment.Sooner(status.RecheckAt, p.now.Add(pollInterval)))
 		if err != nil {
 			return gate.Unreadable(turn.GateRecovery, name, err).Block
 		}
 		return turn.Block{Gate: turn.GateRecovery, Subject: name, Reason: fmt.Sprintf("the drain moved pods of %s, which is not ready again: %s", name, status.Summary())}
 	}
 	return turn.Block{}
-}
-
-// hasAllPods counts pods of any revision: a rollout that is under way is not the drain's doing.
-func hasAllPods(status rollout.Status) bool {
-	ready := 0
-	for _, pod := range status.Pods {
-		if pod.Ready && !pod.Terminating {
-			ready++
-		}
-	}
-	return status.Missing || ready >= status.Desired
 }

@@ -11,6 +11,7 @@ import (
 	"k8s.io/utils/clock"
 
 	"github.com/noderota/noderota/internal/kube"
+	"github.com/noderota/noderota/internal/moment"
 	"github.com/noderota/noderota/internal/progress"
 )
 
@@ -71,7 +72,7 @@ func carryOver(before, after []State, now time.Time) []State {
 		}
 		state.Summary = describeUnread(state.unread)
 		if apierrors.IsForbidden(state.unread) || apierrors.IsUnauthorized(state.unread) {
-			state.refusedSince = earlier(last.refusedSince, now)
+			state.refusedSince = moment.Sooner(last.refusedSince, now)
 			state.Failed = now.Sub(state.refusedSince) >= refusalGrace
 		}
 	}
@@ -89,7 +90,7 @@ func nextLook(states []State, now time.Time) time.Duration {
 	// A watch does not report that one error has given way to another.
 	at := now.Add(time.Second)
 	for _, state := range states {
-		at = earlier(at, state.recheckAt)
+		at = moment.Sooner(at, state.recheckAt)
 	}
 	return at.Sub(now)
 }
@@ -103,12 +104,4 @@ func pause(ctx context.Context, clk clock.Clock, changed kube.Signal, atMost tim
 	case <-changed:
 		clk.Sleep(lookGap)
 	}
-}
-
-// earlier takes the zero time as none.
-func earlier(a, b time.Time) time.Time {
-	if a.IsZero() || (!b.IsZero() && b.Before(a)) {
-		return b
-	}
-	return a
 }

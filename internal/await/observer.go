@@ -17,28 +17,28 @@ import (
 // observer holds the watches. They start when a look first needs them, so that they follow what the cluster names.
 type observer struct {
 	matches        []*kube.Mirror[Target]
-	workloads      *pool[rollout.Ref, *rollout.Follower]
-	warnings       *pool[string, *rollout.Warnings]
-	configurations *pool[Target, *kube.Mirror[[]hook]]
-	services       *pool[types.NamespacedName, serviceWatch]
-	backends       *pool[podSet, *kube.Mirror[backend]]
+	workloads      *kube.OnDemand[rollout.Ref, *rollout.Follower]
+	warnings       *kube.OnDemand[string, *rollout.Warnings]
+	configurations *kube.OnDemand[Target, *kube.Mirror[[]hook]]
+	services       *kube.OnDemand[types.NamespacedName, serviceWatch]
+	backends       *kube.OnDemand[podSet, *kube.Mirror[backend]]
 }
 
 func newObserver(ctx context.Context, client kubernetes.Interface, request Request, changed func()) *observer {
 	o := &observer{
-		workloads: newPool(func(ctx context.Context, ref rollout.Ref) *rollout.Follower {
+		workloads: kube.NewOnDemand(ctx, func(ctx context.Context, ref rollout.Ref) *rollout.Follower {
 			return rollout.Follow(ctx, client, ref, changed)
 		}),
-		warnings: newPool(func(ctx context.Context, namespace string) *rollout.Warnings {
+		warnings: kube.NewOnDemand(ctx, func(ctx context.Context, namespace string) *rollout.Warnings {
 			return rollout.FollowWarnings(ctx, client, namespace, changed)
 		}),
-		configurations: newPool(func(ctx context.Context, target Target) *kube.Mirror[[]hook] {
+		configurations: kube.NewOnDemand(ctx, func(ctx context.Context, target Target) *kube.Mirror[[]hook] {
 			return watchConfiguration(ctx, client, target, changed)
 		}),
-		services: newPool(func(ctx context.Context, name types.NamespacedName) serviceWatch {
+		services: kube.NewOnDemand(ctx, func(ctx context.Context, name types.NamespacedName) serviceWatch {
 			return watchService(ctx, client, name, changed)
 		}),
-		backends: newPool(func(ctx context.Context, pods podSet) *kube.Mirror[backend] {
+		backends: kube.NewOnDemand(ctx, func(ctx context.Context, pods podSet) *kube.Mirror[backend] {
 			return kube.Watch(ctx, client.CoreV1().Pods(pods.namespace), kube.Filter{Labels: pods.selector}, trimBackend, changed)
 		}),
 	}
@@ -49,11 +49,11 @@ func newObserver(ctx context.Context, client kubernetes.Interface, request Reque
 }
 
 func (o *observer) sweep() {
-	o.workloads.sweep()
-	o.warnings.sweep()
-	o.configurations.sweep()
-	o.services.sweep()
-	o.backends.sweep()
+	o.workloads.Sweep()
+	o.warnings.Sweep()
+	o.configurations.Sweep()
+	o.services.Sweep()
+	o.backends.Sweep()
 }
 
 func watchMatches(ctx context.Context, client kubernetes.Interface, kind Kind, request Request, changed func()) *kube.Mirror[Target] {
@@ -115,8 +115,8 @@ func (o *observer) stateOf(ctx context.Context, target Target, now time.Time) St
 }
 
 func (o *observer) statusOf(ctx context.Context, ref rollout.Ref, now time.Time) (rollout.Status, error) {
-	status, err := o.workloads.use(ctx, ref).Status(now)
-	return o.warnings.use(ctx, ref.Namespace).Explain(status), err
+	status, err := o.workloads.Get(ref).Status(now)
+	return o.warnings.Get(ref.Namespace).Explain(status), err
 }
 
 // shownPods is nil while it is not known which pods are current.

@@ -14,6 +14,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/noderota/noderota/internal/kube"
+	"github.com/noderota/noderota/internal/moment"
 	"github.com/noderota/noderota/internal/rollout"
 )
 
@@ -57,7 +58,7 @@ func appendHook(hooks []hook, name string, config admissionv1.WebhookClientConfi
 
 func (o *observer) webhookState(ctx context.Context, target Target, now time.Time) State {
 	state := State{Name: target.String(), Summary: "does not exist", Pods: []rollout.Pod{}}
-	hooks, found, err := o.configurations.use(ctx, target).Get("", target.Name)
+	hooks, found, err := o.configurations.Get(target).Get("", target.Name)
 	if !found {
 		state.unread = err
 		return state
@@ -84,7 +85,7 @@ func (o *observer) webhookState(ctx context.Context, target Target, now time.Tim
 
 // serviceLack says what keeps the webhook's Service from answering, and adds the pods behind it to state.
 func (o *observer) serviceLack(ctx context.Context, h hook, now time.Time, state *State) (string, error) {
-	watch := o.services.use(ctx, h.service)
+	watch := o.services.Get(h.service)
 	svc, found, err := watch.service.Get(h.service.Namespace, h.service.Name)
 	if !found {
 		return "does not exist", err
@@ -114,7 +115,7 @@ func (o *observer) countingPods(ctx context.Context, set podSet, now time.Time, 
 	if set.selector == "" {
 		return nil, nil
 	}
-	backends, err := o.backends.use(ctx, set).Items()
+	backends, err := o.backends.Get(set).Items()
 	counts := map[types.UID]bool{}
 	var workloads []rollout.Ref
 	for _, pod := range backends {
@@ -144,5 +145,5 @@ func (s *State) include(status rollout.Status) {
 	}
 	s.Pods = append(s.Pods, status.Pods...)
 	s.pending = append(s.pending, status.Pending()...)
-	s.recheckAt = earlier(s.recheckAt, status.RecheckAt)
+	s.recheckAt = moment.Sooner(s.recheckAt, status.RecheckAt)
 }

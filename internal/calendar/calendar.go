@@ -9,6 +9,8 @@ import (
 	"fmt"
 	"slices"
 	"time"
+
+	"github.com/noderota/noderota/internal/moment"
 )
 
 // Settings are the calendar's flags as they were typed.
@@ -121,7 +123,7 @@ func (c Calendar) NextChange(now time.Time) time.Time {
 			horizon = next.Add(scheduleHorizon)
 		} else if at.Before(horizon) {
 			for _, schedule := range c.schedules {
-				next = earlier(next, schedule.nextEdge(at))
+				next = moment.Sooner(next, schedule.nextEdge(at))
 			}
 		}
 		if next.IsZero() || c.isOpen(next) != open {
@@ -148,20 +150,12 @@ func (c Calendar) blackoutAt(t time.Time) (blackout, bool) {
 func (c Calendar) nextBlackoutEdge(after time.Time) (next time.Time) {
 	for _, b := range c.blackouts {
 		if b.start.After(after) {
-			next = earlier(next, b.start)
+			next = moment.Sooner(next, b.start)
 		} else if b.end.After(after) {
-			next = earlier(next, b.end)
+			next = moment.Sooner(next, b.end)
 		}
 	}
 	return next
-}
-
-// earlier takes zero for never.
-func earlier(a, b time.Time) time.Time {
-	if a.IsZero() || (!b.IsZero() && b.Before(a)) {
-		return b
-	}
-	return a
 }
 
 // MarshalJSON writes the settings, for a reader on another machine.

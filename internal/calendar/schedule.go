@@ -3,6 +3,8 @@ package calendar
 import (
 	"slices"
 	"time"
+
+	"github.com/noderota/noderota/internal/moment"
 )
 
 const day = 24 * time.Hour
@@ -41,12 +43,12 @@ func (s schedule) nextEdge(after time.Time) (next time.Time) {
 		clock := clockOf(local)
 		for _, edge := range [...]time.Duration{span.from, span.to, day} {
 			if edge > clock {
-				next = earlier(next, after.Add(edge-clock))
+				next = moment.Sooner(next, after.Add(edge-clock))
 				break
 			}
 		}
 		if _, clockChange := local.ZoneBounds(); clockChange.After(after) {
-			next = earlier(next, clockChange)
+			next = moment.Sooner(next, clockChange)
 		}
 	}
 	return next

@@ -6,16 +6,19 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
 
 	"github.com/noderota/noderota/internal/drain"
 	"github.com/noderota/noderota/internal/kube"
 	"github.com/noderota/noderota/internal/lock"
 	"github.com/noderota/noderota/internal/node"
+	"github.com/noderota/noderota/internal/surge"
 )
 
 const retryInterval = 2 * time.Second
@@ -24,7 +27,7 @@ const retryInterval = 2 * time.Second
 func Run(ctx context.Context, client lock.Client, out io.Writer) error {
 	var last error
 	for {
-		err := giveAllBack(ctx, client, out)
+		err := errors.Join(undoSurges(ctx, client.API), giveAllBack(ctx, client, out))
 		if err == nil {
 			err = deleteLease(ctx, client)
 		}
@@ -43,6 +46,20 @@ func Run(ctx context.Context, client lock.Client, out io.Writer) error {
 	}
 }
 
+// undoSurges covers the webhook's too, since no replica is left to finish them.
+func undoSurges(ctx context.Context, api kubernetes.Interface) error {
+	nodeOf := func(pod *corev1.Pod) string { return pod.Spec.NodeName }
+	nodes, err := kube.List(ctx, api.CoreV1().Pods(metav1.NamespaceAll), kube.Filter{Labels: surge.ReleasedLabel}, nodeOf)
+	if err != nil {
+		return fmt.Errorf("listing the pods that are in mid-surge: %w", err)
+	}
+	slices.Sort(nodes)
+	for _, name := range slices.Compact(nodes) {
+		err = errors.Join(err, drain.UndoSurges(ctx, api, name))
+	}
+	return err
+}
+
 func giveAllBack(ctx context.Context, client lock.Client, out io.Writer) error {
 	nodes := client.API.CoreV1().Nodes()
 	marked, err := kube.List(ctx, nodes, kube.Filter{}, nameIfMarked)
@@ -54,7 +71,7 @@ func giveAllBack(ctx context.Context, client lock.Client, out io.Writer) error {
 		if name == "" {
 			continue
 		}
-		err := node.Update(ctx, nodes, name, func(n *corev1.Node) error { return giveBack(ctx, client, n) })
+		err := node.Update(ctx, nodes, name, giveBack)
 		if err == nil {
 			_, err = fmt.Fprintf(out, "node %s is given back\n", name)
 		}
@@ -72,7 +89,7 @@ func nameIfMarked(n *corev1.Node) string {
 	return ""
 }
 
-func giveBack(ctx context.Context, client lock.Client, n *corev1.Node) error {
+func giveBack(n *corev1.Node) error {
 	record, err := node.RecordOf(n)
 	if err != nil {
 		return err
@@ -82,11 +99,6 @@ func giveBack(ctx context.Context, client lock.Client, n *corev1.Node) error {
 	if record.MayGoDown() && !booted && !record.Unlocked {
 		const format = "node %s was asked to reboot and is not back, so it stays cordoned; if it will not reboot, run `noderota unlock --force %[1]s` and clean up again"
 		return fmt.Errorf(format, n.Name)
-	}
-	if record.Phase.IsOut() {
-		if err := drain.UndoSurges(ctx, client.API, n.Name); err != nil {
-			return err
-		}
 	}
 	delete(n.Annotations, node.RequestAnnotation)
 	return node.Apply(n, func(d *node.Draft) {

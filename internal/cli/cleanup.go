@@ -18,7 +18,7 @@ func newCleanupCommand(process Process) *cobra.Command {
 	command := &cobra.Command{
 		Use:   "cleanup",
 		Short: "Give every node back and delete the lock, once the agents are gone",
-		Long: "Cleanup undoes each cordon, taint and mark of an unfinished turn, and deletes the Lease.\n" +
+		Long: "Cleanup undoes each surge and each cordon, taint and mark of an unfinished turn, and deletes the Lease.\n" +
 			"It waits for a node that was asked to reboot. The chart runs it on uninstall.",
 		Example: "  kubectl delete -k deploy && noderota cleanup",
 		Args:    cobra.NoArgs,

@@ -45,7 +45,7 @@ func PassesUnready(budget *policyv1.PodDisruptionBudget) bool {
 
 // budgetsOf opens the namespace's watch, so it is only for pods that have been refused.
 func (p *pass) budgetsOf(pod *corev1.Pod) (budgets []*policyv1.PodDisruptionBudget, known bool) {
-	all, err := p.budgets.get(pod.Namespace).Items()
+	all, err := p.budgets.Get(pod.Namespace).Items()
 	return BudgetsOf(pod, all), err == nil
 }
 

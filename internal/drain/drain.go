@@ -105,8 +105,8 @@ func (d *Drain) Pass(ctx context.Context, guard Guard) Progress {
 		p.hold(nil, Unreachable, fmt.Sprintf("cannot read the pods of %s: %s", d.options.Node, causeOf(err)))
 		p.retryAt(p.now.Add(recheckDelay))
 	}
-	d.budgets.prune()
-	d.workloads.prune()
+	d.budgets.Sweep()
+	d.workloads.Sweep()
 	return p.progress()
 }
 

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/noderota/noderota/internal/moment"
 )
 
 // Progress is the outcome of one pass.
@@ -101,11 +103,7 @@ func (f *findings) holdAll(pods []*corev1.Pod, kind BlockerKind, detail string) 
 
 func (f *findings) fail(pod *corev1.Pod, detail string) { f.hold(pod, Failed, detail) }
 
-func (f *findings) retryAt(at time.Time) {
-	if !at.IsZero() && (f.next.IsZero() || at.Before(f.next)) {
-		f.next = at
-	}
-}
+func (f *findings) retryAt(at time.Time) { f.next = moment.Sooner(f.next, at) }
 
 func (f *findings) progress() Progress {
 	if f.done {

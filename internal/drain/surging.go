@@ -38,7 +38,7 @@ func (p *pass) isAwaitingReplacement(ctx context.Context, pod *corev1.Pod) bool 
 		return false
 	}
 	workload, _ := rollout.WorkloadOf(pod)
-	status, err := p.workloads.get(workload).Status(p.now)
+	status, err := p.workloads.Get(workload).Status(p.now)
 	if errors.Is(err, kube.ErrLoading) && p.now.Before(deadline) {
 		return p.follow(pod, surge.Progress{State: surge.Waiting, Reason: surge.NoPodYet, Deadline: deadline})
 	}
@@ -169,7 +169,7 @@ func (p *pass) follow(pod *corev1.Pod, progress surge.Progress) bool {
 	switch progress.State {
 	case surge.Waiting:
 		if workload, owned := rollout.WorkloadOf(pod); owned {
-			p.workloads.get(workload)
+			p.workloads.Get(workload)
 		}
 		p.retryAt(progress.Deadline)
 		p.hold(pod, Surging, "waits for its replacement ("+progress.Reason+")")

@@ -15,7 +15,7 @@ import (
 // volumeWait gives volumes time to detach. One that is still attached when its host goes down keeps
 // its pod from starting elsewhere for minutes.
 type volumeWait struct {
-	node     *watches[string, *kube.Mirror[nodeVolumes]]
+	node     *kube.OnDemand[string, *kube.Mirror[nodeVolumes]]
 	deadline time.Time
 	over     bool
 }
@@ -27,7 +27,7 @@ type nodeVolumes struct {
 }
 
 func newVolumeWait(ctx context.Context, client kubernetes.Interface, changed func()) *volumeWait {
-	return &volumeWait{node: newWatches(ctx, func(ctx context.Context, node string) *kube.Mirror[nodeVolumes] {
+	return &volumeWait{node: kube.NewOnDemand(ctx, func(ctx context.Context, node string) *kube.Mirror[nodeVolumes] {
 		return kube.Watch(ctx, client.CoreV1().Nodes(), kube.Named(node), volumesOf, changed)
 	})}
 }
@@ -56,7 +56,7 @@ func (p *pass) waitForVolumes(ctx context.Context, staying []*corev1.Pod) (waiti
 	}
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	nodes, err := w.node.get(p.options.Node).Await(ctx)
+	nodes, err := w.node.Get(p.options.Node).Await(ctx)
 	switch {
 	case err != nil:
 		p.hold(nil, Unreachable, "cannot read the node's volumes: "+causeOf(err))

@@ -9,6 +9,7 @@ import (
 
 	"github.com/noderota/noderota/internal/alerts"
 	"github.com/noderota/noderota/internal/lock"
+	"github.com/noderota/noderota/internal/moment"
 	"github.com/noderota/noderota/internal/node"
 	"github.com/noderota/noderota/internal/rollout"
 	"github.com/noderota/noderota/internal/turn"
@@ -87,18 +88,10 @@ func (v Verdict) and(other Verdict) Verdict {
 	if !other.Open && (v.Open || (other.Scope == Everyone && v.Scope != Everyone)) {
 		v.Open, v.Block, v.Scope = false, other.Block, other.Scope
 	}
-	v.RecheckAt = Sooner(v.RecheckAt, other.RecheckAt)
+	v.RecheckAt = moment.Sooner(v.RecheckAt, other.RecheckAt)
 	v.Surge = append(v.Surge, other.Surge...)
 	v.Warnings = append(v.Warnings, other.Warnings...)
 	return v
-}
-
-// Sooner is the earlier of two times, where zero is never.
-func Sooner(a, b time.Time) time.Time {
-	if a.IsZero() || (!b.IsZero() && b.Before(a)) {
-		return b
-	}
-	return a
 }
 
 func open() Verdict { return Verdict{Open: true} }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/noderota/noderota/internal/lock"
+	"github.com/noderota/noderota/internal/moment"
 	"github.com/noderota/noderota/internal/node"
 	"github.com/noderota/noderota/internal/turn"
 )
@@ -20,7 +21,7 @@ func Pause(pause lock.Pause, now time.Time) Verdict {
 		reason += " by " + pause.By
 	}
 	if !pause.Until.IsZero() {
-		reason += " until " + turn.Stamp(pause.Until)
+		reason += " until " + moment.Stamp(pause.Until)
 	}
 	verdict := closed(Everyone, turn.GatePause, "", reason+": "+pause.Reason)
 	verdict.RecheckAt = pause.Until
@@ -79,7 +80,7 @@ func Kured(ctx context.Context, c Case, sources Sources) Verdict {
 	var names []string
 	var expiry time.Time
 	for _, entry := range c.Lock.Unspent(entries, c.Now) {
-		names, expiry = append(names, entry.Node), Sooner(expiry, entry.Expiry())
+		names, expiry = append(names, entry.Node), moment.Sooner(expiry, entry.Expiry())
 	}
 	if len(names) == 0 {
 		return open()

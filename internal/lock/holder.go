@@ -6,6 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/noderota/noderota/internal/moment"
 	"github.com/noderota/noderota/internal/node"
 	"github.com/noderota/noderota/internal/turn"
 )
@@ -56,9 +57,9 @@ func (h Holder) Trouble(now time.Time) string {
 	case overdue.IsZero() || now.Before(overdue):
 		return ""
 	case overdue.Equal(h.Deadline):
-		return "it was not back by " + turn.Stamp(h.Deadline)
+		return "it was not back by " + moment.Stamp(h.Deadline)
 	default:
-		return "it has not renewed the lock since " + turn.Stamp(h.Renewed) + " (--lock-ttl)"
+		return "it has not renewed the lock since " + moment.Stamp(h.Renewed) + " (--lock-ttl)"
 	}
 }
 

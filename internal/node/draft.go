@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/noderota/noderota/internal/moment"
 	"github.com/noderota/noderota/internal/turn"
 )
 
@@ -143,8 +144,8 @@ func (d *Draft) keysOf(m turn.Mark) map[string]string {
 func (d *Draft) Annotate(now time.Time) {
 	if !d.Record.Annotated {
 		d.Record.Annotated = true
-		metav1.SetMetaDataAnnotation(&d.node.ObjectMeta, kuredInProgress, turn.Stamp(now))
-		metav1.SetMetaDataAnnotation(&d.node.ObjectMeta, kuredLastNeeded, turn.Stamp(now))
+		metav1.SetMetaDataAnnotation(&d.node.ObjectMeta, kuredInProgress, moment.Stamp(now))
+		metav1.SetMetaDataAnnotation(&d.node.ObjectMeta, kuredLastNeeded, moment.Stamp(now))
 	}
 }
 

@@ -195,7 +195,7 @@ func (r *run) settle(ctx context.Context, m *member) error {
 		if err != nil {
 			return err
 		}
-		if isWhole(status) {
+		if status.HasAllPods() {
 			continue
 		}
 		if now.Before(m.settleBy) {
@@ -206,16 +206,6 @@ func (r *run) settle(ctx context.Context, m *member) error {
 		r.warn(fmt.Sprintf("%s is not ready again after its move from %s: %s", status.Ref, m.Name, status.Summary()))
 	}
 	return nil
-}
-
-func isWhole(status rollout.Status) bool {
-	ready := 0
-	for _, pod := range status.Pods {
-		if pod.Ready && !pod.Terminating {
-			ready++
-		}
-	}
-	return ready >= status.Desired
 }
 
 // confirm does not trust the watch with the last word: the group is about to be destroyed.

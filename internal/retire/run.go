@@ -12,9 +12,9 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/utils/clock"
 
-	"github.com/noderota/noderota/internal/gate"
 	"github.com/noderota/noderota/internal/kube"
 	"github.com/noderota/noderota/internal/lock"
+	"github.com/noderota/noderota/internal/moment"
 	"github.com/noderota/noderota/internal/node"
 	"github.com/noderota/noderota/internal/prepull"
 	"github.com/noderota/noderota/internal/progress"
@@ -221,7 +221,7 @@ func (r *run) sleep(ctx context.Context) {
 	}
 }
 
-func (r *run) wakeAt(at time.Time) { r.retryAt = gate.Sooner(r.retryAt, at) }
+func (r *run) wakeAt(at time.Time) { r.retryAt = moment.Sooner(r.retryAt, at) }
 
 func (r *run) stopped(ctx context.Context) error {
 	if holdUps := r.holdUps(); holdUps != "" {

@@ -195,3 +195,14 @@ func (s Status) count() (n counts) {
 	}
 	return n
 }
+
+// HasAllPods counts ready pods of any revision, so a rollout that is under way does not matter.
+func (s Status) HasAllPods() bool {
+	ready := 0
+	for _, pod := range s.Pods {
+		if pod.Ready && !pod.Terminating {
+			ready++
+		}
+	}
+	return s.Missing || ready >= s.Desired
+}

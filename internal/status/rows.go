@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/duration"
 
 	"github.com/noderota/noderota/internal/gate"
+	"github.com/noderota/noderota/internal/moment"
 	"github.com/noderota/noderota/internal/progress"
 	"github.com/noderota/noderota/internal/turn"
 )
@@ -88,9 +89,9 @@ func (p *page) addAdvice(subject string, indent int, advice string) {
 }
 
 func (p *page) describePause() string {
-	text := "by " + cmp.Or(p.Pause.By, "someone") + " since " + turn.Stamp(p.Pause.Since)
+	text := "by " + cmp.Or(p.Pause.By, "someone") + " since " + moment.Stamp(p.Pause.Since)
 	if !p.Pause.Until.IsZero() {
-		text += " until " + turn.Stamp(p.Pause.Until)
+		text += " until " + moment.Stamp(p.Pause.Until)
 	}
 	return text + ": " + p.Pause.Reason
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/noderota/noderota/internal/gate"
 	"github.com/noderota/noderota/internal/lock"
+	"github.com/noderota/noderota/internal/moment"
 	"github.com/noderota/noderota/internal/node"
 	"github.com/noderota/noderota/internal/progress"
 	"github.com/noderota/noderota/internal/turn"
@@ -73,7 +74,7 @@ func Pause(ctx context.Context, client lock.Client, reason string, length time.D
 func (p Paused) Lines() []string {
 	end := "`noderota resume`"
 	if !p.Pause.Until.IsZero() {
-		end = turn.Stamp(p.Pause.Until)
+		end = moment.Stamp(p.Pause.Until)
 	}
 	lines := []string{"paused until " + end + ": " + p.Pause.Reason}
 	if !p.Replaced.Since.IsZero() {

@@ -9,6 +9,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/noderota/noderota/internal/lock"
+	"github.com/noderota/noderota/internal/moment"
 	"github.com/noderota/noderota/internal/node"
 	"github.com/noderota/noderota/internal/turn"
 )
@@ -86,7 +87,7 @@ func (u *unlocking) signOfLife(n *corev1.Node, record turn.Record) string {
 	case record.Unlocked, record.Phase == turn.Failed:
 		return ""
 	case holds:
-		return fmt.Sprintf("it is %s, and renewed the lock at %s", record.Phase, turn.Stamp(u.holder.Renewed))
+		return fmt.Sprintf("it is %s, and renewed the lock at %s", record.Phase, moment.Stamp(u.holder.Renewed))
 	case record.Phase.IsOut():
 		return fmt.Sprintf("it is %s, though it has no place in this lock", record.Phase)
 	default:

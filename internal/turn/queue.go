@@ -3,6 +3,8 @@ package turn
 import (
 	"fmt"
 	"time"
+
+	"github.com/noderota/noderota/internal/moment"
 )
 
 const (
@@ -18,7 +20,7 @@ func (q *Queue) SetBack(now time.Time, cause Block) {
 	until := now.Add(doubled(firstSetback, q.Setbacks, longestSetback))
 	q.Setbacks++
 	q.Since = until
-	q.hold(until, Block{GateBackoff, cause.Subject, fmt.Sprintf("the last turn was rolled back, and the next is not before %s: %s", Stamp(until), cause.Reason)})
+	q.hold(until, Block{GateBackoff, cause.Subject, fmt.Sprintf("the last turn was rolled back, and the next is not before %s: %s", moment.Stamp(until), cause.Reason)})
 }
 
 // GiveWay lets others pass for a while. The node keeps its seniority.
@@ -31,7 +33,7 @@ func (q *Queue) GiveWay(now time.Time, cause Block) {
 func LoopQueue(now time.Time, backoff time.Duration) Queue {
 	until := now.Add(backoff)
 	q := Queue{Since: until, DueSince: now}
-	q.hold(until, Block{GateRebootLoop, "sentinel", fmt.Sprintf("the sentinel still asks for a reboot after one, so the next is not before %s; check the sentinel file or command", Stamp(until))})
+	q.hold(until, Block{GateRebootLoop, "sentinel", fmt.Sprintf("the sentinel still asks for a reboot after one, so the next is not before %s; check the sentinel file or command", moment.Stamp(until))})
 	return q
 }
 
@@ -42,6 +44,3 @@ func (q *Queue) hold(until time.Time, cause Block) {
 func doubled(first time.Duration, times int, limit time.Duration) time.Duration {
 	return min(first<<min(max(times, 0), 16), limit)
 }
-
-// Stamp is how a reason names a moment.
-func Stamp(t time.Time) string { return t.UTC().Format(time.RFC3339) }

@@ -1,6 +1,10 @@
 package turn
 
-import "time"
+import (
+	"time"
+
+	"github.com/noderota/noderota/internal/moment"
+)
 
 // whileRebooting covers the time in which the host may go down at any moment.
 func whileRebooting(f Facts) Step {
@@ -20,13 +24,13 @@ func whileRebooting(f Facts) Step {
 	case r.Phase == Failed:
 		return waitFor(r.Blocked, time.Time{})
 	case !f.Now.Before(r.Deadline):
-		return Step{Action: Fail, Block: Block{GateReboot, "", "the host had no new boot by " + Stamp(r.Deadline) + " (--reboot-timeout)"}}
+		return Step{Action: Fail, Block: Block{GateReboot, "", "the host had no new boot by " + moment.Stamp(r.Deadline) + " (--reboot-timeout)"}}
 	case f.Attempt.Stage == Accepted && !r.Reboot.Asked:
 		return do(NoteAsked)
 	case notAsked && !interrupted:
 		return beforeAsking(f)
 	default:
-		return waitFor(Block{GateReboot, "", "the host has until " + Stamp(r.Deadline) + " to boot again"}, r.Deadline)
+		return waitFor(Block{GateReboot, "", "the host has until " + moment.Stamp(r.Deadline) + " to boot again"}, r.Deadline)
 	}
 }
 

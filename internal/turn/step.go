@@ -1,6 +1,10 @@
 package turn
 
-import "time"
+import (
+	"time"
+
+	"github.com/noderota/noderota/internal/moment"
+)
 
 // Step is what the agent does next.
 type Step struct {
@@ -65,5 +69,5 @@ func rollBack(b Block) Step { return Step{Action: RollBack, Block: b} }
 func setBack(b Block) Step { return Step{Action: RollBack, Block: b, Setback: true} }
 
 func delay(flag string, until time.Time) Step {
-	return waitFor(Block{GateDelay, flag, "--" + flag + " runs until " + Stamp(until)}, until)
+	return waitFor(Block{GateDelay, flag, "--" + flag + " runs until " + moment.Stamp(until)}, until)
 }

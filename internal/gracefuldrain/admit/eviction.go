@@ -9,6 +9,7 @@ import (
 	"github.com/noderota/noderota/internal/gracefuldrain/hold"
 	"github.com/noderota/noderota/internal/gracefuldrain/review"
 	"github.com/noderota/noderota/internal/isolation"
+	"github.com/noderota/noderota/internal/moment"
 	"github.com/noderota/noderota/internal/surge"
 )
 
@@ -40,5 +41,5 @@ func (j Judge) eviction(ctx context.Context, request review.Request, pod *corev1
 }
 
 func heldUntil(deadline time.Time) Decision {
-	return refusal(Held, "the pod has left its Services, and keeps running for load balancers until "+hold.Stamp(deadline))
+	return refusal(Held, "the pod has left its Services, and keeps running for load balancers until "+moment.Stamp(deadline))
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/noderota/noderota/internal/gracefuldrain/notice"
 	"github.com/noderota/noderota/internal/isolation"
 	"github.com/noderota/noderota/internal/kube"
+	"github.com/noderota/noderota/internal/moment"
 	"github.com/noderota/noderota/internal/rollout"
 	"github.com/noderota/noderota/internal/surge"
 )
@@ -62,7 +63,7 @@ func (j Judge) replicaEviction(ctx context.Context, pod *corev1.Pod) (Decision, 
 	if err != nil || need == "" {
 		return passed, err
 	}
-	message := fmt.Sprintf("the webhook's last replica stays, until %s at the latest, for %s", hold.Stamp(limit), need)
+	message := fmt.Sprintf("the webhook's last replica stays, until %s at the latest, for %s", moment.Stamp(limit), need)
 	if !begun {
 		j.Board.Tell(pod, notice.LastReplica, "Not evicted yet: "+message)
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/noderota/noderota/internal/gracefuldrain/hold"
 	"github.com/noderota/noderota/internal/gracefuldrain/notice"
+	"github.com/noderota/noderota/internal/moment"
 	"github.com/noderota/noderota/internal/rollout"
 	"github.com/noderota/noderota/internal/surge"
 )
@@ -34,7 +35,7 @@ func (j Judge) awaitReplacement(ctx context.Context, pod *corev1.Pod) (missing s
 		if possible, err := j.canBeReplaced(ctx, pod); err != nil || !possible {
 			return "", err
 		}
-		if pod, err = hold.Annotate(ctx, j.Client, pod, evictionAnnotation, hold.Stamp(now.Add(j.SurgeTimeout))); err != nil {
+		if pod, err = hold.Annotate(ctx, j.Client, pod, evictionAnnotation, moment.Stamp(now.Add(j.SurgeTimeout))); err != nil {
 			return "", err
 		}
 	}

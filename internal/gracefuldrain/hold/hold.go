@@ -19,6 +19,7 @@ import (
 	"github.com/noderota/noderota/internal/gracefuldrain/coverage"
 	"github.com/noderota/noderota/internal/gracefuldrain/notice"
 	"github.com/noderota/noderota/internal/isolation"
+	"github.com/noderota/noderota/internal/moment"
 )
 
 // backstop is how long after its deadline the kubelet stops a pod that no replica has removed.
@@ -69,7 +70,7 @@ func (h Holder) Isolate(ctx context.Context, pod *corev1.Pod, order Order) (time
 	}
 	deadline, err := h.write(ctx, pod, record, order)
 	if err == nil {
-		h.Board.Tell(pod, notice.Isolated, fmt.Sprintf("Taken out of its Services for its %s; it keeps running until %s", order.Cause, Stamp(deadline)))
+		h.Board.Tell(pod, notice.Isolated, fmt.Sprintf("Taken out of its Services for its %s; it keeps running until %s", order.Cause, moment.Stamp(deadline)))
 	}
 	return deadline, err
 }
@@ -83,9 +84,6 @@ func (h Holder) Shorten(ctx context.Context, pod *corev1.Pod, record isolation.R
 	}
 	return err
 }
-
-// Stamp shows a time in a message.
-func Stamp(t time.Time) string { return t.UTC().Format(time.RFC3339) }
 
 func checkBudgets(budgets []budget.Budget, pod *corev1.Pod, cause isolation.Cause) error {
 	switch {
