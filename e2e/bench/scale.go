@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"slices"
 	"time"
 
@@ -134,7 +135,7 @@ func (s largeSite) countTurns(ctx context.Context, first, last *fleet.Agent) ([]
 func (s largeSite) checkReaders() error {
 	for i, agent := range s.fleet.Agents() {
 		for _, r := range agent.Requests() {
-			unfiltered := r.Method == "GET" && r.Query.Get("fieldSelector") == "" && r.Query.Get("labelSelector") == ""
+			unfiltered := r.Method == http.MethodGet && r.Query.Get("fieldSelector") == "" && r.Query.Get("labelSelector") == ""
 			if unfiltered && (r.Path == "/api/v1/pods" || r.Path == "/api/v1/nodes" && i >= fewestNodes) {
 				return fmt.Errorf("the agent of %s sent %s", agent.Name, r)
 			}

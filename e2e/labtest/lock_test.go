@@ -3,6 +3,7 @@ package labtest
 import (
 	"encoding/json"
 	"fmt"
+	"net/http"
 	"testing"
 	"time"
 
@@ -207,7 +208,7 @@ func TestWaiterWithADeadAgentIsPassedOver(t *testing.T) {
 	r.loseNode("a")
 	r.agent("b").Intercept(func(request lab.Request) int {
 		// It never gets to claim the next place, so the place is given to it.
-		if request.Method == "PUT" {
+		if request.Method == http.MethodPut {
 			return lab.Refuse
 		}
 		return 0

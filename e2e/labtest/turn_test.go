@@ -3,6 +3,7 @@ package labtest
 import (
 	"fmt"
 	"maps"
+	"net/http"
 	"slices"
 	"strings"
 	"testing"
@@ -266,7 +267,7 @@ func TestGitOpsSyncInMidTurnMeetsNoDrift_C15(t *testing.T) {
 		t.Errorf("the objects changed from\n%v\nto\n%v", before, after)
 	}
 	for _, request := range r.fleet.Requests() {
-		if request.Code == 403 || request.Method != "GET" && strings.HasPrefix(request.Path, "/apis/apps/") {
+		if request.Code == 403 || request.Method != http.MethodGet && strings.HasPrefix(request.Path, "/apis/apps/") {
 			t.Errorf("%s was answered with %d", request, request.Code)
 		}
 	}
@@ -289,7 +290,7 @@ func TestDryRunReportsAndWritesNothing(t *testing.T) {
 	r.awaitBlocked("b", "blocking-pod", "backup")
 	r.expectUncordonedSoFar("a", "b")
 	for _, request := range r.fleet.Requests() {
-		if request.Method != "GET" {
+		if request.Method != http.MethodGet {
 			t.Errorf("a dry run sent %s", request)
 		}
 	}
