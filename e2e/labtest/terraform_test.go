@@ -46,8 +46,11 @@ func (l *testLab) newTerraformRoot() *terraformRoot {
 	program, kubeconfig := filepath.Join(odd, "noderota"), filepath.Join(odd, "kubeconfig")
 	l.must(os.Symlink(l.Kubeconfig, kubeconfig))
 	root := &terraformRoot{l: l, dir: dir, vars: []string{"-var=noderota=" + program, "-var=kubeconfig=" + kubeconfig}}
+	build := exec.CommandContext(l.ctx, "go", "build", "-ldflags=-s -w", "-o", program, "../../cmd/noderota")
+	// The race detector's cgo would make this a build of its own, from nothing.
+	build.Env = append(os.Environ(), "CGO_ENABLED=0")
 	for _, command := range []*exec.Cmd{
-		exec.CommandContext(l.ctx, "go", "build", "-o", program, "../../cmd/noderota"),
+		build,
 		terraformCommand(l.t, "tofu", "-chdir="+dir, "init", "-no-color"),
 	} {
 		if output, err := command.CombinedOutput(); err != nil {

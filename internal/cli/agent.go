@@ -47,6 +47,7 @@ func newAgentCommand(process Process) *cobra.Command {
 		for _, warning := range warnings {
 			log.Warn(warning)
 		}
+		footprint.CollectEarly()
 		footprint.ShedStartUpPages()
 		options := agent.Options{Config: settings, Client: cluster.client, Host: machine, Log: log, Listener: listener}
 		if err := agent.Run(command.Context(), options); err != nil {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 	"time"
+	"unique"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -34,7 +35,13 @@ func Summarize(n *corev1.Node) Summary {
 	if _, out := n.Labels[PhaseLabel]; err != nil && out {
 		record.Phase = turn.Failed
 	}
-	return SummarizeWith(n, record)
+	s := SummarizeWith(n, record)
+	// Thousands of summaries are kept at once, and most labels are the same on all of them.
+	s.Labels = make(map[string]string, len(n.Labels))
+	for key, value := range n.Labels {
+		s.Labels[unique.Make(key).Value()] = unique.Make(value).Value()
+	}
+	return s
 }
 
 // SummarizeWith is Summarize for a Node whose record has been read.
