@@ -98,7 +98,7 @@ func TestRetireRefusesBadRequestsAndChangesNothing(t *testing.T) {
 		"--min-nodes: it counts":        {"-l", "group=old", "--min-nodes=2"},
 		"--timeout: it must be":         {"-l", "group=old", "--timeout=-1s"},
 		"--quorum":                      {"-l", "group=old", "--quorum=web"},
-		"no agents are installed":       {"-l", "group=old", "--prepull"},
+		"no agents are running":         {"-l", "group=old", "--prepull"},
 	} {
 		l.runCLI(append([]string{"drain", "--kubeconfig", kubeconfig}, args...)...).retireExpect(2, want)
 	}

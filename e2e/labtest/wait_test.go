@@ -12,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/noderota/noderota/e2e/lab"
 )
@@ -263,7 +264,9 @@ func TestWaitDoesNotWaitForADaemonSetsPodOnADeadNode(t *testing.T) {
 	l.stopNode("b")
 	run := l.startCLI("wait", "ds/logs")
 	l.eventually("the DaemonSet gives up the node", func() bool {
-		set, err := l.Client.AppsV1().DaemonSets("default").Get(l.ctx, "logs", metav1.GetOptions{})
+		// Its controller does not count again for a taint alone.
+		nudge := fmt.Appendf(nil, `{"metadata":{"annotations":{"nudge":"%d"}}}`, time.Now().UnixNano())
+		set, err := l.Client.AppsV1().DaemonSets("default").Patch(l.ctx, "logs", types.MergePatchType, nudge, metav1.PatchOptions{})
 		return err == nil && set.Status.DesiredNumberScheduled == 1
 	})
 	run.endsWith(0)
