@@ -44,12 +44,8 @@ type ask struct {
 
 func startReferee(f *Fleet, settings config.Agent) (*referee, error) {
 	r := &referee{fleet: f, settings: settings, nodes: map[string]*watched{}}
-	_, informer := cache.NewInformerWithOptions(cache.InformerOptions{
-		ListerWatcher: cache.NewListWatchFromClient(f.lab.Client.CoreV1().RESTClient(), "nodes", "", fields.Everything()),
-		ObjectType:    &corev1.Node{},
-		Handler:       r,
-	})
-	f.running.Go(func() { informer.RunWithContext(f.ctx) })
+	source := cache.NewListWatchFromClient(f.lab.Client.CoreV1().RESTClient(), "nodes", "", fields.Everything())
+	f.running.Go(func() { cache.NewReflector(source, &corev1.Node{}, r, 0).RunWithContext(f.ctx) })
 	return r, r.catchUp()
 }
 
@@ -80,19 +76,41 @@ func version(node *corev1.Node) uint64 {
 	return number
 }
 
-func (r *referee) OnAdd(object any, _ bool) { r.OnUpdate(nil, object) }
+func (r *referee) Add(object any) error { return r.Update(object) }
 
-func (r *referee) OnDelete(object any) {
-	name, _ := cache.DeletionHandlingObjectToName(object)
+func (r *referee) Update(object any) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	delete(r.nodes, name.Name)
+	r.see(object.(*corev1.Node))
+	r.judgeCount()
+	return nil
 }
 
-func (r *referee) OnUpdate(_, object any) {
-	node := object.(*corev1.Node)
+func (r *referee) Delete(object any) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	delete(r.nodes, object.(*corev1.Node).Name)
+	return nil
+}
+
+// Replace takes a listing, as after a restart of the API server. It shows one moment, so it is counted as a whole.
+func (r *referee) Replace(objects []any, _ string) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	listed := map[string]*watched{}
+	for _, object := range objects {
+		node := object.(*corev1.Node)
+		r.see(node)
+		listed[node.Name] = r.nodes[node.Name]
+	}
+	r.nodes = listed
+	r.judgeCount()
+	return nil
+}
+
+func (r *referee) Resync() error { return nil }
+
+func (r *referee) see(node *corev1.Node) {
 	r.history = append(r.history, node)
 	w := r.nodes[node.Name]
 	if w == nil {
@@ -109,7 +127,6 @@ func (r *referee) OnUpdate(_, object any) {
 	} else {
 		r.judgeReturn(w, old)
 	}
-	r.judgeCount()
 }
 
 // noteBoot answers the ask once the host has booted and the Node is Ready with that boot.
