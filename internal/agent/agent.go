@@ -3,7 +3,6 @@ package agent
 import (
 	"context"
 	"errors"
-	"fmt"
 	"hash/fnv"
 	"math"
 	"time"
@@ -171,5 +170,5 @@ func blockOf(err error) turn.Block {
 	if s, ok := errors.AsType[stuck](err); ok {
 		return s.Block
 	}
-	return turn.Block{Gate: turn.GateAPI, Reason: fmt.Sprint("a request to the API server failed: ", err)}
+	return turn.Block{Gate: turn.GateAPI, Reason: "a request to the API server failed: " + kube.Cause(err)}
 }

@@ -29,7 +29,7 @@ func (p *pass) prepare(ctx context.Context) (progress, error) {
 	if errors.Is(p.decoded.lockErr, lock.ErrMissing) {
 		return p.rebuildLock(ctx)
 	}
-	if p.decoded.lockErr != nil {
+	if !p.hasLock() {
 		return settled, nil
 	}
 	p.start.sawLock, p.start.lostLockAt = true, time.Time{}

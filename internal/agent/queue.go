@@ -63,7 +63,7 @@ func (p *pass) mayClaim(wantsTurn bool) bool {
 // serveQueue is the duty of a node that does not want the next place: to pass it on,
 // and where nobody waits, to look after a holder that has gone silent.
 func (p *pass) serveQueue(ctx context.Context) (progress, error) {
-	if p.decoded.lockErr != nil {
+	if !p.hasLock() {
 		return settled, nil
 	}
 	p.nextUnchangedSince()

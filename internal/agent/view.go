@@ -89,6 +89,9 @@ func (p *pass) self() *corev1.Node   { return p.decoded.self }
 func (p *pass) record() *turn.Record { return &p.decoded.record }
 func (p *pass) lock() *lock.State    { return &p.decoded.lock }
 
+// hasLock tells whether there is a lock that this release can read.
+func (p *pass) hasLock() bool { return p.decoded.lockErr == nil }
+
 // place is this node's entry in the lock. One of an earlier Node of the same name, or of a drain, is not ours.
 func (p *pass) place() (lock.Holder, bool) {
 	h, found := p.lock().Holder(p.name())

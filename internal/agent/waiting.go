@@ -87,14 +87,14 @@ func (p *pass) contend(ctx context.Context) (progress, error) {
 	isNext := p.lock().Next.Node == p.name()
 	err := p.editNode(ctx, func(d *node.Draft) {
 		p.markWaiting(d, turn.Block{})
-		if !isNext && p.decoded.lockErr == nil {
+		if !isNext && p.hasLock() {
 			d.Record.Blocked = turn.Block{}
 		}
 	})
 	switch {
 	case err != nil:
 		return settled, err
-	case p.decoded.lockErr != nil:
+	case !p.hasLock():
 		return settled, p.announce(ctx, p.queueBlock())
 	case slices.Contains(p.lock().Absent, p.name()):
 		return again, p.editLock(ctx, func(s *lock.State) { s.Present(p.name()) })
@@ -105,7 +105,7 @@ func (p *pass) contend(ctx context.Context) (progress, error) {
 	}
 	// The holder's name would make a new series and a new log line on every waiting node at every turn.
 	cause := p.queueBlock()
-	if p.decoded.lockErr == nil && (cause.Gate == turn.GateLock || !cause.Holds()) {
+	if cause.Gate == turn.GateLock || !cause.Holds() {
 		cause = turn.Block{Gate: turn.GateQueue, Reason: "other nodes are ahead in the queue"}
 	}
 	p.show(cause)

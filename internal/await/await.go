@@ -83,7 +83,7 @@ func describeUnread(err error) string {
 	if errors.Is(err, kube.ErrLoading) {
 		return "no answer from the API server yet"
 	}
-	return "cannot be read: " + progress.Fault(err)
+	return "cannot be read: " + kube.Cause(err)
 }
 
 func nextLook(states []State, now time.Time) time.Duration {

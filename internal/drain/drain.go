@@ -102,7 +102,7 @@ func Start(ctx context.Context, client kubernetes.Interface, clock clock.Passive
 func (d *Drain) Pass(ctx context.Context, guard Guard) Progress {
 	p := &pass{Drain: d, guard: guard, now: d.clock.Now()}
 	if err := p.run(ctx); err != nil {
-		p.hold(nil, Unreachable, fmt.Sprintf("cannot read the pods of %s: %s", d.options.Node, causeOf(err)))
+		p.hold(nil, Unreachable, fmt.Sprintf("cannot read the pods of %s: %s", d.options.Node, kube.Cause(err)))
 		p.retryAt(p.now.Add(recheckDelay))
 	}
 	d.budgets.Sweep()

@@ -1,9 +1,6 @@
 package drain
 
 import (
-	"errors"
-	"net"
-	"net/url"
 	"strings"
 	"time"
 
@@ -12,6 +9,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/noderota/noderota/internal/isolation"
+	"github.com/noderota/noderota/internal/kube"
 )
 
 const (
@@ -48,7 +46,7 @@ type refusal struct {
 }
 
 func nextRefusal(last *refusal, err error, now time.Time) *refusal {
-	next := &refusal{kind: kindOf(err), message: causeOf(err), backoff: firstBackoff}
+	next := &refusal{kind: kindOf(err), message: kube.Cause(err), backoff: firstBackoff}
 	if cause, found := apierrors.StatusCause(err, policyv1.DisruptionBudgetCause); found {
 		next.backoff = firstBudgetBackoff
 		if rest, named := strings.CutPrefix(cause.Message, "The disruption budget "); named {
@@ -91,15 +89,4 @@ func (r *refusal) mayBeBudget() bool {
 
 func (r *refusal) mayHaveIsolated() bool {
 	return r.kind == tooManyRequests || r.kind == unanswered || r.kind == outage
-}
-
-// causeOf drops the URL and the ports, which differ from one try to the next.
-func causeOf(err error) string {
-	if operation, ok := errors.AsType[*net.OpError](err); ok {
-		return "the API server does not answer: " + operation.Err.Error()
-	}
-	if request, ok := errors.AsType[*url.Error](err); ok {
-		return "the API server does not answer: " + request.Err.Error()
-	}
-	return err.Error()
 }

@@ -2,11 +2,7 @@ package drain
 
 import (
 	"errors"
-	"fmt"
-	"net"
-	"net/url"
 	"slices"
-	"syscall"
 	"testing"
 	"time"
 
@@ -55,16 +51,6 @@ func TestRefusalsBackOffAndOnlyLastingOnesFail(t *testing.T) {
 		if fails := last.lasting >= maxLastingRefusals; !slices.Equal(seconds, c.seconds) || fails != c.fails {
 			t.Errorf("%s: waits %v, fails %t", name, seconds, fails)
 		}
-	}
-}
-
-func TestCauseOfAnOutageStaysTheSame(t *testing.T) {
-	from := func(port int) string {
-		reset := &net.OpError{Op: "read", Source: &net.TCPAddr{Port: port}, Err: syscall.ECONNRESET}
-		return causeOf(&url.Error{Op: "Post", URL: fmt.Sprint("https://api/?timeout=", port), Err: reset})
-	}
-	if want := "the API server does not answer: connection reset by peer"; from(1) != want || from(2) != want {
-		t.Errorf("got %q and %q", from(1), from(2))
 	}
 }
 

@@ -189,7 +189,7 @@ func (p *pass) failSurge(pod *corev1.Pod, reason string) {
 
 // holdForError keeps the pod: one that may need a replacement does not go without.
 func (p *pass) holdForError(pod *corev1.Pod, err error) bool {
-	p.hold(pod, Unreachable, "cannot be surged: "+causeOf(err))
+	p.hold(pod, Unreachable, "cannot be surged: "+kube.Cause(err))
 	p.retryAt(p.now.Add(2 * time.Second))
 	return true
 }

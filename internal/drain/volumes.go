@@ -59,7 +59,7 @@ func (p *pass) waitForVolumes(ctx context.Context, staying []*corev1.Pod) (waiti
 	nodes, err := w.node.Get(p.options.Node).Await(ctx)
 	switch {
 	case err != nil:
-		p.hold(nil, Unreachable, "cannot read the node's volumes: "+causeOf(err))
+		p.hold(nil, Unreachable, "cannot read the node's volumes: "+kube.Cause(err))
 	case len(nodes) == 0 || (nodes[0].idle == 0 && len(nodes[0].attached) <= countClaims(staying)):
 		w.over = true
 		return false

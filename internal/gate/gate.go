@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/noderota/noderota/internal/alerts"
+	"github.com/noderota/noderota/internal/kube"
 	"github.com/noderota/noderota/internal/lock"
 	"github.com/noderota/noderota/internal/moment"
 	"github.com/noderota/noderota/internal/node"
@@ -102,7 +103,7 @@ func closed(scope Scope, gate turn.Gate, subject, reason string) Verdict {
 
 // Unreadable is the verdict of a gate whose source failed.
 func Unreadable(gate turn.Gate, what string, err error) Verdict {
-	return closed(Everyone, gate, "", fmt.Sprintf("cannot read %s: %v", what, err))
+	return closed(Everyone, gate, "", fmt.Sprintf("cannot read %s: %s", what, kube.Cause(err)))
 }
 
 // List names a few and counts the rest, so that a reason fits an Event.

@@ -82,14 +82,16 @@ func (c Client) Read(ctx context.Context) (State, *coordinationv1.Lease, error) 
 // So what change checked still holds when the write lands. It creates the Lease if that is absent.
 func (c Client) Update(ctx context.Context, change func(*State) error) error {
 	backoff := wait.Backoff{Duration: 10 * time.Millisecond, Factor: 1.5, Jitter: 1, Steps: 12}
-	var refusal error
-	err := retry.OnError(backoff, kube.LostRace, func() error {
+	refused := false
+	lostRace := func(err error) bool { return !refused && kube.LostRace(err) }
+	return retry.OnError(backoff, lostRace, func() error {
 		state, old, err := c.Read(ctx)
 		if err != nil {
 			return err
 		}
-		if refusal = change(&state); refusal != nil {
-			return nil
+		if err := change(&state); err != nil {
+			refused = true
+			return err
 		}
 		changed, err := WithState(old, c.Where, state)
 		if err != nil || (old != nil && old.Annotations[Annotation] == changed.Annotations[Annotation]) {
@@ -98,8 +100,4 @@ func (c Client) Update(ctx context.Context, change func(*State) error) error {
 		_, err = c.Swap(ctx, old, changed)
 		return err
 	})
-	if err != nil {
-		return err
-	}
-	return refusal
 }

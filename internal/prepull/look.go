@@ -10,7 +10,6 @@ import (
 
 	"github.com/noderota/noderota/internal/kube"
 	"github.com/noderota/noderota/internal/node"
-	"github.com/noderota/noderota/internal/progress"
 	"github.com/noderota/noderota/internal/rollout"
 )
 
@@ -65,7 +64,7 @@ func (r *run) look(result *Result) (over bool) {
 		return r.settle(result, sites, coverages)
 	}
 	if !errors.Is(err, kube.ErrLoading) {
-		result.Problem = "the cluster cannot be read: " + progress.Fault(err)
+		result.Problem = "the cluster cannot be read: " + kube.Cause(err)
 		r.View.Show(result.rows())
 	}
 	return false

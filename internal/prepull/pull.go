@@ -128,7 +128,7 @@ func (r *run) carryOut(ctx context.Context, result *Result) error {
 		return err
 	})
 	if err != nil {
-		return fmt.Errorf("listing the nodes: %s", progress.Fault(err))
+		return fmt.Errorf("listing the nodes: %s", kube.Cause(err))
 	}
 	for _, p := range r.pullers {
 		if !slices.ContainsFunc(sites, func(s site) bool { return s.whyNot(p) == "" }) {

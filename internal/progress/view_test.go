@@ -1,9 +1,7 @@
 package progress
 
 import (
-	"errors"
 	"fmt"
-	"net/url"
 	"regexp"
 	"slices"
 	"strconv"
@@ -70,11 +68,4 @@ func TestAShortTerminalDropsFinishedRowsFirst(t *testing.T) {
 	}
 	view.Show(append(rows, Row{Text: "stuck", Tone: Bad}))
 	expectLines(t, out, "head", "\x1b[31mstuck\x1b[0m", "… and 100 more")
-}
-
-func TestFaultLeavesOutTheURL(t *testing.T) {
-	err := fmt.Errorf("reading: %w", &url.Error{Op: "Get", URL: "/pods?timeoutSeconds=412", Err: errors.New("connection refused")})
-	if got := Fault(err); got != "connection refused" {
-		t.Errorf("got %q", got)
-	}
 }

@@ -84,7 +84,7 @@ func (f *Facts) refresh(nodes *kube.Mirror[Sighting], leases *kube.Mirror[*coord
 // NoteOutage marks the report as old, if there is an outage.
 func (r *Report) NoteOutage(outage error) {
 	if outage != nil {
-		r.Warnings = append(r.Warnings, "this may be out of date: "+progress.Fault(outage))
+		r.Warnings = append(r.Warnings, "this may be out of date: "+kube.Cause(outage))
 	}
 }
 

@@ -10,9 +10,9 @@ import (
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 
 	"github.com/noderota/noderota/internal/gate"
+	"github.com/noderota/noderota/internal/kube"
 	"github.com/noderota/noderota/internal/lock"
 	"github.com/noderota/noderota/internal/node"
-	"github.com/noderota/noderota/internal/progress"
 	"github.com/noderota/noderota/internal/status"
 	"github.com/noderota/noderota/internal/turn"
 )
@@ -112,7 +112,7 @@ func editEach(ctx context.Context, nodes corev1client.NodeInterface, targets []s
 				return nil
 			})
 			if err != nil {
-				result.Outcome, result.Detail = Failed, progress.Fault(err)
+				result.Outcome, result.Detail = Failed, kube.Cause(err)
 			}
 			return nil
 		})
