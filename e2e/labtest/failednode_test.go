@@ -46,7 +46,7 @@ func TestNodeThatDoesNotComeBackHaltsTheRoll_C2(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			r := newLab(t, "a", "b", "c").installAgents(fleet.Options{Args: []string{"--max-unready-nodes=1"}})
+			r := newLab(t, "a", "b", "c").installAgents(fleet.Options{})
 			r.addAgent("a", "--lock-ttl=2s")
 			r.addAgent("b")
 			r.addAgent("c")
