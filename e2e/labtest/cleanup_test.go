@@ -21,7 +21,7 @@ func TestCleanupGivesNodesBackButWaitsForOneThatMayGoDown(t *testing.T) {
 	r.agent("a").SetHabits(fleet.Habits{Reaction: fleet.Ignores})
 	r.holdDrain("db", "b")
 	r.makeDue("a", "b", "c")
-	r.awaitPhase("a", "rebooting")
+	r.eventually("a is asked to reboot", func() bool { return r.agent("a").Asks() > 0 })
 	r.awaitPhase("b", "draining")
 	r.eventually("c has its taint", func() bool { return len(r.getNode("c").Spec.Taints) > 0 })
 	for _, name := range []string{"a", "b", "c"} {

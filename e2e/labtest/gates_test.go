@@ -43,7 +43,7 @@ func TestWindowThatClosesRollsTheTurnBack_C18(t *testing.T) {
 	r.addAgent("b")
 	zone, local := zoneAtHour(12)
 	// A window that ends before it starts wraps midnight, so this one is closed for a few seconds a day.
-	closes, opens := local.Add(5*time.Second), local.Add(10*time.Second).Truncate(time.Second)
+	closes, opens := local.Add(10*time.Second), local.Add(16*time.Second).Truncate(time.Second)
 	r.addAgent("a", "--time-zone="+zone, "--end-time="+closes.Format(time.TimeOnly), "--start-time="+opens.Format(time.TimeOnly))
 	r.makeDue("a")
 	r.awaitEvent("a", "RolledBack: ", "window")
