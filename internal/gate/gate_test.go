@@ -84,10 +84,13 @@ func TestCheck(t *testing.T) {
 		"a full lock names its holder":               {"", func(s *scene) { s.holds("b", "") }, turn.GateLock, Everyone, "held by b"},
 		"a node that the lock has lost is still out": {"", func(s *scene) { s.nodes[1].Phase = turn.Draining }, turn.GateLock, Everyone, "held by b"},
 		"a failed node halts at any concurrency":     {two, func(s *scene) { s.holds("b", "silent") }, turn.GateFailedNodes, Everyone, "unlock b"},
-		"an allowed failed node takes no place":      {"--max-failed-nodes=1", func(s *scene) { s.holds("b", "silent"); s.nodes[1].Ready = false }, "", 0, ""},
-		"an unlocked dead node stops nobody":         {"", func(s *scene) { n := &s.nodes[1]; n.Phase, n.Unlocked, n.Ready = turn.Failed, true, false }, "", 0, ""},
-		"a pause that has run out is over":           {"", func(s *scene) { s.lock.Pause = lock.Pause{Since: noon.Add(-time.Hour), Until: noon} }, "", 0, ""},
-		"kured's lock holds at any concurrency":      {two, func(s *scene) { s.kured = `{"nodeID":"manual"}` }, turn.GateKuredLock, Everyone, "manual"},
+		"so does one that is not written off yet": {two, func(s *scene) {
+			s.lock.Put(lock.Holder{Node: "b", Kind: lock.Reboot, Deadline: noon})
+		}, turn.GateLock, Everyone, "overdue"},
+		"an allowed failed node takes no place": {"--max-failed-nodes=1", func(s *scene) { s.holds("b", "silent"); s.nodes[1].Ready = false }, "", 0, ""},
+		"an unlocked dead node stops nobody":    {"", func(s *scene) { n := &s.nodes[1]; n.Phase, n.Unlocked, n.Ready = turn.Failed, true, false }, "", 0, ""},
+		"a pause that has run out is over":      {"", func(s *scene) { s.lock.Pause = lock.Pause{Since: noon.Add(-time.Hour), Until: noon} }, "", 0, ""},
+		"kured's lock holds at any concurrency": {two, func(s *scene) { s.kured = `{"nodeID":"manual"}` }, turn.GateKuredLock, Everyone, "manual"},
 
 		"a small cluster allows no unready node":  {"", func(s *scene) { s.nodes[2].Ready = false }, turn.GateNodeHealth, Everyone, "node c is NotReady"},
 		"others' cordons do not count by default": {"", func(s *scene) { s.nodes[2].Cordoned = true }, "", 0, ""},

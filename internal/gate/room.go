@@ -49,9 +49,17 @@ func Room(c Case, nodes []node.Summary) Verdict {
 		return verdict
 	}
 	var busy []string
+	failed := len(c.Lock.Failed())
 	for _, h := range c.Lock.Holders {
-		if h.Node != c.Self.Name && h.Failure == "" {
-			busy = append(busy, h.Node)
+		if h.Node == c.Self.Name || h.Failure != "" {
+			continue
+		}
+		busy = append(busy, h.Node)
+		// It takes a while to write a holder off. No node may slip out meanwhile.
+		if trouble := h.Trouble(c.Now); trouble != "" && h.Kind == lock.Reboot {
+			if failed++; failed > c.Settings.MaxFailedNodes {
+				return closed(Everyone, turn.GateLock, h.Node, "node "+h.Node+" holds the lock and is overdue: "+trouble)
+			}
 		}
 	}
 	for _, n := range nodes {
