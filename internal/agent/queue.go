@@ -100,8 +100,7 @@ func (p *pass) lead(ctx context.Context) (progress, error) {
 	verdict := p.heed(gate.Check(ctx, c, sources{p, Watched}))
 	rival, fits := gate.Choose(c, nodes)
 	next := p.lock().Next
-	// A node that was chosen over another does not yield again, or two views that lag could pass the place for ever.
-	outranked := next.Passes == 0 && fits && rival.QueuedSince.Before(p.record().Queue.Since)
+	outranked := next.Yields() && fits && rival.QueuedSince.Before(p.record().Queue.Since)
 	switch {
 	case verdict.Open && outranked:
 		return again, p.handOver(ctx, rival.Name, nodes)

@@ -41,6 +41,10 @@ func (n Next) Lapse() time.Duration {
 	return nextLapse
 }
 
+// Yields tells whether the next node still lets one that has waited longer go first.
+// One that was chosen over another does not, or two views that lag could pass the place for ever.
+func (n Next) Yields() bool { return n.Passes == 0 }
+
 // Claim takes the next place, which must be empty, only watched, or lapsed.
 func (s *State) Claim(name string, now time.Time, watching bool) {
 	claim := Next{Node: name, Since: now, Renewed: now, Watching: watching}

@@ -166,7 +166,7 @@ func (p *planner) rank(n node.Summary) int {
 		return 5
 	case p.Retire || p.lock.Holds(n.Name):
 		return 0
-	case p.lock.Next.Node == n.Name && n.Phase == turn.Waiting:
+	case p.lock.Next.Node == n.Name && !p.lock.Next.Yields() && n.Phase == turn.Waiting:
 		return 1
 	case n.Contends():
 		return 2

@@ -126,14 +126,14 @@ func (r *Report) describeLock(facts Facts, state lock.State, settings lock.Setti
 	}
 }
 
-// queueOf puts the node that has the next place first.
+// queueOf goes by seniority, as the next node will unless it no longer yields.
 func queueOf(nodes []Sighting, state lock.State) (queue []string) {
 	summaries := make([]node.Summary, len(nodes))
 	for i, sighting := range nodes {
 		summaries[i] = sighting.Summary
 	}
 	for _, contender := range state.Contenders(summaries) {
-		if contender.Name == state.Next.Node {
+		if contender.Name == state.Next.Node && !state.Next.Yields() {
 			queue = slices.Insert(queue, 0, contender.Name)
 		} else {
 			queue = append(queue, contender.Name)

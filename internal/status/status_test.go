@@ -74,7 +74,7 @@ func expectTexts(t *testing.T, output string, texts ...string) {
 
 func TestASmallClusterIsShownWhole(t *testing.T) {
 	held := turn.Block{Gate: turn.GateDrain, Subject: "shop/db-0", Reason: "pod shop/db-0 is held by budget shop/db"}
-	facts := factsOf(t, lock.State{Holders: []lock.Holder{{Node: "node-2"}}, Next: lock.Next{Node: "node-3"}}, []Sighting{
+	facts := factsOf(t, lock.State{Holders: []lock.Holder{{Node: "node-2"}}, Next: lock.Next{Node: "node-3", Passes: 1}}, []Sighting{
 		sight("node-1", turn.Record{}),
 		sight("node-2", turn.Record{Phase: turn.Draining, Since: ago(12), Blocked: held}),
 		sight("node-3", waiting(20)),
@@ -186,5 +186,14 @@ func BenchmarkFiveThousandNodes(b *testing.B) {
 	facts := largeCluster(b)
 	for b.Loop() {
 		Build(facts, now, Choice{}).Rows(true)
+	}
+}
+
+func TestANextNodeThatWillYieldIsNotShownFirst(t *testing.T) {
+	nodes := []Sighting{sight("new", waiting(1)), sight("old", waiting(9))}
+	for passes, want := range []string{"old", "new"} {
+		if got := queueOf(nodes, lock.State{Next: lock.Next{Node: "new", Passes: passes}}); len(got) != 2 || got[0] != want {
+			t.Errorf("after %d passes the queue is %v, want %s first", passes, got, want)
+		}
 	}
 }
