@@ -18,7 +18,6 @@ const idleRebuildDelay = 10 * time.Second
 
 // startUp is the work that an agent does once.
 type startUp struct {
-	settings              string
 	published, inherited  bool
 	sawLock               bool
 	lostLockAt, inheritAt time.Time

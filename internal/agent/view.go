@@ -159,13 +159,12 @@ func (p *pass) writeLock(ctx context.Context, state lock.State) error {
 	if err != nil {
 		return err
 	}
-	if p.start.settings == "" {
-		if p.start.settings, err = p.settings.Encode(); err != nil {
+	if !p.start.published || changed.Annotations[lock.SettingsAnnotation] == "" {
+		settings, err := p.settings.Encode()
+		if err != nil {
 			return err
 		}
-	}
-	if !p.start.published || changed.Annotations[lock.SettingsAnnotation] == "" {
-		metav1.SetMetaDataAnnotation(&changed.ObjectMeta, lock.SettingsAnnotation, p.start.settings)
+		metav1.SetMetaDataAnnotation(&changed.ObjectMeta, lock.SettingsAnnotation, settings)
 	}
 	written, err := p.lease.Swap(ctx, p.decoded.lease, changed)
 	if err != nil {

@@ -105,11 +105,16 @@ func Leaving(n *corev1.Node) string {
 		return "the node is being deleted"
 	}
 	for _, taint := range n.Spec.Taints {
-		if taint.Key == autoscalerRemoving || taint.Key == karpenterRemoving {
+		if IsRemovalTaint(taint) {
 			return "an autoscaler is removing the node (taint " + taint.Key + ")"
 		}
 	}
 	return ""
+}
+
+// IsRemovalTaint knows the taints by which autoscalers mark a node that they are removing.
+func IsRemovalTaint(taint corev1.Taint) bool {
+	return taint.Key == autoscalerRemoving || taint.Key == karpenterRemoving
 }
 
 // switchedOn takes any value but "false" as yes, since each switch makes noderota do less.

@@ -16,6 +16,7 @@ import (
 	"github.com/noderota/noderota/internal/isolation"
 	"github.com/noderota/noderota/internal/kube"
 	"github.com/noderota/noderota/internal/moment"
+	"github.com/noderota/noderota/internal/node"
 	"github.com/noderota/noderota/internal/rollout"
 	"github.com/noderota/noderota/internal/surge"
 )
@@ -115,10 +116,8 @@ func (j Judge) needFor(ctx context.Context, replica *corev1.Pod) (string, error)
 }
 
 // isBeingDrained knows the autoscalers, which taint a node and do not cordon it.
-func isBeingDrained(node *corev1.Node) bool {
-	return node.Spec.Unschedulable || slices.ContainsFunc(node.Spec.Taints, func(taint corev1.Taint) bool {
-		return taint.Key == "ToBeDeletedByClusterAutoscaler" || taint.Key == "karpenter.sh/disrupted"
-	})
+func isBeingDrained(n *corev1.Node) bool {
+	return n.Spec.Unschedulable || slices.ContainsFunc(n.Spec.Taints, node.IsRemovalTaint)
 }
 
 // hasYetToLeave is true of a covered pod that a drain would remove.
