@@ -54,7 +54,7 @@ bench: ## Measure speed and size; PEER=path/to/kured runs the same work on kured
 	go run ./e2e/bench
 
 soak: ## Run the fault simulation 100,000 times
-	SIM_RUNS=100000 go test -count=1 -timeout=0 ./internal/sim
+	SIM_RUNS=100000 go test -count=1 -timeout=0 ./e2e/sim
 
 image: ## Build IMAGE for PLATFORMS with Docker or buildah; PUSH=1 pushes it
 	hack/image.sh '$(IMAGE)' '$(PLATFORMS)' '$(VERSION)'
@@ -63,7 +63,7 @@ manifests: ## Render deploy/ from the chart
 	hack/manifests.sh
 
 docs: ## Generate the settings page from the flags
-	go test ./internal/config -run TestSettingsPage -update
+	go test ./internal/cli/config -run TestSettingsPage -update
 
 check-generated: ## Fail if deploy/ or go.mod is out of date
 	hack/manifests.sh --check

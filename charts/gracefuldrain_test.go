@@ -10,7 +10,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	policyv1 "k8s.io/api/policy/v1"
 
-	"github.com/noderota/noderota/internal/isolation"
+	"github.com/noderota/noderota/internal/cluster/pod/isolation"
 )
 
 const webhook = "noderota-graceful-drain"

@@ -15,9 +15,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/noderota/noderota/e2e/cluster"
-	"github.com/noderota/noderota/internal/isolation"
-	"github.com/noderota/noderota/internal/rollout"
-	"github.com/noderota/noderota/internal/surge"
+	"github.com/noderota/noderota/internal/cluster/pod/isolation"
+	"github.com/noderota/noderota/internal/cluster/workload"
+	"github.com/noderota/noderota/internal/drain/surge"
 )
 
 const (
@@ -121,7 +121,7 @@ func (a servedApps) settle(t *testing.T) {
 		pods := a.pods(t, "")
 		odd := slices.ContainsFunc(pods, func(pod corev1.Pod) bool {
 			_, isolated := isolation.Deadline(&pod)
-			return isolated || surge.IsReleased(&pod) || !rollout.IsReady(&pod)
+			return isolated || surge.IsReleased(&pod) || !workload.IsReady(&pod)
 		})
 		if odd || len(pods) != 3 {
 			return errors.New(shared.Kubectl(t, "get", "pods", "-n", a.namespace, "--show-labels"))
@@ -158,7 +158,7 @@ func killWebhookReplica(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	i := slices.IndexFunc(list.Items, func(pod corev1.Pod) bool { return pod.DeletionTimestamp == nil && rollout.IsReady(&pod) })
+	i := slices.IndexFunc(list.Items, func(pod corev1.Pod) bool { return pod.DeletionTimestamp == nil && workload.IsReady(&pod) })
 	if i < 0 {
 		t.Fatal("no replica is ready")
 	}

@@ -9,7 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/noderota/noderota/e2e/cluster"
-	"github.com/noderota/noderota/internal/surge"
+	"github.com/noderota/noderota/internal/drain/surge"
 )
 
 func TestRetiringTheWebhooksOnlyNodeFailsNoRequest(t *testing.T) {

@@ -15,11 +15,11 @@ import (
 
 	"github.com/noderota/noderota/e2e/lab"
 	"github.com/noderota/noderota/e2e/lab/fleet"
-	"github.com/noderota/noderota/internal/config"
-	"github.com/noderota/noderota/internal/kube"
-	"github.com/noderota/noderota/internal/lock"
-	"github.com/noderota/noderota/internal/progress"
-	"github.com/noderota/noderota/internal/status"
+	"github.com/noderota/noderota/internal/cli/config"
+	"github.com/noderota/noderota/internal/cli/progress"
+	"github.com/noderota/noderota/internal/cli/status"
+	"github.com/noderota/noderota/internal/cluster/kube"
+	"github.com/noderota/noderota/internal/rota/lock"
 )
 
 const (

@@ -10,8 +10,8 @@ import (
 
 	"github.com/noderota/noderota/e2e/lab"
 	"github.com/noderota/noderota/e2e/lab/fleet"
-	"github.com/noderota/noderota/internal/node"
-	"github.com/noderota/noderota/internal/surge"
+	"github.com/noderota/noderota/internal/cluster/node"
+	"github.com/noderota/noderota/internal/drain/surge"
 )
 
 func TestCleanupGivesNodesBackButWaitsForOneThatMayGoDown(t *testing.T) {

@@ -17,11 +17,11 @@ import (
 	"k8s.io/utils/clock"
 
 	"github.com/noderota/noderota/e2e/lab"
-	"github.com/noderota/noderota/internal/config"
+	"github.com/noderota/noderota/internal/cli/config"
+	"github.com/noderota/noderota/internal/cluster/kube"
+	"github.com/noderota/noderota/internal/cluster/workload"
 	"github.com/noderota/noderota/internal/drain"
-	"github.com/noderota/noderota/internal/kube"
-	"github.com/noderota/noderota/internal/rollout"
-	"github.com/noderota/noderota/internal/surge"
+	"github.com/noderota/noderota/internal/drain/surge"
 )
 
 // drainGuard is open unless permit is set.
@@ -38,7 +38,7 @@ func (g drainGuard) MayEvict(ctx context.Context) drain.Permit {
 	return g.permit(ctx)
 }
 func (g drainGuard) IsOut(node string) bool { return node == g.out }
-func (g drainGuard) RunsElsewhere(context.Context, rollout.Placement) (bool, error) {
+func (g drainGuard) RunsElsewhere(context.Context, workload.Placement) (bool, error) {
 	return !g.alone, nil
 }
 

@@ -18,7 +18,7 @@ import (
 	watchtools "k8s.io/client-go/tools/watch"
 
 	"github.com/noderota/noderota/e2e/lab"
-	"github.com/noderota/noderota/internal/isolation"
+	"github.com/noderota/noderota/internal/cluster/pod/isolation"
 )
 
 // webhookIngress puts the Service of that name behind an Ingress.

@@ -27,7 +27,7 @@ import (
 
 	"github.com/noderota/noderota/e2e/lab"
 	"github.com/noderota/noderota/internal/gracefuldrain"
-	"github.com/noderota/noderota/internal/logging"
+	"github.com/noderota/noderota/internal/support/logging"
 )
 
 const webhookName, webhookNamespace = "noderota-graceful-drain", "kube-system"

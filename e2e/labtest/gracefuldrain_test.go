@@ -19,7 +19,7 @@ import (
 	kubectldrain "k8s.io/kubectl/pkg/drain"
 
 	"github.com/noderota/noderota/e2e/lab"
-	"github.com/noderota/noderota/internal/isolation"
+	"github.com/noderota/noderota/internal/cluster/pod/isolation"
 )
 
 func budgetOfUnavailable(app string, count int32) *policyv1.PodDisruptionBudget {

@@ -13,9 +13,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/noderota/noderota/e2e/lab"
-	"github.com/noderota/noderota/internal/lock"
-	"github.com/noderota/noderota/internal/node"
-	"github.com/noderota/noderota/internal/plan"
+	"github.com/noderota/noderota/internal/cli/plan"
+	"github.com/noderota/noderota/internal/cluster/node"
+	"github.com/noderota/noderota/internal/rota/lock"
 	"github.com/noderota/noderota/internal/turn"
 )
 

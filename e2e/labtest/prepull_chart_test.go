@@ -20,7 +20,7 @@ import (
 
 	"github.com/noderota/noderota/e2e/lab"
 	"github.com/noderota/noderota/internal/cli"
-	"github.com/noderota/noderota/internal/kube"
+	"github.com/noderota/noderota/internal/cluster/kube"
 )
 
 const (

@@ -15,12 +15,12 @@ import (
 	"k8s.io/utils/clock"
 
 	"github.com/noderota/noderota/e2e/lab"
-	"github.com/noderota/noderota/internal/config"
-	"github.com/noderota/noderota/internal/lock"
-	"github.com/noderota/noderota/internal/node"
-	"github.com/noderota/noderota/internal/retire"
-	"github.com/noderota/noderota/internal/rollout"
-	"github.com/noderota/noderota/internal/surge"
+	"github.com/noderota/noderota/internal/cli/config"
+	"github.com/noderota/noderota/internal/cli/drain"
+	"github.com/noderota/noderota/internal/cluster/node"
+	"github.com/noderota/noderota/internal/cluster/workload"
+	"github.com/noderota/noderota/internal/drain/surge"
+	"github.com/noderota/noderota/internal/rota/lock"
 )
 
 // retireAddGroup adds the nodes GROUP-1 and so on.
@@ -56,7 +56,7 @@ func (l *testLab) retireExpectDrained(names ...string) {
 			l.t.Errorf("%s is not cordoned and marked as drained: %v", name, n.Annotations)
 		}
 		for _, pod := range l.pods("") {
-			if workload, _ := rollout.WorkloadOf(&pod); pod.Spec.NodeName == name && workload.Kind != rollout.DaemonSet {
+			if owner, _ := workload.WorkloadOf(&pod); pod.Spec.NodeName == name && owner.Kind != workload.DaemonSet {
 				l.t.Errorf("pod %s is still on %s", pod.Name, name)
 			}
 		}
@@ -231,9 +231,9 @@ func TestRetireGivesBackOnCtrlCAndResumes(t *testing.T) {
 	run.interrupt()
 	run.retireExpect(130, "interrupted: node old-2: pod default/db is held by budget default/db")
 
-	var result retire.Result
+	var result drain.Result
 	l.must(json.Unmarshal([]byte(run.stdout.String()), &result))
-	if result.Outcome != retire.Interrupted || result.Nodes[0].State != retire.Drained || result.Nodes[1].State != retire.GivenBack || result.Nodes[1].Blockers[0].Pod != "default/db" {
+	if result.Outcome != drain.Interrupted || result.Nodes[0].State != drain.Drained || result.Nodes[1].State != drain.GivenBack || result.Nodes[1].Blockers[0].Pod != "default/db" {
 		t.Errorf("result: %+v", result)
 	}
 	l.retireExpectDrained("old-1")

@@ -14,7 +14,7 @@ import (
 
 	"github.com/noderota/noderota/e2e/lab"
 	"github.com/noderota/noderota/internal/cli"
-	"github.com/noderota/noderota/internal/status"
+	"github.com/noderota/noderota/internal/cli/status"
 )
 
 // expectCLI runs a command, and checks its exit code and that it printed each text.

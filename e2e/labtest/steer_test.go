@@ -10,7 +10,9 @@ import (
 
 	"github.com/noderota/noderota/e2e/lab"
 	"github.com/noderota/noderota/e2e/lab/fleet"
-	"github.com/noderota/noderota/internal/steer"
+
+	"github.com/noderota/noderota/internal/cli/reboot"
+	"github.com/noderota/noderota/internal/cluster/kube"
 )
 
 func (l *testLab) rebootRequest(name string) string {
@@ -30,9 +32,9 @@ func TestRebootAsksForOneRebootEachAndFollowsIt(t *testing.T) {
 	if r.rebootRequest("a") != "" {
 		t.Fatal("a refused command left a request")
 	}
-	var result steer.Reboots
+	var result reboot.Reboots
 	r.must(json.Unmarshal([]byte(r.expectCLI(0, "reboot -l pool=x --wait -o json").stdout.String()), &result))
-	if !slices.Equal(result.With(steer.Rebooted), []string{"a", "container"}) || !slices.Equal(result.With(steer.Skipped), []string{"excluded"}) {
+	if !slices.Equal(result.With(reboot.Rebooted), []string{"a", "container"}) || !slices.Equal(result.With(reboot.Skipped), []string{"excluded"}) {
 		t.Errorf("got %+v", result)
 	}
 	for name, want := range map[string]int{"a": 1, "container": 1, "excluded": 0, "other": 0} {
@@ -72,7 +74,7 @@ func TestPauseRollsBackAndHoldsUntilResume(t *testing.T) {
 	r.awaitRolledBack("a", reason)
 	release()
 	report := r.awaitStatusReport(reason, "noderota resume", "2 (2 waiting)", "no holder")
-	if who := steer.Who(r.ctx, r.Client); report.Pause.By != who || who == "an unknown user" || report.Pause.Reason != reason || r.isCordoned("a") {
+	if who := kube.Who(r.ctx, r.Client); report.Pause.By != who || who == "an unknown user" || report.Pause.Reason != reason || r.isCordoned("a") {
 		t.Errorf("the pause is %+v, by %s", report.Pause, who)
 	}
 	r.expectUncordonedSoFar("b")

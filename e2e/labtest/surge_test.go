@@ -12,9 +12,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/noderota/noderota/e2e/lab"
+	"github.com/noderota/noderota/internal/cluster/workload"
 	"github.com/noderota/noderota/internal/drain"
-	"github.com/noderota/noderota/internal/rollout"
-	"github.com/noderota/noderota/internal/surge"
+	"github.com/noderota/noderota/internal/drain/surge"
 )
 
 func (l *testLab) surgeAwaitReleased(count int) {
@@ -174,10 +174,10 @@ func TestSurgeMakesTheQuorumThatTheGuardWaitsFor(t *testing.T) {
 	l := newLab(t, "a")
 	l.create(lab.Pod("bystander", "a"))
 	l.drainDeploy(lab.Deployment("dns", 1))
-	dns := rollout.Ref{Kind: rollout.Deployment, Namespace: "default", Name: "dns"}
+	dns := workload.Ref{Kind: workload.Deployment, Namespace: "default", Name: "dns"}
 	guard := drainGuard{permit: func(ctx context.Context) drain.Permit {
-		status, err := rollout.Read(ctx, l.Client, dns, time.Now())
-		return drain.Permit{Open: err == nil && slices.Contains(status.ReadyNodes(), "b"), Reason: "no quorum", Surge: []rollout.Ref{dns}}
+		status, err := workload.Read(ctx, l.Client, dns, time.Now())
+		return drain.Permit{Open: err == nil && slices.Contains(status.ReadyNodes(), "b"), Reason: "no quorum", Surge: []workload.Ref{dns}}
 	}}
 
 	run := l.startDrain("a", drainSettings(), guard)

@@ -6,12 +6,12 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/noderota/noderota/internal/alerts"
+	"github.com/noderota/noderota/internal/agent/alerts"
+	"github.com/noderota/noderota/internal/cluster/node"
+	"github.com/noderota/noderota/internal/cluster/workload"
 	"github.com/noderota/noderota/internal/drain"
-	"github.com/noderota/noderota/internal/gate"
-	"github.com/noderota/noderota/internal/moment"
-	"github.com/noderota/noderota/internal/node"
-	"github.com/noderota/noderota/internal/rollout"
+	"github.com/noderota/noderota/internal/rota/gate"
+	"github.com/noderota/noderota/internal/support/moment"
 	"github.com/noderota/noderota/internal/turn"
 )
 
@@ -73,7 +73,7 @@ func (p *pass) quorum(ctx context.Context) gate.Verdict {
 }
 
 // wakeOn has a change of the workload start another pass.
-func (p *pass) wakeOn(ctx context.Context, ref rollout.Ref) {
+func (p *pass) wakeOn(ctx context.Context, ref workload.Ref) {
 	_, _ = p.Cluster.Workload(ctx, ref, Watched)
 }
 
@@ -111,7 +111,7 @@ func (g *drainGuard) MayEvict(ctx context.Context) drain.Permit {
 
 func (g *drainGuard) IsOut(name string) bool { return g.lock().Holds(name) }
 
-func (g *drainGuard) RunsElsewhere(ctx context.Context, placement rollout.Placement) (bool, error) {
+func (g *drainGuard) RunsElsewhere(ctx context.Context, placement workload.Placement) (bool, error) {
 	nodes, err := g.Cluster.Nodes(ctx)
 	if err != nil {
 		return false, err
@@ -127,7 +127,7 @@ type sources struct {
 
 func (s sources) Nodes(ctx context.Context) ([]node.Summary, error) { return s.Cluster.Nodes(ctx) }
 
-func (s sources) Workload(ctx context.Context, ref rollout.Ref) (rollout.Status, error) {
+func (s sources) Workload(ctx context.Context, ref workload.Ref) (workload.Status, error) {
 	return s.Cluster.Workload(ctx, ref, s.how)
 }
 

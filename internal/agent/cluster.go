@@ -9,13 +9,13 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/noderota/noderota/internal/alerts"
-	"github.com/noderota/noderota/internal/config"
+	"github.com/noderota/noderota/internal/agent/alerts"
+	"github.com/noderota/noderota/internal/cli/config"
+	"github.com/noderota/noderota/internal/cluster/kube"
+	"github.com/noderota/noderota/internal/cluster/node"
+	"github.com/noderota/noderota/internal/cluster/workload"
 	"github.com/noderota/noderota/internal/drain"
-	"github.com/noderota/noderota/internal/kube"
-	"github.com/noderota/noderota/internal/lock"
-	"github.com/noderota/noderota/internal/node"
-	"github.com/noderota/noderota/internal/rollout"
+	"github.com/noderota/noderota/internal/rota/lock"
 	"github.com/noderota/noderota/internal/turn"
 )
 
@@ -28,7 +28,7 @@ type apiCluster struct {
 	nodes     *kube.OnDemand[only, *kube.Mirror[node.Summary]]
 	kured     *kube.OnDemand[only, *kube.Mirror[string]]
 	pods      *kube.OnDemand[only, *kube.Mirror[*corev1.Pod]]
-	workloads *kube.OnDemand[rollout.Ref, *rollout.Follower]
+	workloads *kube.OnDemand[workload.Ref, *workload.Follower]
 	drains    *kube.OnDemand[time.Time, *drain.Drain]
 }
 
@@ -49,8 +49,8 @@ func newAPICluster(life context.Context, c config.Agent, client lock.Client, che
 		pods: kube.NewOnDemand(life, func(ctx context.Context, _ only) *kube.Mirror[*corev1.Pod] {
 			return kube.Watch(ctx, api.CoreV1().Pods(""), kube.OnNode(c.NodeID), slimPod, changed)
 		}),
-		workloads: kube.NewOnDemand(life, func(ctx context.Context, ref rollout.Ref) *rollout.Follower {
-			return rollout.Follow(ctx, api, ref, changed)
+		workloads: kube.NewOnDemand(life, func(ctx context.Context, ref workload.Ref) *workload.Follower {
+			return workload.Follow(ctx, api, ref, changed)
 		}),
 		drains: kube.NewOnDemand(life, func(ctx context.Context, _ time.Time) *drain.Drain {
 			return drain.Start(ctx, api, client.Clock, drain.Options{Node: c.NodeID, Settings: c.Drain}, changed)
@@ -90,9 +90,9 @@ func (c *apiCluster) KuredLock(ctx context.Context, how Freshness) (string, erro
 	return stored[0], nil
 }
 
-func (c *apiCluster) Workload(ctx context.Context, ref rollout.Ref, how Freshness) (rollout.Status, error) {
+func (c *apiCluster) Workload(ctx context.Context, ref workload.Ref, how Freshness) (workload.Status, error) {
 	if how == Fresh {
-		return rollout.Read(ctx, c.API, ref, c.Clock.Now())
+		return workload.Read(ctx, c.API, ref, c.Clock.Now())
 	}
 	return c.workloads.Get(ref).Status(c.Clock.Now())
 }
@@ -104,7 +104,7 @@ func (c *apiCluster) Pods(ctx context.Context, how Freshness) ([]*corev1.Pod, er
 	return c.pods.Get(only{}).Await(ctx)
 }
 
-func (c *apiCluster) DaemonSetBelongs(ctx context.Context, daemon turn.Daemon, site rollout.Site) (bool, error) {
+func (c *apiCluster) DaemonSetBelongs(ctx context.Context, daemon turn.Daemon, site workload.Site) (bool, error) {
 	ds, err := c.API.AppsV1().DaemonSets(daemon.Namespace).Get(ctx, daemon.Name, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
 		return false, nil
@@ -112,7 +112,7 @@ func (c *apiCluster) DaemonSetBelongs(ctx context.Context, daemon turn.Daemon, s
 	if err != nil {
 		return false, err
 	}
-	return ds.DeletionTimestamp == nil && rollout.PlacementOf(&ds.Spec.Template.Spec).Admits(site), nil
+	return ds.DeletionTimestamp == nil && workload.PlacementOf(&ds.Spec.Template.Spec).Admits(site), nil
 }
 
 func (c *apiCluster) Alerts(ctx context.Context) (alerts.Finding, error) {

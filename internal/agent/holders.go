@@ -8,9 +8,9 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"github.com/noderota/noderota/internal/lock"
-	"github.com/noderota/noderota/internal/node"
-	"github.com/noderota/noderota/internal/report"
+	"github.com/noderota/noderota/internal/agent/report"
+	"github.com/noderota/noderota/internal/cluster/node"
+	"github.com/noderota/noderota/internal/rota/lock"
 )
 
 // longestSighting is twice the time between a live holder's renewals.

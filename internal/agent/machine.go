@@ -7,8 +7,8 @@ import (
 
 	"github.com/sirupsen/logrus"
 
-	"github.com/noderota/noderota/internal/host"
-	"github.com/noderota/noderota/internal/kube"
+	"github.com/noderota/noderota/internal/agent/host"
+	"github.com/noderota/noderota/internal/cluster/kube"
 )
 
 // hostMachine keeps a host's slow calls out of the passes, which must go on renewing the lock.

@@ -10,14 +10,14 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/clock"
 
-	"github.com/noderota/noderota/internal/alerts"
-	"github.com/noderota/noderota/internal/config"
+	"github.com/noderota/noderota/internal/agent/alerts"
+	"github.com/noderota/noderota/internal/agent/host"
+	"github.com/noderota/noderota/internal/agent/report"
+	"github.com/noderota/noderota/internal/cli/config"
+	"github.com/noderota/noderota/internal/cluster/kube"
+	"github.com/noderota/noderota/internal/cluster/node"
+	"github.com/noderota/noderota/internal/cluster/workload"
 	"github.com/noderota/noderota/internal/drain"
-	"github.com/noderota/noderota/internal/host"
-	"github.com/noderota/noderota/internal/kube"
-	"github.com/noderota/noderota/internal/node"
-	"github.com/noderota/noderota/internal/report"
-	"github.com/noderota/noderota/internal/rollout"
 	"github.com/noderota/noderota/internal/turn"
 )
 
@@ -50,11 +50,11 @@ type Cluster interface {
 	NodesInTurn(ctx context.Context) ([]*corev1.Node, error)
 	FetchNode(ctx context.Context, name string) (*corev1.Node, error)
 	KuredLock(ctx context.Context, how Freshness) (string, error)
-	Workload(ctx context.Context, ref rollout.Ref, how Freshness) (rollout.Status, error)
+	Workload(ctx context.Context, ref workload.Ref, how Freshness) (workload.Status, error)
 	// Pods lists the agent's own node.
 	Pods(ctx context.Context, how Freshness) ([]*corev1.Pod, error)
 	// DaemonSetBelongs tells whether the DaemonSet exists and should have a pod on the site.
-	DaemonSetBelongs(ctx context.Context, daemon turn.Daemon, site rollout.Site) (bool, error)
+	DaemonSetBelongs(ctx context.Context, daemon turn.Daemon, site workload.Site) (bool, error)
 	Alerts(ctx context.Context) (alerts.Finding, error)
 	// Drain makes one pass of the drain that began at since.
 	Drain(ctx context.Context, since time.Time, guard drain.Guard) drain.Progress

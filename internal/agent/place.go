@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/noderota/noderota/internal/lock"
+	"github.com/noderota/noderota/internal/rota/lock"
 	"github.com/noderota/noderota/internal/turn"
 )
 

@@ -7,9 +7,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/noderota/noderota/internal/kube"
-	"github.com/noderota/noderota/internal/lock"
-	"github.com/noderota/noderota/internal/node"
+	"github.com/noderota/noderota/internal/cluster/kube"
+	"github.com/noderota/noderota/internal/cluster/node"
+	"github.com/noderota/noderota/internal/rota/lock"
 	"github.com/noderota/noderota/internal/turn"
 )
 

@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/noderota/noderota/internal/gate"
-	"github.com/noderota/noderota/internal/lock"
-	"github.com/noderota/noderota/internal/node"
+	"github.com/noderota/noderota/internal/cluster/node"
+	"github.com/noderota/noderota/internal/rota/gate"
+	"github.com/noderota/noderota/internal/rota/lock"
 	"github.com/noderota/noderota/internal/turn"
 )
 

@@ -7,9 +7,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/noderota/noderota/internal/host"
-	"github.com/noderota/noderota/internal/node"
-	"github.com/noderota/noderota/internal/report"
+	"github.com/noderota/noderota/internal/agent/host"
+	"github.com/noderota/noderota/internal/agent/report"
+	"github.com/noderota/noderota/internal/cluster/node"
 	"github.com/noderota/noderota/internal/turn"
 )
 

@@ -4,8 +4,8 @@ import (
 	"context"
 	"time"
 
-	"github.com/noderota/noderota/internal/node"
-	"github.com/noderota/noderota/internal/report"
+	"github.com/noderota/noderota/internal/agent/report"
+	"github.com/noderota/noderota/internal/cluster/node"
 	"github.com/noderota/noderota/internal/turn"
 )
 

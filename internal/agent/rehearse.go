@@ -5,9 +5,9 @@ import (
 	"errors"
 	"time"
 
-	"github.com/noderota/noderota/internal/gate"
-	"github.com/noderota/noderota/internal/lock"
-	"github.com/noderota/noderota/internal/moment"
+	"github.com/noderota/noderota/internal/rota/gate"
+	"github.com/noderota/noderota/internal/rota/lock"
+	"github.com/noderota/noderota/internal/support/moment"
 	"github.com/noderota/noderota/internal/turn"
 )
 

@@ -9,13 +9,13 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/utils/clock"
 
-	"github.com/noderota/noderota/internal/alerts"
-	"github.com/noderota/noderota/internal/config"
-	"github.com/noderota/noderota/internal/host"
-	"github.com/noderota/noderota/internal/kube"
-	"github.com/noderota/noderota/internal/lock"
-	"github.com/noderota/noderota/internal/notify"
-	"github.com/noderota/noderota/internal/report"
+	"github.com/noderota/noderota/internal/agent/alerts"
+	"github.com/noderota/noderota/internal/agent/host"
+	"github.com/noderota/noderota/internal/agent/notify"
+	"github.com/noderota/noderota/internal/agent/report"
+	"github.com/noderota/noderota/internal/cli/config"
+	"github.com/noderota/noderota/internal/cluster/kube"
+	"github.com/noderota/noderota/internal/rota/lock"
 )
 
 // longestSleep has a step of the wall clock noticed, which timers do not follow. A pass costs no request.

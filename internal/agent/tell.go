@@ -8,9 +8,9 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/noderota/noderota/internal/gate"
-	"github.com/noderota/noderota/internal/node"
-	"github.com/noderota/noderota/internal/report"
+	"github.com/noderota/noderota/internal/agent/report"
+	"github.com/noderota/noderota/internal/cluster/node"
+	"github.com/noderota/noderota/internal/rota/gate"
 	"github.com/noderota/noderota/internal/turn"
 )
 

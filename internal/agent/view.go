@@ -9,9 +9,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/noderota/noderota/internal/gate"
-	"github.com/noderota/noderota/internal/lock"
-	"github.com/noderota/noderota/internal/node"
+	"github.com/noderota/noderota/internal/cluster/node"
+	"github.com/noderota/noderota/internal/rota/gate"
+	"github.com/noderota/noderota/internal/rota/lock"
 	"github.com/noderota/noderota/internal/turn"
 )
 

@@ -4,10 +4,10 @@ import (
 	"context"
 	"slices"
 
-	"github.com/noderota/noderota/internal/gate"
-	"github.com/noderota/noderota/internal/lock"
-	"github.com/noderota/noderota/internal/node"
-	"github.com/noderota/noderota/internal/report"
+	"github.com/noderota/noderota/internal/agent/report"
+	"github.com/noderota/noderota/internal/cluster/node"
+	"github.com/noderota/noderota/internal/rota/gate"
+	"github.com/noderota/noderota/internal/rota/lock"
 	"github.com/noderota/noderota/internal/turn"
 )
 

@@ -10,9 +10,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/noderota/noderota/internal/gate"
-	"github.com/noderota/noderota/internal/moment"
-	"github.com/noderota/noderota/internal/rollout"
+	"github.com/noderota/noderota/internal/cluster/workload"
+	"github.com/noderota/noderota/internal/rota/gate"
+	"github.com/noderota/noderota/internal/support/moment"
 	"github.com/noderota/noderota/internal/turn"
 )
 
@@ -24,8 +24,8 @@ func displacedWorkloads(pods []*corev1.Pod, podSelector string) []string {
 	}
 	var names []string
 	for _, pod := range pods {
-		ref, owned := rollout.WorkloadOf(pod)
-		if owned && ref.Kind != rollout.DaemonSet && rollout.IsReady(pod) && drained.Matches(labels.Set(pod.Labels)) {
+		ref, owned := workload.WorkloadOf(pod)
+		if owned && ref.Kind != workload.DaemonSet && workload.IsReady(pod) && drained.Matches(labels.Set(pod.Labels)) {
 			names = append(names, ref.String())
 		}
 	}
@@ -36,7 +36,7 @@ func displacedWorkloads(pods []*corev1.Pod, podSelector string) []string {
 func readyDaemons(pods []*corev1.Pod) []turn.Daemon {
 	var daemons []turn.Daemon
 	for _, pod := range pods {
-		if ref, owned := rollout.WorkloadOf(pod); owned && ref.Kind == rollout.DaemonSet && pod.DeletionTimestamp == nil && rollout.IsReady(pod) {
+		if ref, owned := workload.WorkloadOf(pod); owned && ref.Kind == workload.DaemonSet && pod.DeletionTimestamp == nil && workload.IsReady(pod) {
 			daemons = append(daemons, turn.Daemon{Namespace: ref.Namespace, Name: ref.Name, Run: runOf(pod)})
 		}
 	}
@@ -68,7 +68,7 @@ func (p *pass) missingDaemon(ctx context.Context) turn.Block {
 		return gate.Unreadable(turn.GateRecovery, "the node's pods", err).Block
 	}
 	for _, daemon := range p.record().Reboot.Daemons {
-		ref := rollout.Ref{Kind: rollout.DaemonSet, Namespace: daemon.Namespace, Name: daemon.Name}
+		ref := workload.Ref{Kind: workload.DaemonSet, Namespace: daemon.Namespace, Name: daemon.Name}
 		if fault := p.faultOf(ctx, daemon, ref, pods); fault != "" {
 			return turn.Block{Gate: turn.GateRecovery, Subject: ref.String(), Reason: fmt.Sprintf("%s is not ready on the node: %s", ref, fault)}
 		}
@@ -76,13 +76,13 @@ func (p *pass) missingDaemon(ctx context.Context) turn.Block {
 	return turn.Block{}
 }
 
-func (p *pass) faultOf(ctx context.Context, daemon turn.Daemon, ref rollout.Ref, pods []*corev1.Pod) string {
+func (p *pass) faultOf(ctx context.Context, daemon turn.Daemon, ref workload.Ref, pods []*corev1.Pod) string {
 	fault := ""
 	for _, pod := range pods {
-		switch owner, _ := rollout.WorkloadOf(pod); {
+		switch owner, _ := workload.WorkloadOf(pod); {
 		case owner != ref || pod.DeletionTimestamp != nil:
-		case !rollout.IsReady(pod):
-			fault = fmt.Sprintf("pod %s: %s", pod.Name, rollout.WhyNotReady(pod))
+		case !workload.IsReady(pod):
+			fault = fmt.Sprintf("pod %s: %s", pod.Name, workload.WhyNotReady(pod))
 		case runOf(pod) == daemon.Run:
 			fault = fmt.Sprintf("pod %s still shows its status from before the boot", pod.Name)
 		default:
@@ -106,7 +106,7 @@ func (p *pass) faultOf(ctx context.Context, daemon turn.Daemon, ref rollout.Ref,
 // unsettledWorkload names the first displaced workload that is short of ready pods.
 func (p *pass) unsettledWorkload(ctx context.Context) turn.Block {
 	for _, name := range p.record().Displaced {
-		ref, err := rollout.ParseRef(name, "")
+		ref, err := workload.ParseRef(name, "")
 		if err != nil || slices.Contains(p.settled, name) {
 			continue
 		}

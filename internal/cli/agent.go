@@ -7,10 +7,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/noderota/noderota/internal/agent"
-	"github.com/noderota/noderota/internal/config"
+	"github.com/noderota/noderota/internal/agent/host"
+	"github.com/noderota/noderota/internal/cli/config"
 	"github.com/noderota/noderota/internal/footprint"
-	"github.com/noderota/noderota/internal/host"
-	"github.com/noderota/noderota/internal/logging"
+	"github.com/noderota/noderota/internal/support/logging"
 )
 
 func newAgentCommand(process Process) *cobra.Command {

@@ -9,9 +9,9 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/utils/clock"
 
-	"github.com/noderota/noderota/internal/cleanup"
-	"github.com/noderota/noderota/internal/config"
-	"github.com/noderota/noderota/internal/lock"
+	"github.com/noderota/noderota/internal/cli/cleanup"
+	"github.com/noderota/noderota/internal/cli/config"
+	"github.com/noderota/noderota/internal/rota/lock"
 )
 
 func newCleanupCommand(process Process) *cobra.Command {

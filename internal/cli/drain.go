@@ -10,13 +10,13 @@ import (
 	"github.com/spf13/pflag"
 	"k8s.io/utils/clock"
 
-	"github.com/noderota/noderota/internal/config"
+	"github.com/noderota/noderota/internal/cli/config"
+	"github.com/noderota/noderota/internal/cli/drain"
 	"github.com/noderota/noderota/internal/prepull"
-	"github.com/noderota/noderota/internal/retire"
 )
 
 type drainFlags struct {
-	request                   retire.Request
+	request                   drain.Request
 	selector, onto, idleImage string
 	quorum                    []string
 	prepull, cancel           bool
@@ -81,7 +81,7 @@ func (f *drainFlags) run(ctx context.Context, process Process, flags *pflag.Flag
 		return err
 	}
 	if f.prepull {
-		f.request.Prepull = &retire.Prepull{Namespace: cluster.namespace, IdleImage: f.idleImage}
+		f.request.Prepull = &drain.Prepull{Namespace: cluster.namespace, IdleImage: f.idleImage}
 	}
 	act := f.request.Run
 	if f.cancel {
@@ -91,10 +91,10 @@ func (f *drainFlags) run(ctx context.Context, process Process, flags *pflag.Flag
 	if f.output.json && result.Outcome != "" {
 		err = errors.Join(err, writeJSON(process.Stdout, result))
 	}
-	if _, refused := errors.AsType[retire.Refusal](err); refused {
+	if _, refused := errors.AsType[drain.Refusal](err); refused {
 		return usageError(err)
 	}
-	if errors.Is(err, retire.ErrTimedOut) {
+	if errors.Is(err, drain.ErrTimedOut) {
 		return timeoutError(err)
 	}
 	return err
@@ -102,11 +102,11 @@ func (f *drainFlags) run(ctx context.Context, process Process, flags *pflag.Flag
 
 func (f *drainFlags) parse(flags *pflag.FlagSet) (err error) {
 	request := &f.request
-	if request.Selector, err = retire.ParseSelector("--selector", f.selector); err != nil {
+	if request.Selector, err = drain.ParseSelector("--selector", f.selector); err != nil {
 		return err
 	}
 	if flags.Changed("onto") {
-		if request.Onto, err = retire.ParseSelector("--onto", f.onto); err != nil {
+		if request.Onto, err = drain.ParseSelector("--onto", f.onto); err != nil {
 			return err
 		}
 	} else if flags.Changed("min-nodes") {
@@ -117,7 +117,7 @@ func (f *drainFlags) parse(flags *pflag.FlagSet) (err error) {
 			return fmt.Errorf("--idle-image: %w", err)
 		}
 	}
-	if request.Quorum, err = retire.ParseQuorums(f.quorum); err != nil {
+	if request.Quorum, err = drain.ParseQuorums(f.quorum); err != nil {
 		return err
 	}
 	request.Lock, err = f.lock()

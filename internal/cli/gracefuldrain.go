@@ -13,7 +13,7 @@ import (
 	"k8s.io/utils/clock"
 
 	"github.com/noderota/noderota/internal/gracefuldrain"
-	"github.com/noderota/noderota/internal/logging"
+	"github.com/noderota/noderota/internal/support/logging"
 )
 
 type gracefulDrainFlags struct {

@@ -11,12 +11,11 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/clock"
 
-	"github.com/noderota/noderota/internal/config"
-	"github.com/noderota/noderota/internal/kube"
-	"github.com/noderota/noderota/internal/lock"
-	"github.com/noderota/noderota/internal/progress"
-	"github.com/noderota/noderota/internal/status"
-	"github.com/noderota/noderota/internal/steer"
+	"github.com/noderota/noderota/internal/cli/config"
+	"github.com/noderota/noderota/internal/cli/progress"
+	"github.com/noderota/noderota/internal/cli/status"
+	"github.com/noderota/noderota/internal/cluster/kube"
+	"github.com/noderota/noderota/internal/rota/lock"
 )
 
 const (
@@ -56,7 +55,7 @@ func (o operator) findLock(ctx context.Context) (client lock.Client, used bool, 
 	client = lock.Client{API: cluster.client, Where: where, Clock: clock.RealClock{}}
 	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
 	defer cancel()
-	used, elsewhere, err := steer.FindAgents(ctx, client)
+	used, elsewhere, err := lock.FindAgents(ctx, client)
 	if flags := o.command.Flags(); len(elsewhere) > 0 && !flags.Changed("lock-namespace") && !flags.Changed("ds-namespace") {
 		err = usageError(fmt.Errorf("--lock-namespace: the agents keep their lock in %s, not in %s", strings.Join(elsewhere, " and "), where.Namespace))
 	}

@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/noderota/noderota/internal/progress"
+	"github.com/noderota/noderota/internal/cli/progress"
 )
 
 // outputFlag is -o: text for people, or JSON for programs.

@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/noderota/noderota/internal/lock"
-	"github.com/noderota/noderota/internal/steer"
+	"github.com/noderota/noderota/internal/cli/pause"
+	"github.com/noderota/noderota/internal/rota/lock"
 )
 
 func newPauseCommand(process Process) *cobra.Command {
@@ -27,7 +27,7 @@ One that has been asked finishes its turn. A second pause replaces the first.`,
 	var length durationFlag
 	command.Flags().Var(&length, "for", "end the pause after this long; else it lasts until resume")
 	command.RunE = func(command *cobra.Command, _ []string) error {
-		reason, err := steer.ParseReason(*text)
+		reason, err := pause.ParseReason(*text)
 		if err != nil {
 			return usageError(fmt.Errorf("--reason: %w", err))
 		}
@@ -35,7 +35,7 @@ One that has been asked finishes its turn. A second pause replaces the first.`,
 			return usageError(errors.New("--for: it must be more than 0s; leave it out for a pause with no end"))
 		}
 		return o.steerOnce(func(ctx context.Context, client lock.Client) (steerResult, error) {
-			return steer.Pause(ctx, client, reason, length.Duration)
+			return pause.Pause(ctx, client, reason, length.Duration)
 		})
 	}
 	return command
@@ -51,7 +51,7 @@ func newResumeCommand(process Process) *cobra.Command {
 	}
 	o := newOperator(process, command)
 	command.RunE = func(*cobra.Command, []string) error {
-		return o.steerOnce(func(ctx context.Context, client lock.Client) (steerResult, error) { return steer.Resume(ctx, client) })
+		return o.steerOnce(func(ctx context.Context, client lock.Client) (steerResult, error) { return pause.Resume(ctx, client) })
 	}
 	return command
 }

@@ -9,10 +9,10 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/utils/clock"
 
-	"github.com/noderota/noderota/internal/config"
-	"github.com/noderota/noderota/internal/gate"
-	"github.com/noderota/noderota/internal/plan"
-	"github.com/noderota/noderota/internal/retire"
+	"github.com/noderota/noderota/internal/cli/config"
+	"github.com/noderota/noderota/internal/cli/drain"
+	"github.com/noderota/noderota/internal/cli/plan"
+	"github.com/noderota/noderota/internal/rota/gate"
 )
 
 type planFlags struct {
@@ -57,13 +57,13 @@ Exit codes: 0 every node can be drained, 1 one cannot or the cluster cannot be r
 
 func (f *planFlags) parse(hasSelector bool) (err error) {
 	if hasSelector {
-		if f.request.Selector, err = retire.ParseSelector("--selector", f.selector); err != nil {
+		if f.request.Selector, err = drain.ParseSelector("--selector", f.selector); err != nil {
 			return err
 		}
 	} else if f.request.Retire {
 		return errors.New("--retire: it needs --selector")
 	}
-	if f.request.Quorum, err = retire.ParseQuorums(f.quorum); err != nil {
+	if f.request.Quorum, err = drain.ParseQuorums(f.quorum); err != nil {
 		return err
 	}
 	f.request.Lock, err = f.lock()

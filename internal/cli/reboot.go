@@ -7,11 +7,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/noderota/noderota/internal/config"
-	"github.com/noderota/noderota/internal/gate"
-	"github.com/noderota/noderota/internal/lock"
-	"github.com/noderota/noderota/internal/status"
-	"github.com/noderota/noderota/internal/steer"
+	"github.com/noderota/noderota/internal/cli/config"
+	"github.com/noderota/noderota/internal/cli/reboot"
+	"github.com/noderota/noderota/internal/cli/status"
+	"github.com/noderota/noderota/internal/rota/gate"
+	"github.com/noderota/noderota/internal/rota/lock"
 )
 
 type rebootFlags struct {
@@ -45,7 +45,7 @@ Exit codes: 0 done, 1 failed, 2 bad usage, 3 timed out, 130 interrupted.`,
 }
 
 func (f *rebootFlags) choice(args []string) (status.Choice, error) {
-	choice, err := steer.ParseChoice(args, f.selector)
+	choice, err := status.ParseChoice(args, f.selector)
 	switch {
 	case err != nil:
 	case len(choice.Names) == 0 && choice.Selector == nil:
@@ -67,9 +67,9 @@ func (f *rebootFlags) run(ctx context.Context, args []string) error {
 	if err != nil {
 		return err
 	}
-	change := steer.Request
+	change := reboot.Request
 	if f.cancel {
-		change = steer.Cancel
+		change = reboot.Cancel
 	}
 	result, err := change(ctx, client, choice)
 	if err != nil {
@@ -81,17 +81,17 @@ func (f *rebootFlags) run(ctx context.Context, args []string) error {
 	return errors.Join(f.print(result), result.Err())
 }
 
-func (f *rebootFlags) await(ctx context.Context, client lock.Client, requests steer.Reboots) error {
+func (f *rebootFlags) await(ctx context.Context, client lock.Client, requests reboot.Reboots) error {
 	if f.timeout.Duration > 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, f.timeout.Duration)
 		defer cancel()
 	}
-	result, err := steer.Await(ctx, client, requests, f.output.view(f.process))
+	result, err := reboot.Await(ctx, client, requests, f.output.view(f.process))
 	if err := errors.Join(err, f.print(result), result.Err()); err != nil {
 		return err
 	}
-	waiting := result.With(steer.Requested)
+	waiting := result.With(reboot.Requested)
 	if len(waiting) == 0 {
 		return nil
 	}

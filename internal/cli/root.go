@@ -10,7 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/noderota/noderota/internal/config"
+	"github.com/noderota/noderota/internal/cli/config"
 )
 
 // Process is what a command gets from the operating system.

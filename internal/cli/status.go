@@ -9,9 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/noderota/noderota/internal/lock"
-	"github.com/noderota/noderota/internal/status"
-	"github.com/noderota/noderota/internal/steer"
+	"github.com/noderota/noderota/internal/cli/status"
+	"github.com/noderota/noderota/internal/rota/lock"
 )
 
 func newStatusCommand(process Process) *cobra.Command {
@@ -34,7 +33,7 @@ Of more than 20 nodes, the text lists only those that need attention. JSON lists
 	selector := flags.StringP("selector", "l", "", "show only the nodes with these labels")
 	command.ValidArgsFunction = completeNodes(process, o.cluster, "")
 	command.RunE = func(command *cobra.Command, args []string) error {
-		choice, err := steer.ParseChoice(args, *selector)
+		choice, err := status.ParseChoice(args, *selector)
 		if err != nil {
 			return usageError(err)
 		}

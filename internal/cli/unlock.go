@@ -5,9 +5,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/noderota/noderota/internal/lock"
-	"github.com/noderota/noderota/internal/node"
-	"github.com/noderota/noderota/internal/steer"
+	"github.com/noderota/noderota/internal/cli/status"
+	"github.com/noderota/noderota/internal/cli/unlock"
+	"github.com/noderota/noderota/internal/cluster/node"
+	"github.com/noderota/noderota/internal/rota/lock"
 )
 
 func newUnlockCommand(process Process) *cobra.Command {
@@ -25,12 +26,12 @@ the next node gets that update too.`,
 	force := command.Flags().Bool("force", false, "unlock a node whose turn is alive; more nodes than --concurrency may then be out")
 	command.ValidArgsFunction = completeNodes(process, o.cluster, node.PhaseLabel)
 	command.RunE = func(_ *cobra.Command, args []string) error {
-		name, err := steer.ParseNode(args[0])
+		name, err := status.ParseNode(args[0])
 		if err != nil {
 			return usageError(err)
 		}
 		return o.steerOnce(func(ctx context.Context, client lock.Client) (steerResult, error) {
-			return steer.Unlock(ctx, client, name, *force)
+			return unlock.Unlock(ctx, client, name, *force)
 		})
 	}
 	return command

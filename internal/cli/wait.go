@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/utils/clock"
 
-	"github.com/noderota/noderota/internal/await"
+	"github.com/noderota/noderota/internal/cli/wait"
 )
 
 type waitFlags struct {
@@ -59,28 +59,28 @@ func (f *waitFlags) run(ctx context.Context, process Process, args []string) err
 		ctx, cancel = context.WithTimeout(ctx, f.timeout)
 		defer cancel()
 	}
-	result := await.Until(ctx, cluster.client, clock.RealClock{}, request, f.output.view(process))
+	result := wait.Until(ctx, cluster.client, clock.RealClock{}, request, f.output.view(process))
 	if f.output.json {
 		if err := writeJSON(process.Stdout, result); err != nil {
 			return err
 		}
 	}
-	if result.Outcome == await.TimedOut {
+	if result.Outcome == wait.TimedOut {
 		return timeoutError(result.Err())
 	}
 	return result.Err()
 }
 
-func (f *waitFlags) request(args []string, namespace string) (await.Request, error) {
+func (f *waitFlags) request(args []string, namespace string) (wait.Request, error) {
 	switch {
 	case f.timeout < 0:
-		return await.Request{}, errors.New("--timeout: must not be negative")
+		return wait.Request{}, errors.New("--timeout: must not be negative")
 	case f.selector == "" && f.allNamespaces:
-		return await.Request{}, errors.New("--all-namespaces: needs --selector")
+		return wait.Request{}, errors.New("--all-namespaces: needs --selector")
 	case f.selector == "":
-		return await.ParseNames(args, namespace)
+		return wait.ParseNames(args, namespace)
 	case f.allNamespaces:
-		return await.ParseSelector(args, f.selector, "")
+		return wait.ParseSelector(args, f.selector, "")
 	}
-	return await.ParseSelector(args, f.selector, namespace)
+	return wait.ParseSelector(args, f.selector, namespace)
 }

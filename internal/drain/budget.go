@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/noderota/noderota/internal/rollout"
+	"github.com/noderota/noderota/internal/cluster/workload"
 )
 
 // BudgetsOf returns those of the budgets that select the pod.
@@ -81,7 +81,7 @@ func (p *pass) dueForATry(pods []*corev1.Pod) (due []*corev1.Pod, granted func()
 }
 
 func fingerprint(pod *corev1.Pod, budgets []*policyv1.PodDisruptionBudget) string {
-	parts := []string{fmt.Sprint(rollout.IsReady(pod)), string(pod.Status.Phase)}
+	parts := []string{fmt.Sprint(workload.IsReady(pod)), string(pod.Status.Phase)}
 	for _, budget := range budgets {
 		parts = append(parts, budget.ResourceVersion)
 	}
@@ -97,7 +97,7 @@ func takePlace(pod *corev1.Pod, budgets []*policyv1.PodDisruptionBudget, last *r
 	switch {
 	case len(budgets) > 1:
 		return false
-	case !rollout.IsReady(pod) && PassesUnready(budget):
+	case !workload.IsReady(pod) && PassesUnready(budget):
 		return true
 	case budget.Status.ObservedGeneration < budget.Generation || taken[budget.UID] >= budget.Status.DisruptionsAllowed:
 		return false

@@ -16,9 +16,9 @@ import (
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 	kubectldrain "k8s.io/kubectl/pkg/drain"
 
-	"github.com/noderota/noderota/internal/config"
-	"github.com/noderota/noderota/internal/isolation"
-	"github.com/noderota/noderota/internal/surge"
+	"github.com/noderota/noderota/internal/cli/config"
+	"github.com/noderota/noderota/internal/cluster/pod/isolation"
+	"github.com/noderota/noderota/internal/drain/surge"
 )
 
 // Choose returns those of the pods that a drain removes, by kubectl's rules. It sends no request.

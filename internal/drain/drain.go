@@ -16,10 +16,10 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/utils/clock"
 
-	"github.com/noderota/noderota/internal/config"
-	"github.com/noderota/noderota/internal/kube"
-	"github.com/noderota/noderota/internal/rollout"
-	"github.com/noderota/noderota/internal/surge"
+	"github.com/noderota/noderota/internal/cli/config"
+	"github.com/noderota/noderota/internal/cluster/kube"
+	"github.com/noderota/noderota/internal/cluster/workload"
+	"github.com/noderota/noderota/internal/drain/surge"
 )
 
 const (
@@ -34,7 +34,7 @@ type Options struct {
 	Node     string
 	Settings config.Drain
 	// SurgeWorkloads are surged whatever the guard says and whatever their size.
-	SurgeWorkloads []rollout.Ref
+	SurgeWorkloads []workload.Ref
 }
 
 // Guard is the drain's view of the rest of the cluster.
@@ -44,14 +44,14 @@ type Guard interface {
 	// IsOut reports a node on which a replacement does not count.
 	IsOut(node string) bool
 	// RunsElsewhere reports whether another node could run such a pod.
-	RunsElsewhere(context.Context, rollout.Placement) (bool, error)
+	RunsElsewhere(context.Context, workload.Placement) (bool, error)
 }
 
 // Permit is closed at its zero value. While it is closed, this node's pods of Surge are surged and nothing is evicted.
 type Permit struct {
 	Open   bool
 	Reason string
-	Surge  []rollout.Ref
+	Surge  []workload.Ref
 }
 
 // Drain is for one goroutine.
@@ -117,7 +117,7 @@ type pass struct {
 	guard Guard
 	now   time.Time
 	// unsuited holds the Deployments that --surge has been found not to cover.
-	unsuited []rollout.Ref
+	unsuited []workload.Ref
 	// surgeTime is what the requests for surges have taken so far.
 	surgeTime time.Duration
 }

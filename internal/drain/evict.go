@@ -12,10 +12,10 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/noderota/noderota/internal/isolation"
-	"github.com/noderota/noderota/internal/kube"
-	"github.com/noderota/noderota/internal/rollout"
-	"github.com/noderota/noderota/internal/surge"
+	"github.com/noderota/noderota/internal/cluster/kube"
+	"github.com/noderota/noderota/internal/cluster/pod/isolation"
+	"github.com/noderota/noderota/internal/cluster/workload"
+	"github.com/noderota/noderota/internal/drain/surge"
 )
 
 const (
@@ -48,7 +48,7 @@ func (p *pass) evict(ctx context.Context, pods []*corev1.Pod) {
 		last := p.stateOf(pod).refusal
 		e := &eviction{pod: pod, isFirst: last == nil, recheck: last != nil && last.mayHaveIsolated(), insist: p.insistence.holdsAt(p.now)}
 		if isolation.IsWebhookReplica(pod) && !surge.IsReleased(pod) {
-			elsewhere, err := p.guard.RunsElsewhere(ctx, rollout.PlacementOf(&pod.Spec))
+			elsewhere, err := p.guard.RunsElsewhere(ctx, workload.PlacementOf(&pod.Spec))
 			e.force = err == nil && !elsewhere
 		}
 		evictions = append(evictions, e)

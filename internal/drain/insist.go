@@ -3,7 +3,7 @@ package drain
 import (
 	"time"
 
-	"github.com/noderota/noderota/internal/isolation"
+	"github.com/noderota/noderota/internal/cluster/pod/isolation"
 )
 
 // insistence has evictions fail, and not pass without their delay, while no replica of the

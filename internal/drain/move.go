@@ -8,8 +8,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/noderota/noderota/internal/isolation"
-	"github.com/noderota/noderota/internal/surge"
+	"github.com/noderota/noderota/internal/cluster/pod/isolation"
+	"github.com/noderota/noderota/internal/drain/surge"
 )
 
 // overdueAfter is how long past its grace period a pod may take before that is worth a word.

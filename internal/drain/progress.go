@@ -9,7 +9,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/noderota/noderota/internal/moment"
+	"github.com/noderota/noderota/internal/support/moment"
 )
 
 // Progress is the outcome of one pass.

@@ -8,8 +8,8 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"github.com/noderota/noderota/internal/isolation"
-	"github.com/noderota/noderota/internal/kube"
+	"github.com/noderota/noderota/internal/cluster/kube"
+	"github.com/noderota/noderota/internal/cluster/pod/isolation"
 )
 
 const (

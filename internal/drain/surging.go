@@ -10,10 +10,10 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/noderota/noderota/internal/isolation"
-	"github.com/noderota/noderota/internal/kube"
-	"github.com/noderota/noderota/internal/rollout"
-	"github.com/noderota/noderota/internal/surge"
+	"github.com/noderota/noderota/internal/cluster/kube"
+	"github.com/noderota/noderota/internal/cluster/pod/isolation"
+	"github.com/noderota/noderota/internal/cluster/workload"
+	"github.com/noderota/noderota/internal/drain/surge"
 )
 
 // isAwaitingReplacement follows a surge that has begun, whoever began it and under whatever settings.
@@ -37,8 +37,8 @@ func (p *pass) isAwaitingReplacement(ctx context.Context, pod *corev1.Pod) bool 
 	if !readable {
 		return false
 	}
-	workload, _ := rollout.WorkloadOf(pod)
-	status, err := p.workloads.Get(workload).Status(p.now)
+	owner, _ := workload.WorkloadOf(pod)
+	status, err := p.workloads.Get(owner).Status(p.now)
 	if errors.Is(err, kube.ErrLoading) && p.now.Before(deadline) {
 		return p.follow(pod, surge.Progress{State: surge.Waiting, Reason: surge.NoPodYet, Deadline: deadline})
 	}
@@ -84,53 +84,53 @@ func (p *pass) startsSurge(ctx context.Context, pod *corev1.Pod) bool {
 
 // Surges reports whether a drain with these options surges the pod, given a node that can take it.
 // It calls suitsLone only where --surge has the say.
-func (o Options) Surges(pod *corev1.Pod, suitsLone func(rollout.Ref) (bool, error)) (bool, error) {
-	workload, owned := rollout.WorkloadOf(pod)
+func (o Options) Surges(pod *corev1.Pod, suitsLone func(workload.Ref) (bool, error)) (bool, error) {
+	owner, owned := workload.WorkloadOf(pod)
 	switch {
-	case !owned || workload.Kind != rollout.Deployment || !rollout.IsReady(pod) || surge.Declined(pod):
+	case !owned || owner.Kind != workload.Deployment || !workload.IsReady(pod) || surge.Declined(pod):
 		return false, nil
-	case surge.Wanted(pod) || slices.Contains(o.SurgeWorkloads, workload):
+	case surge.Wanted(pod) || slices.Contains(o.SurgeWorkloads, owner):
 		return true, nil
 	case !o.Settings.Surge || ToleratesCordon(pod):
 		// The replacement of a pod that tolerates the cordon is likely to land on this emptied node.
 		return false, nil
 	default:
-		return suitsLone(workload)
+		return suitsLone(owner)
 	}
 }
 
 func (p *pass) wantsSurge(ctx context.Context, pod *corev1.Pod) (bool, error) {
 	ctx, done := p.timeSurge(ctx)
 	defer done()
-	wanted, err := p.options.Surges(pod, func(workload rollout.Ref) (bool, error) { return p.suitsLoneReplica(ctx, workload) })
+	wanted, err := p.options.Surges(pod, func(owner workload.Ref) (bool, error) { return p.suitsLoneReplica(ctx, owner) })
 	if err != nil || !wanted {
 		return false, err
 	}
-	return p.guard.RunsElsewhere(ctx, rollout.PlacementOf(&pod.Spec))
+	return p.guard.RunsElsewhere(ctx, workload.PlacementOf(&pod.Spec))
 }
 
-func (p *pass) suitsLoneReplica(ctx context.Context, workload rollout.Ref) (bool, error) {
-	if slices.Contains(p.unsuited, workload) {
+func (p *pass) suitsLoneReplica(ctx context.Context, owner workload.Ref) (bool, error) {
+	if slices.Contains(p.unsuited, owner) {
 		return false, nil
 	}
-	deployment, err := p.client.AppsV1().Deployments(workload.Namespace).Get(ctx, workload.Name, metav1.GetOptions{})
+	deployment, err := p.client.AppsV1().Deployments(owner.Namespace).Get(ctx, owner.Name, metav1.GetOptions{})
 	if err != nil && !apierrors.IsNotFound(err) {
 		return false, err
 	}
-	if err == nil && rollout.SuitsLoneSurge(deployment) {
+	if err == nil && workload.SuitsLoneSurge(deployment) {
 		return true, nil
 	}
-	p.unsuited = append(p.unsuited, workload)
+	p.unsuited = append(p.unsuited, owner)
 	return false, nil
 }
 
 // surgeForPermit makes the quorum that a closed permit waits for.
 func (p *pass) surgeForPermit(ctx context.Context, leaving []*corev1.Pod, permit Permit) {
 	for _, pod := range leaving {
-		workload, owned := rollout.WorkloadOf(pod)
+		owner, owned := workload.WorkloadOf(pod)
 		state := p.stateOf(pod)
 		untouched := !isUnderWay(pod) && !p.hasBeenTold(pod) && !state.surging && state.surgeFailure == ""
-		if owned && untouched && !surge.Declined(pod) && slices.Contains(permit.Surge, workload) {
+		if owned && untouched && !surge.Declined(pod) && slices.Contains(permit.Surge, owner) {
 			p.advance(ctx, pod, true)
 		}
 	}
@@ -168,8 +168,8 @@ func (p *pass) advance(ctx context.Context, pod *corev1.Pod, evenUnready bool) b
 func (p *pass) follow(pod *corev1.Pod, progress surge.Progress) bool {
 	switch progress.State {
 	case surge.Waiting:
-		if workload, owned := rollout.WorkloadOf(pod); owned {
-			p.workloads.Get(workload)
+		if owner, owned := workload.WorkloadOf(pod); owned {
+			p.workloads.Get(owner)
 		}
 		p.retryAt(progress.Deadline)
 		p.hold(pod, Surging, "waits for its replacement ("+progress.Reason+")")

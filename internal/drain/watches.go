@@ -6,8 +6,8 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/client-go/kubernetes"
 
-	"github.com/noderota/noderota/internal/kube"
-	"github.com/noderota/noderota/internal/rollout"
+	"github.com/noderota/noderota/internal/cluster/kube"
+	"github.com/noderota/noderota/internal/cluster/workload"
 )
 
 // patience keeps a watch open across the gaps between one pod's need of it and the next one's.
@@ -24,11 +24,11 @@ func newBudgetWatches(ctx context.Context, client kubernetes.Interface, changed 
 	return watches
 }
 
-type workloadWatches = kube.OnDemand[rollout.Ref, *rollout.Follower]
+type workloadWatches = kube.OnDemand[workload.Ref, *workload.Follower]
 
 func newWorkloadWatches(ctx context.Context, client kubernetes.Interface, changed func()) *workloadWatches {
-	watches := kube.NewOnDemand(ctx, func(ctx context.Context, workload rollout.Ref) *rollout.Follower {
-		return rollout.Follow(ctx, client, workload, changed)
+	watches := kube.NewOnDemand(ctx, func(ctx context.Context, owner workload.Ref) *workload.Follower {
+		return workload.Follow(ctx, client, owner, changed)
 	})
 	watches.Patience = patience
 	return watches

@@ -8,20 +8,20 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/noderota/noderota/internal/kube"
-	"github.com/noderota/noderota/internal/node"
-	"github.com/noderota/noderota/internal/rollout"
+	"github.com/noderota/noderota/internal/cluster/kube"
+	"github.com/noderota/noderota/internal/cluster/node"
+	"github.com/noderota/noderota/internal/cluster/workload"
 )
 
 // site is what is kept of a Node. Its list of images is not: that is capped, and lags.
 type site struct {
-	rollout.Site
+	workload.Site
 	// unfit says why no puller waits for the node.
 	unfit string
 }
 
 func siteOf(n *corev1.Node) site {
-	s := site{Site: rollout.SiteOf(n)}
+	s := site{Site: workload.SiteOf(n)}
 	if node.Leaving(n) != "" {
 		s.unfit = "being removed"
 	} else if ready, _ := node.Readiness(n); !ready {
@@ -43,7 +43,7 @@ func (s site) whyNot(p *puller) string {
 
 // coverage is how far one puller is.
 type coverage struct {
-	pods         map[string]rollout.Pod
+	pods         map[string]workload.Pod
 	cannotCreate string
 }
 
@@ -70,8 +70,8 @@ func (r *run) look(result *Result) (over bool) {
 	return false
 }
 
-func coverageOf(status rollout.Status) coverage {
-	c := coverage{pods: make(map[string]rollout.Pod, len(status.Pods)), cannotCreate: status.CannotCreate}
+func coverageOf(status workload.Status) coverage {
+	c := coverage{pods: make(map[string]workload.Pod, len(status.Pods)), cannotCreate: status.CannotCreate}
 	for _, pod := range status.Pods {
 		if pod.Current && !pod.Terminating {
 			c.pods[pod.Node] = pod
@@ -127,9 +127,9 @@ func (c coverage) stateOf(name string) (NodeState, string) {
 		return NodeWaiting, "has no puller pod yet"
 	case pod.Ready:
 		return NodeDone, ""
-	case pod.Cause == rollout.ImagePull && strings.Contains(pod.Reason, "no match for platform"):
+	case pod.Cause == workload.ImagePull && strings.Contains(pod.Reason, "no match for platform"):
 		return NodeFailed, pod.Reason + " (the image is not built for this node: select nodes by " + corev1.LabelArchStable + ")"
-	case pod.Cause == rollout.InvalidImage, pod.Cause == rollout.ImagePull && isUnknownImage(pod.Reason):
+	case pod.Cause == workload.InvalidImage, pod.Cause == workload.ImagePull && isUnknownImage(pod.Reason):
 		return NodeFailed, pod.Reason
 	case pod.Cause.IsFault():
 		return NodeStuck, pod.Reason

@@ -13,8 +13,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 
-	"github.com/noderota/noderota/internal/kube"
-	"github.com/noderota/noderota/internal/rollout"
+	"github.com/noderota/noderota/internal/cluster/kube"
+	"github.com/noderota/noderota/internal/cluster/workload"
 )
 
 // Need is a set of images that share their pull secrets and the nodes that they belong on.
@@ -29,8 +29,8 @@ type Need struct {
 }
 
 // needOfWorkload takes the images of a workload's present spec.
-func needOfWorkload(ctx context.Context, client kubernetes.Interface, ref rollout.Ref) (Need, error) {
-	template, err := rollout.TemplateOf(ctx, client, ref)
+func needOfWorkload(ctx context.Context, client kubernetes.Interface, ref workload.Ref) (Need, error) {
+	template, err := workload.TemplateOf(ctx, client, ref)
 	if err != nil {
 		return Need{}, err
 	}
@@ -75,7 +75,7 @@ func wouldMove(pod *corev1.Pod) bool {
 	owner := metav1.GetControllerOfNoCopy(pod)
 	_, mirror := pod.Annotations[corev1.MirrorPodAnnotationKey]
 	ended := pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
-	return owner != nil && owner.Kind != string(rollout.DaemonSet) && !mirror && !ended && pod.DeletionTimestamp == nil
+	return owner != nil && owner.Kind != string(workload.DaemonSet) && !mirror && !ended && pod.DeletionTimestamp == nil
 }
 
 func needOf(namespace string, spec *corev1.PodSpec) Need {

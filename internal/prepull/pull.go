@@ -16,9 +16,9 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/utils/clock"
 
-	"github.com/noderota/noderota/internal/kube"
-	"github.com/noderota/noderota/internal/progress"
-	"github.com/noderota/noderota/internal/rollout"
+	"github.com/noderota/noderota/internal/cli/progress"
+	"github.com/noderota/noderota/internal/cluster/kube"
+	"github.com/noderota/noderota/internal/cluster/workload"
 )
 
 // lookGap lets a burst of changes on many nodes cost one look.
@@ -49,7 +49,7 @@ type run struct {
 	clock    clock.Clock
 	pullers  []*puller
 	nodes    *kube.Mirror[site]
-	warnings map[string]*rollout.Warnings
+	warnings map[string]*workload.Warnings
 	changed  kube.Signal
 }
 
@@ -90,15 +90,15 @@ func newRun(client kubernetes.Interface, clk clock.Clock, options Options) *run 
 	if options.View == nil {
 		options.View = progress.New(io.Discard, nil)
 	}
-	return &run{Options: options, client: client, clock: clk, warnings: map[string]*rollout.Warnings{}, changed: kube.NewSignal()}
+	return &run{Options: options, client: client, clock: clk, warnings: map[string]*workload.Warnings{}, changed: kube.NewSignal()}
 }
 
 func (r *run) add(namespace string, template corev1.PodTemplateSpec) {
 	narrow(&template.Spec, r.Onto, r.Except)
 	id := rand.String(8)
 	r.pullers = append(r.pullers, &puller{
-		Ref:      rollout.Ref{Kind: rollout.DaemonSet, Namespace: namespace, Name: cmp.Or(r.Job, "noderota-prepull-"+id)},
-		template: template, placement: rollout.PlacementOf(&template.Spec), id: id, hasTimer: r.Job == "",
+		Ref:      workload.Ref{Kind: workload.DaemonSet, Namespace: namespace, Name: cmp.Or(r.Job, "noderota-prepull-"+id)},
+		template: template, placement: workload.PlacementOf(&template.Spec), id: id, hasTimer: r.Job == "",
 	})
 }
 
@@ -153,9 +153,9 @@ func (r *run) launch(ctx context.Context, p *puller) error {
 	if err := r.create(ctx, p); err != nil {
 		return err
 	}
-	p.follower = rollout.Follow(ctx, r.client, p.Ref, r.changed.Raise)
+	p.follower = workload.Follow(ctx, r.client, p.Ref, r.changed.Raise)
 	if r.warnings[p.Namespace] == nil {
-		r.warnings[p.Namespace] = rollout.FollowWarnings(ctx, r.client, p.Namespace, r.changed.Raise)
+		r.warnings[p.Namespace] = workload.FollowWarnings(ctx, r.client, p.Namespace, r.changed.Raise)
 	}
 	return nil
 }

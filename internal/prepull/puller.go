@@ -14,7 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/noderota/noderota/internal/rollout"
+	"github.com/noderota/noderota/internal/cluster/workload"
 )
 
 const (
@@ -28,16 +28,16 @@ var errForeign = errors.New("it exists, and is not a puller of noderota's")
 
 // puller is one DaemonSet of a run.
 type puller struct {
-	rollout.Ref
+	workload.Ref
 	template  corev1.PodTemplateSpec
-	placement rollout.Placement
+	placement workload.Placement
 	// id is the value of runLabel.
 	id  string
 	uid types.UID
 	// job owns the DaemonSet. If hasTimer, it is ours to make and remove.
 	job                 types.UID
 	hasTimer, attempted bool
-	follower            *rollout.Follower
+	follower            *workload.Follower
 }
 
 func (p *puller) images() []string {

@@ -14,9 +14,9 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/utils/clock"
 
-	"github.com/noderota/noderota/internal/kube"
-	"github.com/noderota/noderota/internal/progress"
-	"github.com/noderota/noderota/internal/rollout"
+	"github.com/noderota/noderota/internal/cli/progress"
+	"github.com/noderota/noderota/internal/cluster/kube"
+	"github.com/noderota/noderota/internal/cluster/workload"
 )
 
 // Arguments are those of `noderota prepull`, as they were typed.
@@ -30,7 +30,7 @@ type Arguments struct {
 type Request struct {
 	options     Options
 	named       Need
-	workloads   []rollout.Ref
+	workloads   []workload.Ref
 	fromNodes   labels.Selector
 	tolerations []corev1.Toleration
 	template    *corev1.PodTemplateSpec
@@ -51,7 +51,7 @@ func (a Arguments) Parse(namespace string) (Request, error) {
 	r.fromNodes = parseOne(&failure, "--from-nodes", a.FromNodes, parseSelector)
 	r.template = parseOne(&failure, "--pod-template", a.PodTemplate, parseTemplate)
 	r.tolerations = parseEach(&failure, "--tolerate", a.Tolerate, parseToleration)
-	r.workloads = parseEach(&failure, "--from", a.From, func(text string) (rollout.Ref, error) { return rollout.ParseRef(text, namespace) })
+	r.workloads = parseEach(&failure, "--from", a.From, func(text string) (workload.Ref, error) { return workload.ParseRef(text, namespace) })
 	r.named.Images = parseEach(&failure, "IMAGE", a.Images, ParseImage)
 	if r.named.PullSecrets = parseEach(&failure, "--pull-secret", a.PullSecrets, parseName); len(a.PullSecrets) > 0 {
 		r.named.Namespace = r.options.Namespace

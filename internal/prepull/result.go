@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/noderota/noderota/internal/progress"
+	"github.com/noderota/noderota/internal/cli/progress"
 )
 
 // ErrTimedOut is wrapped by the error of a pull that ran into its timeout.

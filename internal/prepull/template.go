@@ -15,7 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/selection"
 	"k8s.io/client-go/kubernetes"
 
-	"github.com/noderota/noderota/internal/kube"
+	"github.com/noderota/noderota/internal/cluster/kube"
 )
 
 const (

@@ -8,7 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/yaml"
 
-	"github.com/noderota/noderota/internal/rollout"
+	"github.com/noderota/noderota/internal/cluster/workload"
 )
 
 func TestNarrowAdmitsWhatBothTheAffinityAndTheSelectorDo(t *testing.T) {
@@ -24,12 +24,12 @@ func TestNarrowAdmitsWhatBothTheAffinityAndTheSelectorDo(t *testing.T) {
 		}
 		spec := Template(Need{Images: []string{"app"}, Affinity: &affinity}, "idle", "").Spec
 		narrow(&spec, selector, []string{"old", "older"})
-		placement := rollout.PlacementOf(&spec)
+		placement := workload.PlacementOf(&spec)
 		for _, zone := range []string{"a", "b", "c"} {
 			for _, size := range []labels.Set{nil, {"size": "1"}, {"size": "2"}, {"size": "3"}} {
 				set := labels.Merge(size, labels.Set{"zone": zone, corev1.LabelOSStable: "linux"})
 				want := zone != "c" && selector.Matches(set)
-				if placement.Admits(rollout.Site{Name: "new", Labels: set}) != want || placement.Admits(rollout.Site{Name: "older", Labels: set}) {
+				if placement.Admits(workload.Site{Name: "new", Labels: set}) != want || placement.Admits(workload.Site{Name: "older", Labels: set}) {
 					t.Errorf("%s on %v: want %t, and never a node that is left out", text, set, want)
 				}
 			}

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/noderota/noderota/internal/moment"
+	"github.com/noderota/noderota/internal/support/moment"
 )
 
 const (

@@ -3,7 +3,7 @@ package turn
 import (
 	"time"
 
-	"github.com/noderota/noderota/internal/moment"
+	"github.com/noderota/noderota/internal/support/moment"
 )
 
 // whileRebooting covers the time in which the host may go down at any moment.

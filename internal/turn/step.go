@@ -3,7 +3,7 @@ package turn
 import (
 	"time"
 
-	"github.com/noderota/noderota/internal/moment"
+	"github.com/noderota/noderota/internal/support/moment"
 )
 
 // Step is what the agent does next.

@@ -14,8 +14,8 @@ import (
 
 	"github.com/noderota/noderota/e2e/lab"
 	"github.com/noderota/noderota/internal/agent"
-	"github.com/noderota/noderota/internal/config"
-	"github.com/noderota/noderota/internal/host"
+	"github.com/noderota/noderota/internal/agent/host"
+	"github.com/noderota/noderota/internal/cli/config"
 )
 
 // Agent is one node's host, and the agent process on it through all restarts.

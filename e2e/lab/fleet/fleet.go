@@ -16,7 +16,7 @@ import (
 	"github.com/sirupsen/logrus"
 
 	"github.com/noderota/noderota/e2e/lab"
-	"github.com/noderota/noderota/internal/config"
+	"github.com/noderota/noderota/internal/cli/config"
 )
 
 // Options shape a fleet.

@@ -9,7 +9,7 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/noderota/noderota/internal/host"
+	"github.com/noderota/noderota/internal/agent/host"
 )
 
 // Reaction is what a host does when it is asked to reboot.

@@ -10,7 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/noderota/noderota/e2e/lab"
-	"github.com/noderota/noderota/internal/kube"
+	"github.com/noderota/noderota/internal/cluster/kube"
 )
 
 // scene is the cluster at the moment of a reboot command.

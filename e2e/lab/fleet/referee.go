@@ -13,7 +13,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/noderota/noderota/e2e/lab"
-	"github.com/noderota/noderota/internal/config"
+	"github.com/noderota/noderota/internal/cli/config"
 )
 
 // referee sees every change of every Node, in order, and checks the promises from outside.

@@ -14,13 +14,13 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/util/retry"
 
+	"github.com/noderota/noderota/internal/cluster/pod/isolation"
+	"github.com/noderota/noderota/internal/cluster/workload"
+	"github.com/noderota/noderota/internal/drain/surge"
 	"github.com/noderota/noderota/internal/gracefuldrain/budget"
 	"github.com/noderota/noderota/internal/gracefuldrain/hold"
 	"github.com/noderota/noderota/internal/gracefuldrain/notice"
 	"github.com/noderota/noderota/internal/gracefuldrain/review"
-	"github.com/noderota/noderota/internal/isolation"
-	"github.com/noderota/noderota/internal/rollout"
-	"github.com/noderota/noderota/internal/surge"
 )
 
 // workTimeout bounds the API requests of one review.
@@ -124,7 +124,7 @@ func hasEnded(pod *corev1.Pod) bool {
 
 // delayOf is 0 for a pod that is not covered or not ready, and for a static pod's mirror, whose removal stops nothing.
 func (j Judge) delayOf(pod *corev1.Pod) (delay time.Duration, warning error) {
-	if _, mirror := pod.Annotations[corev1.MirrorPodAnnotationKey]; mirror || !rollout.IsReady(pod) {
+	if _, mirror := pod.Annotations[corev1.MirrorPodAnnotationKey]; mirror || !workload.IsReady(pod) {
 		return 0, nil
 	}
 	return j.Index.Delay(pod, j.Delay)

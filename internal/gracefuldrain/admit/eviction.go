@@ -6,11 +6,11 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/noderota/noderota/internal/cluster/pod/isolation"
+	"github.com/noderota/noderota/internal/drain/surge"
 	"github.com/noderota/noderota/internal/gracefuldrain/hold"
 	"github.com/noderota/noderota/internal/gracefuldrain/review"
-	"github.com/noderota/noderota/internal/isolation"
-	"github.com/noderota/noderota/internal/moment"
-	"github.com/noderota/noderota/internal/surge"
+	"github.com/noderota/noderota/internal/support/moment"
 )
 
 // eviction runs its steps from the top on each try, and stops at the first that is not finished.

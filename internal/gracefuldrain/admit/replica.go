@@ -11,14 +11,14 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 
+	"github.com/noderota/noderota/internal/cluster/kube"
+	"github.com/noderota/noderota/internal/cluster/node"
+	"github.com/noderota/noderota/internal/cluster/pod/isolation"
+	"github.com/noderota/noderota/internal/cluster/workload"
+	"github.com/noderota/noderota/internal/drain/surge"
 	"github.com/noderota/noderota/internal/gracefuldrain/hold"
 	"github.com/noderota/noderota/internal/gracefuldrain/notice"
-	"github.com/noderota/noderota/internal/isolation"
-	"github.com/noderota/noderota/internal/kube"
-	"github.com/noderota/noderota/internal/moment"
-	"github.com/noderota/noderota/internal/node"
-	"github.com/noderota/noderota/internal/rollout"
-	"github.com/noderota/noderota/internal/surge"
+	"github.com/noderota/noderota/internal/support/moment"
 )
 
 const (
@@ -43,7 +43,7 @@ func Replicas(ctx context.Context, client kubernetes.Interface, namespace string
 // replicaEviction keeps a last replica until it is no longer needed where it is, but only for LeaveTimeout.
 func (j Judge) replicaEviction(ctx context.Context, pod *corev1.Pod) (Decision, error) {
 	passed, now := Decision{Outcome: Passed}, j.Clock.Now()
-	if !rollout.IsReady(pod) {
+	if !workload.IsReady(pod) {
 		return passed, nil
 	}
 	leaving, begun := departureOf(pod, now)
@@ -93,7 +93,7 @@ func (j Judge) noteTry(ctx context.Context, pod *corev1.Pod, leaving departure, 
 func (j Judge) hasPeerElsewhere(ctx context.Context, pod *corev1.Pod) (bool, error) {
 	replicas, err := Replicas(ctx, j.Client, pod.Namespace)
 	return slices.ContainsFunc(replicas, func(peer *corev1.Pod) bool {
-		return peer.Spec.NodeName != pod.Spec.NodeName && rollout.IsReady(peer) && !hasEnded(peer) && !surge.IsReleased(peer)
+		return peer.Spec.NodeName != pod.Spec.NodeName && workload.IsReady(peer) && !hasEnded(peer) && !surge.IsReleased(peer)
 	}), err
 }
 

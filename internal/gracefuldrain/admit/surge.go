@@ -10,11 +10,11 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/noderota/noderota/internal/cluster/workload"
+	"github.com/noderota/noderota/internal/drain/surge"
 	"github.com/noderota/noderota/internal/gracefuldrain/hold"
 	"github.com/noderota/noderota/internal/gracefuldrain/notice"
-	"github.com/noderota/noderota/internal/moment"
-	"github.com/noderota/noderota/internal/rollout"
-	"github.com/noderota/noderota/internal/surge"
+	"github.com/noderota/noderota/internal/support/moment"
 )
 
 const (
@@ -59,10 +59,10 @@ func (j Judge) advance(ctx context.Context, pod *corev1.Pod, now time.Time) (sur
 
 // canBeReplaced is false where a surge could only wait in vain, as in a cluster of one node.
 func (j Judge) canBeReplaced(ctx context.Context, pod *corev1.Pod) (bool, error) {
-	if workload, _ := rollout.WorkloadOf(pod); workload.Kind != rollout.Deployment || !rollout.IsReady(pod) {
+	if owner, _ := workload.WorkloadOf(pod); owner.Kind != workload.Deployment || !workload.IsReady(pod) {
 		return false, nil
 	}
-	placement := rollout.PlacementOf(&pod.Spec)
+	placement := workload.PlacementOf(&pod.Spec)
 	options := metav1.ListOptions{LabelSelector: labels.Set(pod.Spec.NodeSelector).String(), Limit: 20}
 	for {
 		page, err := j.Client.CoreV1().Nodes().List(ctx, options)
@@ -70,7 +70,7 @@ func (j Judge) canBeReplaced(ctx context.Context, pod *corev1.Pod) (bool, error)
 			return false, fmt.Errorf("looking for a node for its replacement: %w", err)
 		}
 		found := slices.ContainsFunc(page.Items, func(node corev1.Node) bool {
-			return placement.Admits(rollout.SiteOf(&node)) && (node.Name != pod.Spec.NodeName || !node.Spec.Unschedulable)
+			return placement.Admits(workload.SiteOf(&node)) && (node.Name != pod.Spec.NodeName || !node.Spec.Unschedulable)
 		})
 		if found || page.Continue == "" {
 			return found, nil

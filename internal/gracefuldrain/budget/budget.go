@@ -18,7 +18,7 @@ import (
 	"k8s.io/client-go/util/retry"
 	conditions "k8s.io/component-helpers/apps/poddisruptionbudget"
 
-	"github.com/noderota/noderota/internal/kube"
+	"github.com/noderota/noderota/internal/cluster/kube"
 )
 
 const (

@@ -19,7 +19,7 @@ import (
 	"k8s.io/client-go/util/retry"
 	"k8s.io/utils/clock"
 
-	"github.com/noderota/noderota/internal/kube"
+	"github.com/noderota/noderota/internal/cluster/kube"
 )
 
 const (

@@ -13,7 +13,7 @@ import (
 	"k8s.io/client-go/kubernetes/fake"
 	clocktesting "k8s.io/utils/clock/testing"
 
-	"github.com/noderota/noderota/internal/logging"
+	"github.com/noderota/noderota/internal/support/logging"
 )
 
 func TestKeeperPrunesTheBundleAndPublishesBeforeItServes(t *testing.T) {

@@ -13,7 +13,7 @@ import (
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/tools/cache"
 
-	"github.com/noderota/noderota/internal/kube"
+	"github.com/noderota/noderota/internal/cluster/kube"
 )
 
 // routeKinds are the custom resources that expose Services. The chart's RBAC names each.

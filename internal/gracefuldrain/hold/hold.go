@@ -15,11 +15,11 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/utils/clock"
 
+	"github.com/noderota/noderota/internal/cluster/pod/isolation"
 	"github.com/noderota/noderota/internal/gracefuldrain/budget"
 	"github.com/noderota/noderota/internal/gracefuldrain/coverage"
 	"github.com/noderota/noderota/internal/gracefuldrain/notice"
-	"github.com/noderota/noderota/internal/isolation"
-	"github.com/noderota/noderota/internal/moment"
+	"github.com/noderota/noderota/internal/support/moment"
 )
 
 // backstop is how long after its deadline the kubelet stops a pod that no replica has removed.

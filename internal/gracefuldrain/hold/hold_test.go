@@ -12,8 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"pgregory.net/rapid"
 
+	"github.com/noderota/noderota/internal/cluster/pod/isolation"
 	"github.com/noderota/noderota/internal/gracefuldrain/coverage"
-	"github.com/noderota/noderota/internal/isolation"
 )
 
 func TestRelabelingLeavesExposedServicesAndNoPolicy(t *testing.T) {

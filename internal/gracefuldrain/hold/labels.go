@@ -7,9 +7,9 @@ import (
 
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/noderota/noderota/internal/cluster/pod/isolation"
+	"github.com/noderota/noderota/internal/drain/surge"
 	"github.com/noderota/noderota/internal/gracefuldrain/coverage"
-	"github.com/noderota/noderota/internal/isolation"
-	"github.com/noderota/noderota/internal/surge"
 )
 
 // relabeling takes as few labels off a pod as it can, and none that a NetworkPolicy depends on.

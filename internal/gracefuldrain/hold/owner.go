@@ -12,7 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/noderota/noderota/internal/isolation"
+	"github.com/noderota/noderota/internal/cluster/pod/isolation"
 )
 
 // lineage is who a pod belongs to.

@@ -13,10 +13,10 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/noderota/noderota/internal/cluster/kube"
+	"github.com/noderota/noderota/internal/cluster/pod/isolation"
 	"github.com/noderota/noderota/internal/gracefuldrain/budget"
 	"github.com/noderota/noderota/internal/gracefuldrain/notice"
-	"github.com/noderota/noderota/internal/isolation"
-	"github.com/noderota/noderota/internal/kube"
 )
 
 const (

@@ -1,0 +1,214 @@
+package sim
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/noderota/noderota/internal/agent"
+	"github.com/noderota/noderota/internal/agent/alerts"
+	"github.com/noderota/noderota/internal/cluster/node"
+	"github.com/noderota/noderota/internal/cluster/workload"
+	"github.com/noderota/noderota/internal/turn"
+)
+
+var (
+	errConflict = apierrors.NewConflict(schema.GroupResource{}, "", errors.New("changed"))
+	errNotFound = apierrors.NewNotFound(schema.GroupResource{}, "")
+)
+
+func (p *process) meets() bool { return p.world.storming() && p.world.chance(p.world.faultRate/4) }
+
+func (p *process) mayBeKilled() {
+	if !p.killed && p.meets() {
+		p.machine.killAgent()
+	}
+}
+
+// meanwhile lets other agents and people act between two requests of this agent.
+func (p *process) meanwhile() {
+	w := p.world
+	if w.depth >= 2 {
+		return
+	}
+	w.depth++
+	if p.meets() {
+		w.interfere()
+	}
+	for w.chance(0.3) && w.runAnyAgent() {
+		continue
+	}
+	w.depth--
+}
+
+// request is the way to the API server. If it returns nil, the request arrives now.
+func (p *process) request() error {
+	if !p.killed {
+		p.meanwhile()
+		p.mayBeKilled()
+	}
+	switch {
+	case p.killed:
+		return errKilled
+	case p.world.now.Before(p.world.outageUntil) || p.meets():
+		return errLost
+	}
+	return nil
+}
+
+// write is a request that may also land late, or land and lose its reply.
+func (p *process) write(land func(late bool) error) error {
+	w := p.world
+	if err := p.request(); err != nil {
+		if !p.killed {
+			w.count("lost write", p.machine.name)
+		}
+		return err
+	}
+	if p.meets() {
+		w.count("late write", p.machine.name)
+		w.after(w.upTo(30*time.Second), func() { _ = land(true) })
+		return errLost
+	}
+	if err := land(false); err != nil {
+		return err
+	}
+	if p.mayBeKilled(); p.killed || p.meets() {
+		w.count("lost reply", p.machine.name)
+		return errLost
+	}
+	return nil
+}
+
+type nodeAPI struct{ *process }
+
+func (p nodeAPI) Watched(context.Context) (*corev1.Node, error) {
+	stale, err := p.watched(nodeStream)
+	if stale != nil {
+		return stale.node, nil
+	}
+	return p.machine.node, err
+}
+
+func (p nodeAPI) Fetch(ctx context.Context) (*corev1.Node, error) {
+	return p.FetchNode(ctx, p.machine.name)
+}
+
+func (p nodeAPI) Swap(_ context.Context, old, changed *corev1.Node) (*corev1.Node, error) {
+	m := p.machine
+	return changed, p.write(func(late bool) error {
+		if m.node == nil {
+			return errNotFound
+		}
+		if m.node.ResourceVersion != old.ResourceVersion {
+			return errConflict
+		}
+		before := m.record
+		m.putNode(changed)
+		p.world.checkWrite(m, old, before, late)
+		return nil
+	})
+}
+
+type leaseAPI struct{ *process }
+
+func (p leaseAPI) Watched(context.Context) (*coordinationv1.Lease, error) {
+	stale, err := p.watched(leaseStream)
+	if stale != nil {
+		return stale.lease, nil
+	}
+	return p.world.lease, err
+}
+
+func (p leaseAPI) Fetch(context.Context) (*coordinationv1.Lease, error) {
+	err := p.request()
+	return p.world.lease, err
+}
+
+func (p leaseAPI) Swap(_ context.Context, old, changed *coordinationv1.Lease) (*coordinationv1.Lease, error) {
+	w := p.world
+	return changed, p.write(func(bool) error {
+		if (old == nil) != (w.lease == nil) || (old != nil && old.ResourceVersion != w.lease.ResourceVersion) {
+			return errConflict
+		}
+		before := w.lock
+		w.putLease(changed)
+		if old != nil {
+			w.checkTake(p.machine, before)
+		}
+		return nil
+	})
+}
+
+func (p *process) Nodes(context.Context) ([]node.Summary, error) {
+	stale, err := p.watched(nodesStream)
+	if stale != nil {
+		return stale.nodes, nil
+	}
+	return p.world.summaries, err
+}
+
+func (p *process) NodesInTurn(context.Context) (inTurn []*corev1.Node, err error) {
+	err = p.request()
+	for _, m := range p.world.machines {
+		if m.node != nil && m.node.Labels[node.PhaseLabel] != "" {
+			inTurn = append(inTurn, m.node)
+		}
+	}
+	return inTurn, err
+}
+
+func (p *process) FetchNode(_ context.Context, name string) (*corev1.Node, error) {
+	if err := p.request(); err != nil {
+		return nil, err
+	}
+	if n := p.world.machine(name).node; n != nil {
+		return n, nil
+	}
+	return nil, errNotFound
+}
+
+func (p *process) KuredLock(_ context.Context, how agent.Freshness) (string, error) {
+	if how == agent.Fresh {
+		return "", p.request()
+	}
+	return "", nil
+}
+
+func (p *process) Workload(_ context.Context, _ workload.Ref, how agent.Freshness) (workload.Status, error) {
+	if how == agent.Fresh {
+		err := p.request()
+		return p.world.status(), err
+	}
+	stale, err := p.watched(workloadStream)
+	if stale != nil {
+		return stale.guarded, nil
+	}
+	return p.world.status(), err
+}
+
+func (p *process) Alerts(context.Context) (alerts.Finding, error) {
+	if p.world.alertsDown {
+		return alerts.Finding{}, errLost
+	}
+	if p.world.alerting {
+		return alerts.Finding{Source: "Prometheus", Alerts: []string{"DiskSlow"}}, nil
+	}
+	return alerts.Finding{}, nil
+}
+
+// Pods shows none: recovery's wait for DaemonSets and workloads is tested against real controllers.
+func (p *process) Pods(context.Context, agent.Freshness) ([]*corev1.Pod, error) {
+	return nil, p.request()
+}
+
+func (p *process) DaemonSetBelongs(context.Context, turn.Daemon, workload.Site) (bool, error) {
+	return false, p.request()
+}
+
+func (p *process) UndoSurges(context.Context) error { return p.request() }

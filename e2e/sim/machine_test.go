@@ -1,0 +1,165 @@
+package sim
+
+import (
+	"fmt"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/noderota/noderota/internal/agent/host"
+	"github.com/noderota/noderota/internal/cluster/node"
+	"github.com/noderota/noderota/internal/turn"
+)
+
+// machine is a host with its kubelet, its Node and its agent.
+type machine struct {
+	world   *world
+	name    string
+	skew    time.Duration
+	node    *corev1.Node
+	record  turn.Record
+	process *process
+
+	boots, reportedBoot int
+	down, goingDown     bool
+	sentinel            bool
+	// keepsBootID is a node that is a container; loops, one whose sentinel survives its reboots.
+	keepsBootID, loops bool
+	// What the next reboot meets.
+	refuses, ignores, dies bool
+	dead                   bool
+	// askedOn is the boot on which the agent recorded its reboot.
+	askedOn int
+
+	// given is the Node as others want it.
+	given      *corev1.Node
+	writtenOff bool
+	// excused says that its reboot may still come although it was unlocked or its Node was deleted.
+	excused bool
+	// stuckUntil is when a budget lets its pods go.
+	stuckUntil, drainStarted time.Time
+}
+
+func (w *world) addMachine(i int) {
+	m := &machine{world: w, name: string(rune('a' + i)), boots: 1, keepsBootID: w.chance(0.15), loops: w.chance(0.03)}
+	if w.chance(0.3) {
+		m.skew = w.upTo(2*largestSkew) - largestSkew
+		w.count("skewed clock", m.name)
+	}
+	w.machines = append(w.machines, m)
+	m.register()
+	m.startAgent()
+	w.after(w.upTo(pick(w, time.Second, time.Minute)), m.becomeDue)
+}
+
+func (m *machine) register() {
+	w := m.world
+	m.given = &corev1.Node{ObjectMeta: metav1.ObjectMeta{
+		Name: m.name, UID: types.UID(w.nextVersion()),
+		Labels: map[string]string{"zone": pick(w, "east", "west"), "db": "ready"}, Annotations: map[string]string{},
+	}}
+	if w.chance(0.3) {
+		m.given.Labels["node-role.kubernetes.io/control-plane"] = ""
+	}
+	if w.chance(0.3) {
+		m.given.Annotations["cluster-autoscaler.kubernetes.io/scale-down-disabled"] = pick(w, "true", "false")
+		m.given.Labels[corev1.LabelNodeExcludeBalancers] = ""
+		m.given.Spec.Taints = []corev1.Taint{{Key: "gpu", Effect: corev1.TaintEffectPreferNoSchedule}}
+	}
+	m.putNode(m.given.DeepCopy())
+	m.reportStatus()
+}
+
+func (m *machine) boot() host.Boot {
+	if m.keepsBootID {
+		return host.Boot{ID: "kernel", InitStarted: uint64(m.boots)}
+	}
+	return host.Boot{ID: fmt.Sprint(m.name, m.boots), InitStarted: 1}
+}
+
+func (m *machine) ready() bool {
+	if m.node == nil {
+		return false
+	}
+	ready, _ := node.Readiness(m.node)
+	return ready
+}
+
+func (m *machine) reportStatus() {
+	m.reportedBoot = m.boots
+	m.editNode(func(n *corev1.Node) {
+		n.Status.NodeInfo.BootID = m.boot().ID
+		n.Status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue, LastHeartbeatTime: metav1.NewTime(m.world.now)}}
+	})
+}
+
+func (m *machine) becomeDue() {
+	if m.down || m.goingDown {
+		return
+	}
+	m.world.note("%s is due", m.name)
+	m.sentinel = true
+	if m.process != nil {
+		m.process.woken = true
+	}
+}
+
+func (m *machine) reboot() error {
+	w := m.world
+	w.checkReboot(m)
+	switch {
+	case m.goingDown && w.chance(0.5):
+		return fmt.Errorf("%w: a shutdown is under way", host.ErrRefused)
+	case m.goingDown:
+	case m.refuses:
+		m.refuses = false
+		return fmt.Errorf("%w: exit status 1", host.ErrRefused)
+	case m.ignores:
+		m.ignores = false
+	default:
+		w.count("reboot", m.name)
+		m.goingDown = true
+		w.after(w.upTo(pick(w, time.Millisecond, 10*time.Second)), m.goDown)
+	}
+	return nil
+}
+
+func (m *machine) goDown() {
+	w := m.world
+	m.stopAgent()
+	m.down, m.goingDown, m.sentinel = true, false, m.sentinel && m.loops
+	w.losePods(m)
+	boots := m.boots
+	w.after(40*time.Second, func() {
+		if m.down && m.boots == boots {
+			m.editNode(func(n *corev1.Node) { n.Status.Conditions[0].Status = corev1.ConditionUnknown })
+		}
+	})
+	if m.dies {
+		m.dead = true
+		w.count("host never returns", m.name)
+		return
+	}
+	w.after(w.upTo(pick(w, 5*time.Second, 30*time.Second, 30*time.Second, 5*time.Minute)), m.comeUp)
+}
+
+func (m *machine) comeUp() {
+	w := m.world
+	m.boots++
+	m.down = false
+	w.note("%s has booted", m.name)
+	boots := m.boots
+	w.after(w.upTo(5*time.Second), m.startAgent)
+	w.after(w.upTo(5*time.Second), func() {
+		if m.boots != boots || m.down {
+			return
+		}
+		if m.node == nil {
+			w.count("node recreated", m.name)
+			m.register()
+		}
+		m.reportStatus()
+	})
+}

@@ -1,0 +1,190 @@
+package sim
+
+import (
+	"fmt"
+	"maps"
+	"reflect"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/noderota/noderota/internal/agent/report"
+	"github.com/noderota/noderota/internal/cluster/node"
+	"github.com/noderota/noderota/internal/rota/lock"
+	"github.com/noderota/noderota/internal/turn"
+)
+
+// checkReboot is promise 1.
+func (w *world) checkReboot(m *machine) {
+	pods := w.podsWhere(func(p *pod) bool { return p.on == m })
+	forced := w.config.ForceReboot && w.now.Sub(m.drainStarted) >= w.config.Drain.Timeout-30*time.Second
+	switch {
+	case m.goingDown:
+	case !m.sentinel && m.node.Annotations[node.RequestAnnotation] == "":
+		w.breaks("%s reboots although it is not due", m.name)
+	case !m.node.Spec.Unschedulable:
+		w.breaks("promise 1: %s reboots without a cordon", m.name)
+	case len(pods) > 0 && !forced:
+		w.breaks("promise 1: %s reboots with %d pods on it", m.name, len(pods))
+	case m.record.Phase != turn.Rebooting || m.record.Unlocked || (w.lease != nil && !w.lock.Holds(m.name)):
+		w.breaks("promise 1: %s reboots without the lock", m.name)
+	}
+	m.excused = false
+}
+
+// isOut judges by the cordon and the host, whatever the lock says.
+func (m *machine) isOut() bool {
+	if m.node == nil || m.record.Unlocked {
+		return false
+	}
+	return (m.node.Spec.Unschedulable && !m.given.Spec.Unschedulable) || m.record.Phase == turn.Draining || ((m.down || m.goingDown) && !m.excused)
+}
+
+// checkConcurrency is promise 3, with the rules for control-plane nodes and zones.
+func (w *world) checkConcurrency() {
+	var out []string
+	failed, controlPlanes, zones := 0, 0, map[string]bool{}
+	for _, m := range w.machines {
+		if !m.isOut() {
+			continue
+		}
+		out = append(out, m.name)
+		zones[m.node.Labels["zone"]] = true
+		if _, is := m.node.Labels["node-role.kubernetes.io/control-plane"]; is {
+			controlPlanes++
+		}
+		if m.writtenOff {
+			failed++
+		}
+	}
+	switch {
+	case len(out) > w.config.Concurrency+min(failed, w.config.MaxFailedNodes):
+		w.breaks("promise 3: %v are out at concurrency %d", out, w.config.Concurrency)
+	case controlPlanes > 1:
+		w.breaks("%v are out, and %d of them are control-plane nodes", out, controlPlanes)
+	case len(zones) > 1 && w.config.Gates.TopologyKey != "":
+		w.breaks("%v are out, in two zones", out)
+	}
+}
+
+// checkEviction is promise 4. A node that was taken out of the lock by hand is no longer provided for.
+func (w *world) checkEviction(m *machine) {
+	byHand := false
+	for _, other := range w.machines {
+		byHand = byHand || other.excused
+	}
+	lastHost := len(w.summaries) == 1
+	if ready := w.readyElsewhere(m); ready < w.needed && !byHand && !lastHost {
+		w.breaks("promise 4: %s evicts with %d of %d guarded pods ready elsewhere", m.name, ready, w.needed)
+	}
+}
+
+// checkWrite is promises 2, 5 and 7, after an agent's write to its Node.
+func (w *world) checkWrite(m *machine, old *corev1.Node, before turn.Record, late bool) {
+	after := m.record
+	if old.Spec.Unschedulable && !m.node.Spec.Unschedulable && m.given.Spec.Unschedulable {
+		w.breaks("promise 2: %s lost the admin's cordon", m.name)
+	}
+	if !after.Phase.IsOut() {
+		w.checkGivenBack(m)
+	}
+	if before.Phase == turn.Cordoning && after.Phase == turn.Draining {
+		m.drainStarted = w.now
+		if w.config.Alerts.Enabled() && (w.alerting || w.alertsDown) && !late {
+			w.breaks("promise 7: %s is cordoned while alerts fire or cannot be read", m.name)
+		}
+	}
+	if before.Phase == turn.Draining && after.Phase == turn.Rebooting {
+		m.askedOn = m.boots
+	}
+	if after.Recovery.Uncordoned && !before.Recovery.Uncordoned && (m.reportedBoot <= m.askedOn || !m.ready()) {
+		w.breaks("promise 5: %s is uncordoned before it is Ready on a new boot", m.name)
+	}
+}
+
+func (w *world) checkGivenBack(m *machine) {
+	n := m.node.DeepCopy()
+	delete(n.Annotations, node.RequestAnnotation)
+	delete(n.Annotations, "weave.works/kured-most-recent-reboot-needed")
+	if m.record.Phase == turn.Waiting {
+		delete(n.Annotations, node.TurnAnnotation)
+		delete(n.Annotations, "weave.works/kured-reboot-in-progress")
+		if last := len(n.Spec.Taints) - 1; last >= 0 && n.Spec.Taints[last].Key == "waiting" {
+			n.Spec.Taints = n.Spec.Taints[:last]
+		}
+	}
+	sameTaints := len(n.Spec.Taints)+len(m.given.Spec.Taints) == 0 || reflect.DeepEqual(n.Spec.Taints, m.given.Spec.Taints)
+	if !maps.Equal(n.Labels, m.given.Labels) || !maps.Equal(n.Annotations, m.given.Annotations) || !sameTaints || n.Spec.Unschedulable != m.given.Spec.Unschedulable {
+		const format = "promise 2: %s is given back with %v %v %v cordoned=%v, not %v %v %v cordoned=%v"
+		w.breaks(format, m.name, n.Labels, n.Annotations, n.Spec.Taints, n.Spec.Unschedulable,
+			m.given.Labels, m.given.Annotations, m.given.Spec.Taints, m.given.Spec.Unschedulable)
+	}
+}
+
+// checkEvent is the second half of promise 5.
+func (w *world) checkEvent(e report.Event) {
+	if m := w.machine(e.Node); e.Reason == report.Recovered && m.reportedBoot <= m.askedOn {
+		w.breaks("promise 5: %s reports a reboot that has not happened", m.name)
+	}
+}
+
+// checkTake is promise 6, after an agent's write to the lock.
+func (w *world) checkTake(taker *machine, before lock.State) {
+	if before.Holds(taker.name) || !w.lock.Holds(taker.name) {
+		return
+	}
+	if before.Pause.ActiveAt(w.now) {
+		w.breaks("%s takes the lock during a pause", taker.name)
+	}
+	var lost []string
+	for _, m := range w.machines {
+		if m.down && m.record.Phase == turn.Rebooting && !m.record.Unlocked && w.now.After(m.record.Deadline.Add(largestSkew+30*time.Second)) {
+			lost = append(lost, m.name)
+		}
+	}
+	if len(lost) > w.config.MaxFailedNodes {
+		w.breaks("promise 6: %s takes the lock although %v did not come back", taker.name, lost)
+	}
+}
+
+// checkExplained is promise 8.
+func (w *world) checkExplained(p *process) {
+	if s := p.shown; s.Phase != turn.Idle && s.Block.Reason == "" {
+		w.breaks("promise 8: %s is %s and names no reason", p.machine.name, s.Phase)
+	}
+}
+
+// isOver tells whether every healthy node has had its turn, and the lock is free.
+func (w *world) isOver() bool {
+	if w.storming() {
+		return false
+	}
+	alive := false
+	for _, m := range w.machines {
+		if m.dead {
+			continue
+		}
+		alive = true
+		if m.node == nil || m.down || m.goingDown || m.node.Annotations[node.RequestAnnotation] != "" {
+			return false
+		}
+		backsOff := m.boots > 1 && m.record.Queue.Hold.Gate == turn.GateRebootLoop && m.record.Phase == turn.Waiting
+		if !backsOff && (m.sentinel || m.record.Phase != turn.Idle) {
+			return false
+		}
+	}
+	return !alive || (w.lease != nil && len(w.lock.Holders) == 0)
+}
+
+func (w *world) describe() string {
+	var lines []string
+	for _, m := range w.machines {
+		line := fmt.Sprintf("%s: %s due=%v down=%v", m.name, m.record.Phase, m.sentinel, m.down)
+		if m.process != nil {
+			line += " " + m.process.shown.Block.Reason
+		}
+		lines = append(lines, line)
+	}
+	return fmt.Sprintf("%s; holders %v, next %q", strings.Join(lines, "; "), w.lock.Holders, w.lock.Next.Node)
+}

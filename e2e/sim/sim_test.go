@@ -1,0 +1,83 @@
+package sim
+
+import (
+	"fmt"
+	"os"
+	"runtime"
+	"strconv"
+	"strings"
+	"sync"
+	"testing"
+)
+
+func numberFrom(t *testing.T, variable string, otherwise int) int {
+	t.Helper()
+	text := strings.TrimSpace(os.Getenv(variable))
+	if text == "" {
+		return otherwise
+	}
+	n, err := strconv.Atoi(text)
+	if err != nil || n < 1 {
+		t.Fatalf("%s: %q is not a number above 0", variable, text)
+	}
+	return n
+}
+
+func TestPromisesHoldThroughFaults(t *testing.T) {
+	if seed := numberFrom(t, "SIM_SEED", 0); seed != 0 {
+		w := simulate(seed, true)
+		t.Log("\n" + strings.Join(w.history, "\n"))
+		if w.broken != "" {
+			t.Fatal(w.broken)
+		}
+		return
+	}
+	runs := numberFrom(t, "SIM_RUNS", 1000)
+	var mu sync.Mutex
+	var workers sync.WaitGroup
+	seen, failures := map[string]int{}, 0
+	for first := range runtime.GOMAXPROCS(0) {
+		workers.Go(func() {
+			for seed := first + 1; seed <= runs; seed += runtime.GOMAXPROCS(0) {
+				w := simulate(seed, false)
+				mu.Lock()
+				for what, n := range w.counts {
+					seen[what] += n
+				}
+				if w.broken != "" {
+					failures++
+					t.Errorf("%s\n\treplay: SIM_SEED=%d go test -v ./e2e/sim", w.broken, seed)
+				}
+				enough := failures >= 5
+				mu.Unlock()
+				if enough {
+					return
+				}
+			}
+		})
+	}
+	workers.Wait()
+	t.Logf("%d runs: %v", runs, seen)
+	if t.Failed() || runs < 1000 {
+		return
+	}
+	// A simulation that never meets a fault proves nothing about it.
+	for _, what := range []string{
+		"reboot", "kill", "lost write", "lost reply", "late write", "stale watch", "outage", "skewed clock",
+		"node deleted", "node recreated", "lease deleted", "admin cordon", "admin uncordon", "host never returns",
+		"unlock", "pause", "RolledBack", "NodeFailed", "RebootLoop", "DrainForced", "blocked by quorum", "blocked by alerts",
+	} {
+		if seen[what] == 0 {
+			t.Errorf("no run had %q", what)
+		}
+	}
+}
+
+func TestASeedReplaysTheSameHistory(t *testing.T) {
+	for seed := 1; seed <= 5; seed++ {
+		first, second := simulate(seed, true), simulate(seed, true)
+		if len(first.history) == 0 || fmt.Sprint(first.history) != fmt.Sprint(second.history) {
+			t.Errorf("seed %d gave two histories, of %d and %d lines", seed, len(first.history), len(second.history))
+		}
+	}
+}

@@ -1,0 +1,174 @@
+package sim
+
+import (
+	"fmt"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/noderota/noderota/internal/cluster/node"
+	"github.com/noderota/noderota/internal/rota/lock"
+	"github.com/noderota/noderota/internal/turn"
+)
+
+func (w *world) planStorm() {
+	for range pick(w, 0, 3, 10, 25) {
+		w.after(w.upTo(pick(w, time.Minute, stormLength-time.Second)), w.strike)
+	}
+	w.after(stormLength, w.calm)
+}
+
+// strike is a fault that comes between passes.
+func (w *world) strike() {
+	m := pick(w, w.machines...)
+	switch w.IntN(16) {
+	case 0:
+		if m.process != nil {
+			m.killAgent()
+		}
+	case 1:
+		w.count("outage", "API")
+		w.outageUntil = w.now.Add(w.upTo(pick(w, 10*time.Second, 3*time.Minute)))
+		w.wake(leaseStream)
+		w.after(w.outageUntil.Sub(w.now), func() { w.wake(leaseStream) })
+	case 2:
+		m.dies = true
+	case 3:
+		m.ignores = true
+	case 4:
+		m.refuses = true
+	case 5:
+		m.stuckUntil = w.now.Add(w.upTo(3 * time.Minute))
+	case 6:
+		w.alerting, w.alertsDown = w.chance(0.5), w.chance(0.3)
+	case 7:
+		if pods := w.podsWhere(func(p *pod) bool { return p.guarded && p.ready }); len(pods) > 0 {
+			p := pick(w, pods...)
+			w.setReady(p, false)
+			w.after(w.upTo(time.Minute), func() { w.setReady(p, true) })
+		}
+	case 8:
+		m.becomeDue()
+	case 9:
+		if !m.down && !m.goingDown && m.node != nil {
+			m.editNode(func(n *corev1.Node) { n.Annotations[node.RequestAnnotation] = fmt.Sprint(w.version) })
+		}
+	case 10:
+		m.deleteNode()
+	default:
+		w.interfere()
+	}
+}
+
+// interfere is a fault that can also come between two requests of one pass.
+func (w *world) interfere() {
+	m := pick(w, w.machines...)
+	switch w.IntN(10) {
+	case 0:
+		w.count("lease deleted", "admin")
+		w.putLease(nil)
+	case 1:
+		m.adminCordon(true)
+	case 2:
+		m.adminCordon(false)
+	case 3:
+		w.count("pause", "admin")
+		w.editLock(func(s *lock.State) { s.Pause = lock.Pause{Reason: "test", Since: w.now} })
+		w.after(w.upTo(time.Minute), func() { w.editLock(func(s *lock.State) { s.Pause = lock.Pause{} }) })
+	case 4:
+		if h, _ := w.lock.Holder(m.name); h.Failure != "" {
+			m.unlock()
+		}
+	case 5:
+		m.editNode(func(*corev1.Node) {})
+	default:
+		if m.process != nil {
+			m.process.lag(stream(w.IntN(int(podStream))))
+		}
+	}
+}
+
+// adminCordon follows the manual: within a turn, a cordon comes with the keep-cordoned annotation.
+func (m *machine) adminCordon(cordon bool) {
+	if m.node == nil {
+		return
+	}
+	m.world.count(map[bool]string{true: "admin cordon", false: "admin uncordon"}[cordon], m.name)
+	keep := cordon && m.record.Phase.IsOut()
+	edit := func(n *corev1.Node) {
+		n.Spec.Unschedulable = cordon
+		if keep {
+			n.Annotations[node.KeepCordonedKey] = "true"
+		} else if !cordon {
+			delete(n.Annotations, node.KeepCordonedKey)
+		}
+	}
+	edit(m.given)
+	m.editNode(edit)
+}
+
+func (m *machine) unlock() {
+	m.world.count("unlock", m.name)
+	m.excused = true
+	if m.record.Phase.IsOut() {
+		m.editNode(func(n *corev1.Node) {
+			must(0, node.Apply(n, func(d *node.Draft) { d.Record.Unlocked = true }))
+		})
+	}
+	m.world.editLock(func(s *lock.State) { s.Release(m.name) })
+}
+
+func (m *machine) deleteNode() {
+	w := m.world
+	if m.node == nil {
+		return
+	}
+	w.count("node deleted", m.name)
+	m.excused = true
+	m.putNode(nil)
+	w.losePods(m)
+	w.after(w.upTo(30*time.Second), func() {
+		if m.node == nil && !m.down {
+			w.count("node recreated", m.name)
+			m.register()
+		}
+	})
+}
+
+// calm ends the faults. From then on an admin does what the agents' reasons ask for, and no more.
+func (w *world) calm() {
+	w.note("calm")
+	w.alerting, w.alertsDown = false, false
+	for _, m := range w.machines {
+		m.dies, m.ignores, m.refuses = false, false, false
+	}
+	w.after(10*time.Minute, w.tend)
+}
+
+func (w *world) tend() {
+	alive := 0
+	for _, m := range w.machines {
+		h, _ := w.lock.Holder(m.name)
+		switch {
+		case m.dead && h.Failure != "" && w.chance(0.5):
+			m.unlock()
+		case m.dead && (h.Failure != "" || !m.record.Phase.IsOut() || m.record.Unlocked):
+			m.deleteNode()
+		case !m.down && h.Failure != "" && m.record.Phase == turn.Failed:
+			m.unlock()
+		case m.node != nil && m.given.Spec.Unschedulable && w.replicas > 0 && !m.record.Phase.IsOut():
+			m.adminCordon(false)
+		}
+		if !m.dead {
+			alive++
+		}
+	}
+	// With too few hosts left, the quorum can never stand: the admin adds pods elsewhere.
+	if w.needed > 0 && alive <= w.needed && len(w.podsWhere(func(p *pod) bool { return p.on.name == "elsewhere" })) == 0 {
+		w.replicas += w.needed
+		for range w.needed {
+			w.addPod(&machine{name: "elsewhere"}, true)
+		}
+	}
+	w.after(3*time.Minute, w.tend)
+}

@@ -1,0 +1,172 @@
+package sim
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"github.com/noderota/noderota/internal/cli/config"
+)
+
+const (
+	// Faults come only within stormLength. After it the roll has calmLength to end.
+	stormLength = 4 * time.Minute
+	calmLength  = 8 * time.Hour
+	mostEvents  = 20_000
+	largestSkew = 90 * time.Second
+)
+
+// world is one run.
+type world struct {
+	*rand.Rand
+	start, now time.Time
+	timers     []timer
+	args       []string
+	config     config.Agent
+	// faultRate is the chance that a request meets a fault.
+	faultRate float64
+
+	machines []*machine
+	store
+	scheduled
+	alerting, alertsDown bool
+	outageUntil          time.Time
+	// depth counts the requests that are under way while another agent runs.
+	depth int
+
+	broken  string
+	counts  map[string]int
+	history []string
+	verbose bool
+}
+
+type timer struct {
+	at  time.Time
+	run func()
+}
+
+func simulate(seed int, verbose bool) *world {
+	start := time.Date(2030, 1, 7, 12, 0, 0, 0, time.UTC)
+	w := &world{Rand: rand.New(rand.NewPCG(uint64(seed), 0)), start: start, now: start, counts: map[string]int{}, verbose: verbose}
+	w.build()
+	w.planStorm()
+	for events := 0; w.broken == "" && !w.isOver(); events++ {
+		if events > mostEvents || w.now.Sub(start) > stormLength+calmLength || !w.advance() {
+			w.breaks("the roll did not end: %s", w.describe())
+		}
+	}
+	return w
+}
+
+func (w *world) build() {
+	size := w.between(1, 5)
+	w.faultRate = pick(w, 0, 0.01, 0.05, 0.15)
+	w.args = []string{
+		"--node-id=x", "--reboot-timeout=3m", "--recovery-timeout=2m", "--workload-timeout=20s", "--reboot-loop-backoff=240h",
+		"--lock-ttl=" + pick(w, "0", "2m", "30m"),
+		fmt.Sprint("--concurrency=", pick(w, 1, 1, 2, 3)),
+		fmt.Sprint("--max-failed-nodes=", pick(w, 0, 0, 1)),
+	}
+	for _, option := range [][]string{
+		{"--drain-delay=5s"}, {"--reboot-delay=5s"}, {"--lock-release-delay=10s"}, {"--drain-timeout=40s"},
+		{"--drain-timeout=40s", "--force-reboot"}, {"--topology-key=zone"}, {"--prometheus-url=http://127.0.0.1:1"},
+		{"--prefer-no-schedule-taint=waiting", "--annotate-nodes"}, {"--pre-reboot-node-labels=db=leaving", "--post-reboot-node-labels=db=ready"},
+	} {
+		if w.chance(0.25) {
+			w.args = append(w.args, option...)
+		}
+	}
+	if size > 1 && w.chance(0.6) {
+		w.needed = w.between(1, size-1)
+		w.replicas = w.between(w.needed+1, size)
+		w.args = append(w.args, fmt.Sprintf("--quorum=%s=%d", guarded, w.needed))
+	}
+	var err error
+	if w.config, err = config.ParseAgent(w.args, nil); err != nil {
+		panic(err)
+	}
+	w.note("%d nodes, %d replicas, fault rate %v, %v", size, w.replicas, w.faultRate, w.args)
+	for i := range size {
+		w.addMachine(i)
+	}
+	w.schedule()
+}
+
+// advance runs an agent that has something to see, or else moves the clock to what comes next.
+func (w *world) advance() bool {
+	if w.runAnyAgent() {
+		return true
+	}
+	var next time.Time
+	if len(w.timers) > 0 {
+		next = w.timers[0].at
+	}
+	for _, m := range w.machines {
+		if p := m.process; p != nil && !p.wakeAt.IsZero() && (next.IsZero() || p.wakeAt.Before(next)) {
+			next = p.wakeAt
+		}
+	}
+	if next.IsZero() {
+		return false
+	}
+	if next.After(w.now) {
+		w.now = next
+	}
+	if len(w.timers) > 0 && !w.timers[0].at.After(w.now) {
+		due := w.timers[0]
+		w.timers = w.timers[1:]
+		due.run()
+		w.schedule()
+	}
+	return true
+}
+
+func (w *world) runAnyAgent() bool {
+	for _, i := range w.Perm(len(w.machines)) {
+		if p := w.machines[i].process; p != nil && !p.busy && (p.woken || (!p.wakeAt.IsZero() && !p.wakeAt.After(w.now))) {
+			p.pass()
+			return true
+		}
+	}
+	return false
+}
+
+func (w *world) after(delay time.Duration, run func()) {
+	at := w.now.Add(delay)
+	i, _ := slices.BinarySearchFunc(w.timers, at, func(t timer, at time.Time) int {
+		if t.at.After(at) {
+			return 1
+		}
+		return -1
+	})
+	w.timers = slices.Insert(w.timers, i, timer{at, run})
+}
+
+func (w *world) storming() bool            { return w.now.Sub(w.start) < stormLength }
+func (w *world) chance(p float64) bool     { return w.Float64() < p }
+func (w *world) between(low, high int) int { return low + w.IntN(high-low+1) }
+
+func (w *world) upTo(longest time.Duration) time.Duration {
+	return time.Duration(1+w.Int64N(longest.Milliseconds())) * time.Millisecond
+}
+
+func pick[T any](w *world, options ...T) T { return options[w.IntN(len(options))] }
+
+func (w *world) note(format string, args ...any) {
+	if w.verbose {
+		w.history = append(w.history, fmt.Sprintf("%9.3fs ", w.now.Sub(w.start).Seconds())+fmt.Sprintf(format, args...))
+	}
+}
+
+func (w *world) count(what, subject string) {
+	w.counts[what]++
+	w.note("%s: %s", subject, what)
+}
+
+func (w *world) breaks(format string, args ...any) {
+	if w.broken == "" {
+		w.broken = fmt.Sprintf("after %s: ", w.now.Sub(w.start)) + fmt.Sprintf(format, args...)
+		w.note("BROKEN %s", w.broken)
+	}
+}

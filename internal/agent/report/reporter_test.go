@@ -1,0 +1,106 @@
+package report
+
+import (
+	"context"
+	"io"
+	"net"
+	"net/http"
+	"strings"
+	"testing"
+	"time"
+	"unicode/utf8"
+
+	"github.com/sirupsen/logrus"
+	"go.uber.org/goleak"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes/fake"
+
+	"github.com/noderota/noderota/internal/agent/notify"
+	"github.com/noderota/noderota/internal/turn"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+func newReporter(t *testing.T) *Reporter {
+	notifier, err := notify.New(notify.Settings{}, logrus.New())
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(notifier.Close)
+	return New(t.Context(), Options{Node: "a", Client: fake.NewClientset(), Notifier: notifier, Log: logrus.New()})
+}
+
+func serve(t *testing.T, r *Reporter) func(path string) (int, string) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(r.Serve(listener))
+	client := &http.Client{Transport: &http.Transport{DisableKeepAlives: true}}
+	return func(path string) (int, string) {
+		response, err := client.Get("http://" + listener.Addr().String() + path)
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer response.Body.Close()
+		body, _ := io.ReadAll(response.Body)
+		return response.StatusCode, string(body)
+	}
+}
+
+func TestMetricsFollowTheSnapshot(t *testing.T) {
+	r := newReporter(t)
+	get := serve(t, r)
+	r.Show(Snapshot{HasNode: true, Sentinel: true, Phase: turn.Waiting, FailedNodes: []string{"b", "c"}, Block: turn.Block{Gate: turn.GateAlerts, Subject: "up{job=\"x\"}\n\xff"}})
+	r.Count(TurnRolledBack, []turn.Span{{Phase: turn.Draining, Seconds: 42}})
+	_, body := get("/metrics")
+	for _, line := range []string{
+		`kured_reboot_required{node="a"} 1`,
+		`noderota_state{node="a",state="waiting"} 1`,
+		`noderota_state{node="a",state="idle"} 0`,
+		`noderota_blocked{gate="alerts",node="a",subject="up{job=\"x\"}\n?"} 1`,
+		`noderota_failed_node{failed_node="c",node="a"} 1`,
+		`noderota_turns_total{node="a",outcome="rolled_back"} 1`,
+		`noderota_phase_duration_seconds_sum{node="a",phase="draining"} 42`,
+	} {
+		if !strings.Contains(body, line+"\n") {
+			t.Errorf("no line %s in\n%s", line, body)
+		}
+	}
+	r.Show(Snapshot{HasNode: true})
+	if _, body = get("/metrics"); strings.Contains(body, "noderota_blocked") || strings.Contains(body, "noderota_failed_node") {
+		t.Errorf("series outlive their cause:\n%s", body)
+	}
+}
+
+func TestAnOutageEndsReadinessButNotHealth(t *testing.T) {
+	r := newReporter(t)
+	get := serve(t, r)
+	expect := func(when string, health, readiness int) {
+		t.Helper()
+		gotHealth, _ := get("/healthz")
+		if gotReadiness, _ := get("/readyz"); gotHealth != health || gotReadiness != readiness {
+			t.Errorf("%s: /healthz is %d and /readyz %d", when, gotHealth, gotReadiness)
+		}
+	}
+	expect("at the start", 200, 503)
+	r.Show(Snapshot{HasNode: true, Phase: turn.Recovering, Block: turn.Block{Gate: turn.GateRecovery, Reason: "its own pod"}})
+	expect("in a turn", 200, 200)
+	r.Show(Snapshot{HasNode: true, Block: turn.Block{Gate: turn.GateAPI, Reason: "refused"}})
+	expect("in an outage", 200, 503)
+	r.aliveAt = time.Now().Add(-2 * hungAfter)
+	expect("when hung", 503, 503)
+}
+
+func TestFlushedEventsAreWrittenAndFitTheAPI(t *testing.T) {
+	r := newReporter(t)
+	r.Tell(Event{Node: "a", Reason: RolledBack, Message: strings.Repeat("é", 2000)})
+	r.Flush(context.Background())
+	events, err := r.Client.CoreV1().Events(metav1.NamespaceDefault).List(t.Context(), metav1.ListOptions{})
+	if err != nil || len(events.Items) != 1 {
+		t.Fatalf("got %v (%v)", events, err)
+	}
+	if e := events.Items[0]; e.Type != "Warning" || e.InvolvedObject.Name != "a" || len(e.Message) > 1024 || !utf8.ValidString(e.Message) {
+		t.Errorf("got %+v", e)
+	}
+}

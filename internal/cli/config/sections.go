@@ -1,0 +1,115 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/noderota/noderota/internal/agent/host"
+	"github.com/noderota/noderota/internal/agent/notify"
+	"github.com/noderota/noderota/internal/rota/policy/calendar"
+)
+
+func (r *reader) host() host.Settings {
+	const lastSignal = 64
+	settings := host.Settings{
+		SentinelFile:     r.text("reboot-sentinel"),
+		SentinelCommand:  optional(r, "reboot-sentinel-command", parseCommand),
+		SentinelExitCode: r.integer("reboot-sentinel-exit-code", 0, 255),
+		SentinelTimeout:  r.positiveDuration("reboot-sentinel-timeout"),
+		Method:           host.Method(r.choice("reboot-method", string(host.ByCommand), string(host.BySignal))),
+		Command:          optional(r, "reboot-command", parseCommand),
+		Signal:           r.integer("reboot-signal", 1, lastSignal),
+		ObserveOnly:      r.boolean("dry-run"),
+	}
+	if settings.SentinelCommand == nil && settings.SentinelExitCode != 0 {
+		r.fail("reboot-sentinel-exit-code", errors.New("it needs --reboot-sentinel-command"))
+	}
+	if settings.SentinelCommand == nil && settings.SentinelFile == "" {
+		r.warn("--reboot-sentinel is empty, so this node reboots only on request")
+	}
+	if settings.Method == host.ByCommand && settings.Command == nil {
+		r.fail("reboot-command", errors.New("it is empty"))
+	}
+	return settings
+}
+
+func (r *reader) drain() Drain {
+	return Drain{
+		Timeout:                  r.duration("drain-timeout"),
+		GracePeriod:              r.integer("drain-grace-period", -unbounded, unbounded),
+		PodSelector:              optional(r, "drain-pod-selector", parseSelector),
+		SkipWaitForDeleteTimeout: max(0, r.integer("skip-wait-for-delete-timeout", -unbounded, unbounded)),
+		Surge:                    r.boolean("surge"),
+		SurgeTimeout:             r.positiveDuration("surge-timeout"),
+		VolumeTimeout:            r.duration("volume-detach-timeout"),
+	}
+}
+
+func (r *reader) gates() Gates {
+	gates := Gates{
+		Calendar:     r.calendar(),
+		BlockingPods: each(r, "blocking-pod-selector", ";", parseSelector),
+		Quorum:       each(r, "quorum", ",;", ParseQuorum),
+		MaxUnready:   required(r, "max-unready-nodes", ParseLimit),
+		TopologyKey:  optional(r, "topology-key", parseKey),
+	}
+	if r.text("max-cordoned-nodes") != "" {
+		gates.MaxCordoned = new(required(r, "max-cordoned-nodes", ParseLimit))
+	}
+	return gates
+}
+
+func (r *reader) calendar() calendar.Calendar {
+	parsed, err := calendar.New(calendar.Settings{
+		Days:      r.items("reboot-days", ",; "),
+		Start:     r.text("start-time"),
+		End:       r.text("end-time"),
+		Zone:      r.text("time-zone"),
+		Windows:   r.items("window", ";"),
+		Blackouts: r.items("blackout", ",;"),
+	})
+	if bad, is := errors.AsType[calendar.SettingError](err); is {
+		r.fail(bad.Flag, bad.Err)
+	}
+	anyTime := time.Unix(0, 0)
+	if _, closed := parsed.Closed(anyTime); closed && parsed.NextChange(anyTime).IsZero() {
+		r.warn("no time fits --reboot-days, --start-time, --end-time and --window together, so no node will reboot")
+	}
+	return parsed
+}
+
+func (r *reader) marks() Marks {
+	marks := Marks{
+		PreRebootLabels:          each(r, "pre-reboot-node-labels", ",", parseLabel),
+		PostRebootLabels:         each(r, "post-reboot-node-labels", ",", parseLabel),
+		PreferNoScheduleTaint:    optional(r, "prefer-no-schedule-taint", parseKey),
+		AnnotateNodes:            r.boolean("annotate-nodes"),
+		ExcludeFromLoadBalancers: r.boolean("exclude-from-load-balancers"),
+	}
+	for _, before := range marks.PreRebootLabels {
+		if !slices.ContainsFunc(marks.PostRebootLabels, func(after Label) bool { return after.Key == before.Key }) {
+			r.warn(fmt.Sprintf("--post-reboot-node-labels has no value for %s, so it stays %q after a reboot", before.Key, before.Value))
+		}
+	}
+	return marks
+}
+
+func (r *reader) notify() notify.Settings {
+	settings := notify.Settings{
+		URL:      optional(r, "notify-url", notify.ParseURL),
+		Drain:    required(r, "message-template-drain", notify.ParseTemplate),
+		Reboot:   required(r, "message-template-reboot", notify.ParseTemplate),
+		Uncordon: required(r, "message-template-uncordon", notify.ParseTemplate),
+	}
+	switch {
+	case r.text("slack-hook-url") == "":
+	case settings.URL != "":
+		r.warn("--slack-hook-url is not used, because --notify-url is set")
+	default:
+		r.warn("--slack-hook-url is deprecated; use --notify-url")
+		settings.URL = required(r, "slack-hook-url", notify.ParseSlackHook)
+	}
+	return settings
+}

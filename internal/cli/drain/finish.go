@@ -1,0 +1,122 @@
+package drain
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/utils/clock"
+
+	"github.com/noderota/noderota/internal/cli/progress"
+	"github.com/noderota/noderota/internal/cluster/kube"
+	"github.com/noderota/noderota/internal/cluster/node"
+	"github.com/noderota/noderota/internal/drain"
+	"github.com/noderota/noderota/internal/rota/gate"
+	"github.com/noderota/noderota/internal/rota/lock"
+)
+
+const (
+	// cleanUpTimeout is short, since whoever sent a signal may kill us soon.
+	cleanUpTimeout   = 20 * time.Second
+	parallelCleanUps = 8
+)
+
+func (r *run) finish(ctx context.Context, cause error) (Result, error) {
+	result := r.result(ctx, cause)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanUpTimeout)
+	defer cancel()
+	var err error
+	if cause != nil || len(r.marked) > 0 {
+		var givenBack []string
+		givenBack, err = r.giveBack(ctx, func(name string, inGroup bool, m mark) bool {
+			return (inGroup && !m.Drained) || (!inGroup && slices.Contains(r.marked, name))
+		})
+		result.noteGivenBack(givenBack)
+		if len(givenBack) > 0 {
+			r.view.Note("given back as before: " + gate.List(givenBack))
+		}
+	}
+	if r.place != "" {
+		if err := r.lock.Update(ctx, func(state *lock.State) error { r.release(state); return nil }); err != nil {
+			r.view.Note(fmt.Sprintf("warning: the place in the lock is left to expire: %v", err))
+		}
+	}
+	if err != nil {
+		err = fmt.Errorf("some nodes are still cordoned; run this again, or with --cancel: %w", err)
+		if cause == nil {
+			r.view.Note("warning: " + err.Error())
+			return result, nil
+		}
+	}
+	return result, errors.Join(cause, err)
+}
+
+// giveBack goes by the marks on the nodes, so it covers those of an earlier run that was killed.
+func (r *run) giveBack(ctx context.Context, chosen func(name string, inGroup bool, m mark) bool) ([]string, error) {
+	names, err := kube.List(ctx, r.client.CoreV1().Nodes(), kube.Filter{}, func(n *corev1.Node) string {
+		if m, marked := markOf(n); marked && chosen(n.Name, r.Selector.Matches(labels.Set(n.Labels)), m) {
+			return n.Name
+		}
+		return ""
+	})
+	if err != nil {
+		return nil, fmt.Errorf("listing the nodes: %w", err)
+	}
+	names = slices.DeleteFunc(names, func(name string) bool { return name == "" })
+	failures := make([]error, len(names))
+	var group errgroup.Group
+	group.SetLimit(parallelCleanUps)
+	for i, name := range names {
+		group.Go(func() error {
+			// The mark goes last, so that it stays as long as anything is left to undo.
+			if failures[i] = drain.UndoSurges(ctx, r.client, name); failures[i] == nil {
+				failures[i] = r.updateNode(ctx, name, unmark)
+			}
+			return failures[i]
+		})
+	}
+	err = group.Wait()
+	var givenBack []string
+	for i, name := range names {
+		if failures[i] == nil {
+			givenBack = append(givenBack, name)
+		}
+	}
+	return givenBack, err
+}
+
+// Cancel gives all selected nodes back, drained or not, and frees their places in the lock.
+func (request Request) Cancel(ctx context.Context, client kubernetes.Interface, clk clock.Clock, view *progress.View) (Result, error) {
+	r := newRun(request, client, clk, view)
+	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
+	defer cancel()
+	givenBack, err := r.giveBack(ctx, func(_ string, inGroup bool, _ mark) bool { return inGroup })
+	result := Result{Outcome: Cancelled, Nodes: []NodeResult{}}
+	result.noteGivenBack(givenBack)
+	if len(givenBack) == 0 {
+		if err == nil {
+			view.Note(fmt.Sprintf("no node with %s is being retired", r.Selector))
+		}
+		return result, err
+	}
+	view.Note("given back as before: " + gate.List(givenBack))
+	return result, errors.Join(err, r.lock.Update(ctx, func(state *lock.State) error {
+		state.Holders = slices.DeleteFunc(state.Holders, func(h lock.Holder) bool { return h.Kind == lock.Retire && slices.Contains(givenBack, h.Node) })
+		return nil
+	}))
+}
+
+// updateNode has nothing to do for a node that has been deleted.
+func (r *run) updateNode(ctx context.Context, name string, change func(*corev1.Node) error) error {
+	if err := node.Update(ctx, r.client.CoreV1().Nodes(), name, change); !apierrors.IsNotFound(err) {
+		return err
+	}
+	return nil
+}

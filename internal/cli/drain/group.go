@@ -1,0 +1,128 @@
+package drain
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/noderota/noderota/internal/cluster/kube"
+	"github.com/noderota/noderota/internal/cluster/node"
+	"github.com/noderota/noderota/internal/rota/gate"
+	"github.com/noderota/noderota/internal/rota/lock"
+	"github.com/noderota/noderota/internal/turn"
+)
+
+func selected(nodes []node.Summary, selector labels.Selector) []node.Summary {
+	return slices.DeleteFunc(slices.Clone(nodes), func(n node.Summary) bool { return !selector.Matches(labels.Set(n.Labels)) })
+}
+
+func namesOf(nodes []node.Summary) []string {
+	names := make([]string, len(nodes))
+	for i, n := range nodes {
+		names[i] = n.Name
+	}
+	return names
+}
+
+func (r *run) inGroup(n node.Summary) bool { return r.Selector.Matches(labels.Set(n.Labels)) }
+
+// refuse checks the selectors against the nodes. Until the replacements are there, the group may be all there is.
+func (r *run) refuse(nodes []node.Summary, replacementsAreThere bool) error {
+	group := selected(nodes, r.Selector)
+	if len(group) == 0 {
+		if r.IgnoreNotFound {
+			return nil
+		}
+		return Refusal{fmt.Errorf("--selector: no node matches %q; if the group may be gone, add --ignore-not-found", r.Selector)}
+	}
+	if r.Onto != nil {
+		if both := selected(group, r.Onto); len(both) > 0 {
+			return Refusal{fmt.Errorf("--onto: it matches node %s, which --selector would drain", gate.List(namesOf(both)))}
+		}
+	}
+	stays := func(n node.Summary) bool { return !r.inGroup(n) && !n.Leaving }
+	if replacementsAreThere && !slices.ContainsFunc(nodes, stays) {
+		return Refusal{fmt.Errorf("--selector: %q matches every node that is not already leaving, so the pods would have nowhere to go", r.Selector)}
+	}
+	return nil
+}
+
+// missingReplacements says what --onto still waits for.
+func (r *run) missingReplacements(nodes []node.Summary) string {
+	if r.Onto == nil {
+		return ""
+	}
+	ready := 0
+	var others []string
+	for _, n := range selected(nodes, r.Onto) {
+		switch {
+		case !n.Ready:
+			others = append(others, n.Name+" is NotReady")
+		case n.Leaving:
+			others = append(others, n.Name+" is leaving")
+		case n.Cordoned:
+			others = append(others, n.Name+" is cordoned")
+		default:
+			ready++
+		}
+	}
+	if ready >= r.MinNodes {
+		return ""
+	}
+	reason := fmt.Sprintf("waiting for the replacement nodes: %d of %d with %s are ready", ready, r.MinNodes, r.Onto)
+	if len(others) > 0 {
+		reason += " (" + gate.List(others) + ")"
+	}
+	return reason
+}
+
+// hasFailed reports a node whose turn will not end by waiting. Retiring it is one way to end the halt.
+func (r *run) hasFailed(n node.Summary, state lock.State) bool {
+	holder, holds := state.Holder(n.Name)
+	return n.Phase == turn.Failed || (holds && holder.Kind == lock.Reboot && holder.Trouble(r.clock.Now()) != "")
+}
+
+// cordonGroup reports whether the whole group is seen to be marked and cordoned.
+func (r *run) cordonGroup(ctx context.Context, group []node.Summary) (bool, error) {
+	var unmarked []node.Summary
+	for _, n := range group {
+		m := r.members[n.Name]
+		if m.sawMark && !n.Retiring {
+			return false, fatal{fmt.Errorf("someone has taken %s off node %s", node.RetiringAnnotation, n.Name)}
+		}
+		if m.sawMark = n.Retiring; !n.Retiring || !n.Cordoned {
+			unmarked = append(unmarked, n)
+		}
+	}
+	if len(unmarked) == 0 {
+		return true, nil
+	}
+	state, _, err := r.lock.Read(ctx)
+	if err != nil {
+		return false, err
+	}
+	var inTurn []string
+	for _, n := range unmarked {
+		r.members[n.Name].restart()
+		if !n.Retiring && n.IsOut() && !r.hasFailed(n, state) {
+			inTurn = append(inTurn, fmt.Sprintf("%s (%s)", n.Name, n.Phase))
+		} else if err := r.cordon(ctx, n.Name, r.hasFailed(n, state)); err != nil && !errors.Is(err, errInTurn) {
+			return false, fmt.Errorf("cordoning node %s: %w", n.Name, err)
+		}
+	}
+	if len(inTurn) > 0 {
+		r.waitsFor = "waiting for the turn of " + gate.List(inTurn) + " to end"
+	}
+	return false, nil
+}
+
+func (r *run) listNodes(ctx context.Context) ([]node.Summary, error) {
+	nodes, err := kube.List(ctx, r.client.CoreV1().Nodes(), kube.Filter{}, node.Summarize)
+	if err != nil {
+		return nil, fmt.Errorf("listing the nodes: %w", err)
+	}
+	return nodes, nil
+}

@@ -1,0 +1,66 @@
+package drain
+
+import (
+	"errors"
+	"os"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/noderota/noderota/internal/cluster/node"
+	"github.com/noderota/noderota/internal/turn"
+)
+
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func annotated(cordoned bool, key, value string) *corev1.Node {
+	return &corev1.Node{ObjectMeta: metav1.ObjectMeta{Annotations: map[string]string{key: value}}, Spec: corev1.NodeSpec{Unschedulable: cordoned}}
+}
+
+func TestGivingBackLiftsOnlyOurCordon(t *testing.T) {
+	stored, err := os.ReadFile("testdata/mark.json")
+	must(t, err)
+	for name, c := range map[string]struct {
+		node         *corev1.Node
+		staysOutside bool
+	}{
+		"a plain node":              {&corev1.Node{}, false},
+		"an earlier run's mark":     {annotated(true, node.RetiringAnnotation, string(stored)), false},
+		"an admin's cordon":         {annotated(true, "note", ""), true},
+		"a request to keep it":      {annotated(false, node.KeepCordonedKey, "true"), true},
+		"a mark by hand":            {annotated(false, node.RetiringAnnotation, "true"), false},
+		"a mark and cordon by hand": {annotated(true, node.RetiringAnnotation, "{}"), true},
+	} {
+		must(t, errors.Join(setRetiring(c.node, false, time.Now()), setRetiring(c.node, false, time.Now()), setDrained(c.node), unmark(c.node)))
+		if _, marked := markOf(c.node); marked || c.node.Spec.Unschedulable != c.staysOutside || len(c.node.Labels) > 0 {
+			t.Errorf("%s: %+v, cordon %t", name, c.node.ObjectMeta, c.node.Spec.Unschedulable)
+		}
+	}
+}
+
+func TestAFailedTurnsCordonIsLiftedByWhicheverEndsLast(t *testing.T) {
+	endTurn := func(n *corev1.Node) error {
+		return node.Apply(n, func(d *node.Draft) { d.GiveBack(); d.Forget() })
+	}
+	for name, steps := range map[string][2]func(*corev1.Node) error{"the turn": {unmark, endTurn}, "the drain": {endTurn, unmark}} {
+		n := &corev1.Node{}
+		must(t, node.Apply(n, func(d *node.Draft) { d.Record.Phase = turn.Rebooting; d.Cordon() }))
+		if err := setRetiring(n, false, time.Now()); !errors.Is(err, errInTurn) {
+			t.Fatalf("marking a node in a live turn: %v", err)
+		}
+		must(t, setRetiring(n, true, time.Now()))
+		must(t, steps[0](n))
+		between := n.Spec.Unschedulable
+		must(t, steps[1](n))
+		if !between || n.Spec.Unschedulable {
+			t.Errorf("%s ends last: cordon %t between and %t after", name, between, n.Spec.Unschedulable)
+		}
+	}
+}

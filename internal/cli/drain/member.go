@@ -1,0 +1,221 @@
+package drain
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/noderota/noderota/internal/cluster/kube"
+	"github.com/noderota/noderota/internal/cluster/node"
+	"github.com/noderota/noderota/internal/cluster/workload"
+	"github.com/noderota/noderota/internal/drain"
+)
+
+const (
+	// patience is how long the healthy nodes may be held before the NotReady ones begin. A budget
+	// or a quorum that holds them may be waiting for the very pods that are stranded there.
+	patience = 5 * time.Second
+	// workloadPoll paces the look at one moved workload.
+	workloadPoll = 300 * time.Millisecond
+)
+
+// member is one node of the group.
+type member struct {
+	node.Summary
+	sawMark bool
+	state   State
+	// gaveWayAt moves a node that a gate holds for a reason of its own behind the others.
+	gaveWayAt time.Time
+
+	drain *drain.Drain
+	stop  context.CancelFunc
+	last  drain.Progress
+	// moved holds the workloads that had a ready pod here and are not yet seen whole again.
+	moved    []workload.Ref
+	settleBy time.Time
+}
+
+// restart forgets all progress: pods may have come while the node had no cordon.
+func (m *member) restart() {
+	if m.stop != nil {
+		m.stop()
+	}
+	*m = member{Summary: m.Summary, sawMark: m.sawMark, state: Waiting}
+}
+
+// drainGroup takes the group one step on. Its drains' watches last as long as watching.
+func (r *run) drainGroup(ctx, watching context.Context) (bool, error) {
+	nodes, err := r.watchedNodes(ctx)
+	if err != nil {
+		return false, err
+	}
+	group := selected(nodes, r.Selector)
+	r.track(group)
+	if err := r.keepPlace(ctx); err != nil {
+		return false, err
+	}
+	if cordoned, err := r.cordonGroup(ctx, group); !cordoned {
+		return false, err
+	}
+	healthy, unready := r.unfinished()
+	if len(healthy)+len(unready) == 0 {
+		return r.confirm(ctx)
+	}
+	if len(healthy) > 0 {
+		if err := r.advance(ctx, watching, healthy[0], nodes); err != nil {
+			return false, err
+		}
+		if !slices.ContainsFunc(healthy[0].last.Blockers, waitsForOtherPods) || r.heldSince.IsZero() {
+			r.heldSince = r.clock.Now()
+		}
+	}
+	// A node that is NotReady is out already, and its pods may never stop, so these do not queue.
+	for _, m := range unready {
+		if len(healthy) == 0 || m.drain != nil || r.clock.Since(r.heldSince) >= patience {
+			if err := r.advance(ctx, watching, m, nodes); err != nil {
+				return false, err
+			}
+		}
+	}
+	return false, nil
+}
+
+func waitsForOtherPods(blocker drain.Blocker) bool {
+	return blocker.Kind == drain.Budget || blocker.Kind == drain.Guarded
+}
+
+// track follows nodes that join the group, leave it, or are deleted.
+func (r *run) track(group []node.Summary) {
+	present := make(map[string]*member, len(group))
+	for _, n := range group {
+		m := r.members[n.Name]
+		if m == nil || m.UID != n.UID {
+			m = &member{state: Waiting}
+		}
+		m.Summary, present[n.Name] = n, m
+	}
+	for name, m := range r.members {
+		if present[name] != m {
+			m.restart()
+			if m.sawMark {
+				r.marked = append(r.marked, name)
+			}
+		}
+	}
+	r.members = present
+}
+
+func (r *run) sortedMembers() []*member {
+	return slices.SortedFunc(maps.Values(r.members), func(a, b *member) int { return cmp.Compare(a.Name, b.Name) })
+}
+
+// unfinished puts the healthy node whose turn it is first.
+func (r *run) unfinished() (healthy, unready []*member) {
+	for _, m := range r.sortedMembers() {
+		switch {
+		case m.state == Drained:
+		case m.Ready:
+			healthy = append(healthy, m)
+		default:
+			unready = append(unready, m)
+		}
+	}
+	slices.SortStableFunc(healthy, func(a, b *member) int { return a.gaveWayAt.Compare(b.gaveWayAt) })
+	if i := slices.IndexFunc(healthy, func(m *member) bool { return m.Name == r.place }); i > 0 {
+		healthy[0], healthy[i] = healthy[i], healthy[0]
+	}
+	return healthy, unready
+}
+
+func (r *run) advance(ctx, watching context.Context, m *member, nodes []node.Summary) error {
+	if m.drain == nil {
+		if err := r.begin(ctx, watching, m); err != nil {
+			return err
+		}
+	}
+	progress := m.drain.Pass(ctx, &guard{run: r, member: m, nodes: nodes})
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	m.last = progress
+	if progress.Failure != "" {
+		return fatal{fmt.Errorf("node %s cannot be drained: %s", m.Name, progress.Failure)}
+	}
+	if !progress.Done {
+		r.wakeAt(progress.RetryAt)
+		return nil
+	}
+	if err := r.settle(ctx, m); err != nil || len(m.moved) > 0 {
+		return err
+	}
+	if err := r.updateNode(ctx, m.Name, setDrained); err != nil {
+		return fmt.Errorf("marking node %s as drained: %w", m.Name, err)
+	}
+	m.stop()
+	m.state = Drained
+	r.changed.Raise()
+	return nil
+}
+
+func (r *run) begin(ctx, watching context.Context, m *member) error {
+	moved, err := kube.List(ctx, r.client.CoreV1().Pods(metav1.NamespaceAll), kube.OnNode(m.Name), func(pod *corev1.Pod) workload.Ref {
+		if owner, _ := workload.WorkloadOf(pod); owner.Kind != workload.DaemonSet && workload.IsReady(pod) {
+			return owner
+		}
+		return workload.Ref{}
+	})
+	if err != nil {
+		return fmt.Errorf("listing the pods of %s: %w", m.Name, err)
+	}
+	for _, owner := range moved {
+		if owner != (workload.Ref{}) && !slices.Contains(m.moved, owner) {
+			m.moved = append(m.moved, owner)
+		}
+	}
+	watching, m.stop = context.WithCancel(watching)
+	m.drain = drain.Start(watching, r.client, r.clock, DrainOptions(m.Name, r.Drain, r.settings), r.changed.Raise)
+	m.state = Draining
+	return nil
+}
+
+// settle waits a bounded time for the moved pods, so that the next node does not take the last replica of a workload without a budget.
+func (r *run) settle(ctx context.Context, m *member) error {
+	now := r.clock.Now()
+	if m.settleBy.IsZero() {
+		m.settleBy = now.Add(r.WorkloadTimeout)
+	}
+	for ; len(m.moved) > 0; m.moved = m.moved[1:] {
+		status, err := workload.Read(ctx, r.client, m.moved[0], now)
+		if err != nil {
+			return err
+		}
+		if status.HasAllPods() {
+			continue
+		}
+		if now.Before(m.settleBy) {
+			m.last = drain.Progress{Reason: fmt.Sprintf("waiting for %s to be ready again: %s", status.Ref, status.Summary())}
+			r.wakeAt(now.Add(workloadPoll))
+			return nil
+		}
+		r.warn(fmt.Sprintf("%s is not ready again after its move from %s: %s", status.Ref, m.Name, status.Summary()))
+	}
+	return nil
+}
+
+// confirm does not trust the watch with the last word: the group is about to be destroyed.
+func (r *run) confirm(ctx context.Context) (bool, error) {
+	nodes, err := r.listNodes(ctx)
+	if err != nil {
+		return false, err
+	}
+	return !slices.ContainsFunc(selected(nodes, r.Selector), func(n node.Summary) bool {
+		m := r.members[n.Name]
+		return m == nil || m.UID != n.UID || !n.Cordoned || !n.Retiring
+	}), nil
+}

@@ -1,0 +1,99 @@
+// Package drain drains a group of nodes for good. It is what `noderota drain` does.
+package drain
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/noderota/noderota/internal/cli/config"
+	"github.com/noderota/noderota/internal/cluster/workload"
+	"github.com/noderota/noderota/internal/drain"
+	"github.com/noderota/noderota/internal/rota/lock"
+)
+
+// Request says which nodes to retire, and how.
+type Request struct {
+	Selector labels.Selector
+	// IgnoreNotFound makes a group with no nodes a success.
+	IgnoreNotFound bool
+	// Onto selects the replacements, of which MinNodes must be ready. It is nil for none.
+	Onto     labels.Selector
+	MinNodes int
+	// Prepull is nil for no pre-pull.
+	Prepull *Prepull
+	Lock    config.Lock
+	// PlaceTTL is how long the place in the lock outlives a killed command.
+	PlaceTTL    time.Duration
+	IgnorePause bool
+	// Quorum replaces the agents' published one, unless it is empty.
+	Quorum []config.Quorum
+	Drain  config.Drain
+	// WorkloadTimeout bounds the wait for one node's pods to be ready elsewhere.
+	WorkloadTimeout time.Duration
+	// Timeout is zero for none.
+	Timeout time.Duration
+}
+
+// Prepull says how the moving images are pulled onto the replacements.
+type Prepull struct{ Namespace, IdleImage string }
+
+// Refusal is a request that must not be carried out.
+type Refusal struct{ error }
+
+// ErrTimedOut marks the end of Request.Timeout.
+var ErrTimedOut = errors.New("timed out")
+
+// ParseSelector reads the label selector of a flag, and refuses an empty one.
+func ParseSelector(flag, text string) (labels.Selector, error) {
+	selector, err := labels.Parse(strings.TrimSpace(text))
+	if err != nil {
+		return nil, fmt.Errorf("%s: %q is not a label selector: %w", flag, text, err)
+	}
+	if selector.Empty() {
+		return nil, fmt.Errorf("%s: it is empty, which would select every node", flag)
+	}
+	return selector, nil
+}
+
+// ParseQuorums reads the values of --quorum.
+func ParseQuorums(texts []string) ([]config.Quorum, error) {
+	var quorums []config.Quorum
+	for _, text := range texts {
+		quorum, err := config.ParseQuorum(text)
+		if err != nil {
+			return nil, fmt.Errorf("--quorum: %w", err)
+		}
+		quorums = append(quorums, quorum)
+	}
+	return quorums, nil
+}
+
+// SettingsWith returns the agents' settings, or those of a cluster without agents, with a command's own quorum.
+func SettingsWith(published lock.Settings, found bool, where config.Lock, quorum []config.Quorum) lock.Settings {
+	if !found {
+		published = lock.Settings{
+			Concurrency: 1,
+			Kured:       lock.KuredPlace{Namespace: where.KuredNamespace, Name: where.KuredName, Annotation: where.KuredAnnotation},
+		}
+	}
+	if len(quorum) > 0 {
+		published.Gates.Quorum = quorum
+	}
+	return published
+}
+
+// DrainOptions never has the agents' pod selector, since every pod ends with its node.
+func DrainOptions(node string, own config.Drain, settings lock.Settings) drain.Options {
+	options := drain.Options{Node: node, Settings: own}
+	options.Settings.Surge = own.Surge || settings.Drain.Surge
+	for _, guard := range settings.Gates.Quorum {
+		if guard.Workload.Kind == workload.Deployment {
+			options.SurgeWorkloads = append(options.SurgeWorkloads, guard.Workload)
+		}
+	}
+	return options
+}

@@ -1,0 +1,214 @@
+// Package plan foresees what would hold each node's drain. It only reads.
+package plan
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/utils/clock"
+
+	"github.com/noderota/noderota/internal/cli/config"
+	retire "github.com/noderota/noderota/internal/cli/drain"
+	"github.com/noderota/noderota/internal/cluster/kube"
+	"github.com/noderota/noderota/internal/cluster/node"
+	"github.com/noderota/noderota/internal/drain"
+	"github.com/noderota/noderota/internal/rota/gate"
+	"github.com/noderota/noderota/internal/rota/lock"
+	"github.com/noderota/noderota/internal/turn"
+)
+
+const parallelListings = 8
+
+// Request says what to plan.
+type Request struct {
+	// Selector is nil for the nodes that wait for a turn.
+	Selector labels.Selector
+	// Retire judges as `noderota drain` would, and not as the agents.
+	Retire bool
+	Lock   config.Lock
+	// Quorum replaces the agents' published one, unless it is empty.
+	Quorum []config.Quorum
+	Surge  bool
+}
+
+// Plan lists the nodes in the order in which they would go.
+type Plan struct {
+	// Findings concern every node.
+	Findings []Finding `json:"findings"`
+	Nodes    []Node    `json:"nodes"`
+}
+
+// Node is one node's drain.
+type Node struct {
+	Name string `json:"name"`
+	// Pods is how many would be evicted.
+	Pods      int       `json:"pods"`
+	Drainable bool      `json:"drainable"`
+	Findings  []Finding `json:"findings"`
+}
+
+// Finding is one thing to know beforehand.
+type Finding struct {
+	Severity Severity `json:"severity"`
+	// Kind is a gate's name, or one of the kinds in pods.go.
+	Kind    string `json:"kind"`
+	Subject string `json:"subject,omitempty"`
+	Message string `json:"message"`
+}
+
+// Severity says what a finding does to the drain.
+type Severity string
+
+const (
+	// Blocks stays until somebody changes something.
+	Blocks Severity = "blocks"
+	// Waits holds the node now, and may pass.
+	Waits Severity = "waits"
+	// Warns holds nothing.
+	Warns Severity = "warns"
+)
+
+// Undrainable names the nodes that a finding blocks.
+func (p Plan) Undrainable() []string {
+	var names []string
+	for _, n := range p.Nodes {
+		if !n.Drainable {
+			names = append(names, n.Name)
+		}
+	}
+	return names
+}
+
+// planner holds one look at the cluster.
+type planner struct {
+	Request
+	client kubernetes.Interface
+	now    time.Time
+	nodes  []node.Summary
+	// chosen is in the plan's order.
+	chosen    []node.Summary
+	lock      lock.State
+	settings  lock.Settings
+	hasAgents bool
+	sources   *retire.Sources
+	workloads workloads
+}
+
+// Make reads the cluster and judges each node on its own, as if the ones before it were back.
+func (request Request) Make(ctx context.Context, client kubernetes.Interface, clk clock.PassiveClock) (Plan, error) {
+	p := &planner{Request: request, client: client, now: clk.Now()}
+	if err := p.read(ctx, lock.Client{API: client, Where: request.Lock, Clock: clk}); err != nil {
+		return Plan{}, err
+	}
+	plan := Plan{Findings: p.commonFindings(ctx), Nodes: make([]Node, len(p.chosen))}
+	var group errgroup.Group
+	group.SetLimit(parallelListings)
+	for i, n := range p.chosen {
+		quorum := p.quorumFindings(ctx, n)
+		group.Go(func() (err error) {
+			plan.Nodes[i], err = p.planNode(ctx, n, quorum)
+			return err
+		})
+	}
+	return plan, group.Wait()
+}
+
+func (p *planner) read(ctx context.Context, locks lock.Client) (err error) {
+	if p.nodes, err = kube.List(ctx, p.client.CoreV1().Nodes(), kube.Filter{}, node.Summarize); err != nil {
+		return fmt.Errorf("listing the nodes: %w", err)
+	}
+	state, lease, err := locks.Read(ctx)
+	if err != nil {
+		return err
+	}
+	if p.settings, p.hasAgents, err = lock.SettingsOf(lease); err != nil {
+		return err
+	}
+	p.lock, p.settings = state, retire.SettingsWith(p.settings, p.hasAgents, p.Lock, p.Quorum)
+	p.lock.Expire(p.now)
+	p.settings.Drain.Surge = p.settings.Drain.Surge || p.Surge
+	if p.choose(); len(p.chosen) == 0 && p.Selector != nil {
+		return fmt.Errorf("--selector: %w %q", ErrNoMatch, p.Selector)
+	}
+	p.sources = retire.NewSources(p.client, p.nodes, p.settings, p.now)
+	if len(p.chosen) > 0 {
+		p.workloads, err = readWorkloads(ctx, p.client)
+	}
+	return err
+}
+
+func (p *planner) choose() {
+	for i, n := range p.nodes {
+		if p.Selector == nil && n.Phase == turn.Waiting || p.Selector != nil && p.Selector.Matches(labels.Set(n.Labels)) {
+			p.nodes[i].Leaving = n.Leaving || p.Retire
+			p.chosen = append(p.chosen, p.nodes[i])
+		}
+	}
+	slices.SortStableFunc(p.chosen, func(a, b node.Summary) int {
+		if p.Retire {
+			return cmp.Compare(p.rank(a), p.rank(b))
+		}
+		return cmp.Or(cmp.Compare(p.rank(a), p.rank(b)), a.QueuedSince.Compare(b.QueuedSince))
+	})
+}
+
+func (p *planner) rank(n node.Summary) int {
+	switch {
+	case !n.Ready:
+		return 5
+	case p.Retire || p.lock.Holds(n.Name):
+		return 0
+	case p.lock.Next.Node == n.Name && !p.lock.Next.Yields() && n.Phase == turn.Waiting:
+		return 1
+	case n.Contends():
+		return 2
+	case n.Barred == "":
+		return 3
+	default:
+		return 4
+	}
+}
+
+func (p *planner) planNode(ctx context.Context, n node.Summary, findings []Finding) (Node, error) {
+	pods, err := kube.List(ctx, p.client.CoreV1().Pods(metav1.NamespaceAll), kube.OnNode(n.Name), kube.Whole[*corev1.Pod])
+	if err != nil {
+		return Node{}, fmt.Errorf("listing the pods of %s: %w", n.Name, err)
+	}
+	options := drain.Options{Node: n.Name, Settings: p.settings.Drain}
+	if p.Retire {
+		options = retire.DrainOptions(n.Name, config.Drain{}, p.settings)
+	}
+	leaving, err := drain.Choose(pods, options.Settings)
+	if err != nil {
+		return Node{}, err
+	}
+	findings = append(append([]Finding{}, findings...), p.ownFindings(n, pods, len(leaving))...)
+	for _, pod := range leaving {
+		findings = append(findings, p.podFindings(n, pod, leaving, options)...)
+	}
+	findings = tidy(findings)
+	blocked := slices.ContainsFunc(findings, func(f Finding) bool { return f.Severity == Blocks })
+	return Node{Name: n.Name, Pods: len(leaving), Drainable: !blocked, Findings: findings}, nil
+}
+
+// tidy puts the gravest first, and says each thing once.
+func tidy(findings []Finding) []Finding {
+	order := []Severity{Blocks, Waits, Warns}
+	slices.SortFunc(findings, func(a, b Finding) int {
+		return cmp.Or(cmp.Compare(slices.Index(order, a.Severity), slices.Index(order, b.Severity)), cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Message, b.Message))
+	})
+	return slices.Compact(findings)
+}
+
+// caseOf leaves the lock's holders out: they will be back before this node goes.
+func (p *planner) caseOf(n node.Summary) gate.Case {
+	return gate.Case{Self: n, Settings: p.settings, Now: p.now, AlwaysSurge: p.Retire}
+}

@@ -1,0 +1,70 @@
+// Package status says what the roll is doing and why, from the Nodes and the lock alone.
+package status
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/noderota/noderota/internal/cli/config"
+	"github.com/noderota/noderota/internal/cluster/kube"
+	"github.com/noderota/noderota/internal/cluster/node"
+	"github.com/noderota/noderota/internal/rota/lock"
+	"github.com/noderota/noderota/internal/turn"
+)
+
+// Facts are what a Report is made of.
+type Facts struct {
+	Where config.Lock
+	// Nodes are in the order of their names.
+	Nodes []Sighting
+	// Lease is nil if there is none.
+	Lease *coordinationv1.Lease
+}
+
+// Sighting is a trimmed Node. Heartbeats do not change it.
+type Sighting struct {
+	node.Summary
+	Record turn.Record
+	// Unreadable says why there is no Record.
+	Unreadable string
+	BootID     string
+	Requested  bool
+	Request    string
+}
+
+// See trims a Node.
+func See(n *corev1.Node) Sighting {
+	s := Sighting{Summary: node.Summarize(n), BootID: n.Status.NodeInfo.BootID}
+	s.Request, s.Requested = n.Annotations[node.RequestAnnotation]
+	var err error
+	if s.Record, err = node.RecordOf(n); err != nil {
+		s.Unreadable = err.Error()
+	}
+	return s
+}
+
+// Read fetches the facts once. It writes nothing.
+func Read(ctx context.Context, client lock.Client) (Facts, error) {
+	lease, err := client.Fetch(ctx)
+	if err != nil {
+		return Facts{}, err
+	}
+	nodes, err := kube.List(ctx, client.API.CoreV1().Nodes(), kube.Filter{}, See)
+	if err != nil {
+		return Facts{}, fmt.Errorf("listing the nodes: %w", err)
+	}
+	return Facts{Where: client.Where, Nodes: nodes, Lease: lease}, nil
+}
+
+// lockState is the lock as the agents see it. One that is missing is empty until an agent rebuilds it.
+func (f Facts) lockState() (lock.State, error) {
+	state, err := lock.StateOf(f.Lease)
+	if errors.Is(err, lock.ErrMissing) {
+		return lock.State{}, nil
+	}
+	return state, err
+}

@@ -1,0 +1,79 @@
+package status
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/noderota/noderota/internal/rota/lock"
+	"github.com/noderota/noderota/internal/turn"
+)
+
+// answerTime is far more than a running agent needs to see a request.
+const answerTime = 10 * time.Second
+
+func (b builder) explain(s Sighting) Node {
+	n := Node{
+		Name: s.Name, State: State(s.Phase), Since: s.Record.Since, Ready: s.Ready, Cordoned: s.Cordoned,
+		Requested: s.Requested, Excluded: s.Barred, Position: b.positions[s.Name], Blocked: advised(s.Record.Blocked, s.Name),
+	}
+	holder, holds := b.lock.Holder(s.Name)
+	holds = holds && holder.UID == s.UID
+	switch {
+	case s.Unreadable != "":
+		n.Blocked = Block{turn.Block{Gate: gateAgent, Reason: s.Unreadable}, unreadableRecordAdvice}
+	case holds && holder.Kind == lock.Retire:
+		n.State, n.Since, n.Blocked = Retiring, holder.Since, Block{}
+	case s.Unlocked:
+		n.State, n.Since = Unlocked, time.Time{}
+		n.Blocked = Block{Block: turn.Block{Gate: gateAgent, Reason: "it holds up nothing, and is given back when its agent can"}}
+	case n.State == Failed:
+		n.Blocked.Advice = failedAdvice(s)
+	case holds && holder.Failure != "":
+		n.State, n.Since = Failed, holder.OverdueAt()
+		n.Blocked = Block{turn.Block{Gate: turn.GateFailedNodes, Subject: s.Name, Reason: holder.Failure}, failedAdvice(s)}
+	case n.State == Waiting && !holds:
+		n.Since, n.Blocked = cmp.Or(s.Record.Queue.DueSince, n.Since), b.whyWaiting(s)
+	case n.State == Idle && s.Requested:
+		n.State, n.Since = Requested, requestTime(s.Request)
+		if b.now.Sub(n.Since) > answerTime {
+			n.Blocked = advised(turn.Block{Gate: gateAgent, Reason: "no agent has answered the request for a reboot"}, s.Name)
+		}
+	}
+	return n
+}
+
+func (b builder) whyWaiting(s Sighting) Block {
+	own := s.Record.Blocked
+	switch {
+	case s.Barred != "":
+		own = turn.Block{Gate: turn.GateExcluded, Subject: s.Name, Reason: s.Barred}
+	case !s.Ready:
+		own = turn.Block{Gate: turn.GateNodeHealth, Subject: s.Name, Reason: "the node is not Ready"}
+	case slices.Contains(b.lock.Absent, s.Name):
+		own = turn.Block{Gate: gateAgent, Reason: "its agent did not answer when its turn came"}
+	case s.Aside && own.Holds():
+	case b.shared.Holds():
+		return b.shared
+	case !own.Holds() || own.Gate == turn.GatePause || own.Gate == turn.GateFailedNodes:
+		own = turn.Block{Gate: turn.GateQueue, Reason: "in the queue"}
+	}
+	return advised(own, s.Name)
+}
+
+func deleted(holder lock.Holder) Node {
+	cause := turn.Block{Gate: turn.GateLock, Subject: holder.Node, Reason: "its Node is gone, and the next node to go frees its place"}
+	return Node{Name: holder.Node, State: Deleted, Blocked: Block{cause, "`noderota unlock " + holder.Node + "` frees it now"}}
+}
+
+// RequestBy is the value that `noderota reboot` gives a request. People may use any other.
+func RequestBy(who string, now time.Time) string {
+	return now.UTC().Format(time.RFC3339Nano) + " by " + who
+}
+
+func requestTime(request string) time.Time {
+	stamp, _, _ := strings.Cut(request, " ")
+	at, _ := time.Parse(time.RFC3339, stamp)
+	return at
+}

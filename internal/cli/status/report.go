@@ -1,0 +1,132 @@
+package status
+
+import (
+	"time"
+
+	"github.com/noderota/noderota/internal/rota/lock"
+	"github.com/noderota/noderota/internal/turn"
+)
+
+// Report is the output of `status -o json`.
+type Report struct {
+	Summary Summary `json:"summary"`
+	Lock    Lock    `json:"lock"`
+	// Pause is zero unless one lasts.
+	Pause lock.Pause `json:"pause,omitzero"`
+	// Halted says that too many nodes have failed.
+	Halted bool `json:"halted"`
+	// Blocked is what stops every waiting node, other than a lock that is in use.
+	Blocked Block `json:"blocked,omitzero"`
+	// Window is zero where reboots are allowed at any time.
+	Window Window `json:"window,omitzero"`
+	// Queue names the nodes that could go, in their order.
+	Queue    []string `json:"queue"`
+	Nodes    []Node   `json:"nodes"`
+	Warnings []string `json:"warnings,omitempty"`
+
+	now     time.Time
+	listAll bool
+}
+
+// Summary counts the chosen nodes. Each is one of idle, waiting, out and failed.
+type Summary struct {
+	Nodes    int `json:"nodes"`
+	Idle     int `json:"idle"`
+	Waiting  int `json:"waiting"`
+	Out      int `json:"out"`
+	Failed   int `json:"failed"`
+	NotReady int `json:"notReady"`
+	Excluded int `json:"excluded"`
+}
+
+// Lock is the Lease and who is in it.
+type Lock struct {
+	Namespace string `json:"namespace"`
+	Name      string `json:"name"`
+	// Concurrency is zero until an agent has published its settings.
+	Concurrency int      `json:"concurrency"`
+	Holders     []Holder `json:"holders"`
+}
+
+// Holder is a node with a place in the lock.
+type Holder struct {
+	Node    string    `json:"node"`
+	Since   time.Time `json:"since"`
+	Failure string    `json:"failure,omitempty"`
+}
+
+// Window is the state of the calendar.
+type Window struct {
+	Open bool `json:"open"`
+	// Until is when it next opens or closes, and zero for never.
+	Until time.Time `json:"until,omitzero"`
+	Text  string    `json:"text"`
+}
+
+// State is a phase of a turn, or one of the states below.
+type State string
+
+// The states that are no phase.
+const (
+	// Requested is an idle node whose agent has yet to see a request for a reboot.
+	Requested State = "requested"
+	// Retiring is a node that `noderota drain` is emptying.
+	Retiring State = "retiring"
+	// Unlocked is a node that was given up in mid-turn, and that its agent has yet to give back.
+	Unlocked State = "unlocked"
+	// Deleted is a holder without a Node.
+	Deleted State = "deleted"
+
+	Idle    = State(turn.Idle)
+	Waiting = State(turn.Waiting)
+	Failed  = State(turn.Failed)
+)
+
+// Node is one node's part in the roll.
+type Node struct {
+	Name  string `json:"name"`
+	State State  `json:"state"`
+	// Since is zero where the cluster does not record it.
+	Since     time.Time `json:"since,omitzero"`
+	Ready     bool      `json:"ready"`
+	Cordoned  bool      `json:"cordoned"`
+	Requested bool      `json:"requested"`
+	// Excluded says why the node takes no turn, if it does not.
+	Excluded string `json:"excluded,omitempty"`
+	// Position counts from 1 in the Queue.
+	Position int   `json:"position,omitempty"`
+	Blocked  Block `json:"blocked,omitzero"`
+}
+
+// Block is what something waits for, with what a person can do about it.
+type Block struct {
+	turn.Block
+	Advice string `json:"advice,omitempty"`
+}
+
+// gateAgent is the one gate that no agent can report: its own absence.
+const gateAgent turn.Gate = "agent"
+
+func (s State) isOut() bool {
+	return s != Idle && s != Requested && s != Waiting && s != Failed && s != Unlocked
+}
+
+func (s *Summary) count(n Node) {
+	s.Nodes++
+	switch {
+	case n.State == Failed:
+		s.Failed++
+	case n.State.isOut():
+		s.Out++
+	case n.State == Waiting || n.State == Requested:
+		s.Waiting++
+	default:
+		s.Idle++
+	}
+	if !n.Ready {
+		s.NotReady++
+	}
+	if n.Excluded != "" {
+		s.Excluded++
+	}
+}

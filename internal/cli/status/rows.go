@@ -1,0 +1,206 @@
+package status
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/duration"
+
+	"github.com/noderota/noderota/internal/cli/progress"
+	"github.com/noderota/noderota/internal/rota/gate"
+	"github.com/noderota/noderota/internal/support/moment"
+	"github.com/noderota/noderota/internal/turn"
+)
+
+// Print shows the report once, however long it is.
+func (r Report) Print(view *progress.View) {
+	for _, row := range r.Rows(true) {
+		if row.Text == "" {
+			view.Note("")
+			continue
+		}
+		view.Show([]progress.Row{row})
+		view.Keep()
+	}
+}
+
+// Rows gives the summary, then the nodes. Without table, each row stands alone and has no age,
+// so that a pipe gets one line per change.
+func (r Report) Rows(table bool) []progress.Row {
+	page := page{Report: r, table: table}
+	page.addOverview()
+	page.addNodes()
+	return page.rows
+}
+
+type page struct {
+	Report
+	table   bool
+	rows    []progress.Row
+	advised []string
+}
+
+const labelWidth = len("Warning: ")
+
+func (p *page) addOverview() {
+	p.addLine("Nodes", p.Summary.String(), progress.Plain, "")
+	p.addLine("Lock", p.Lock.String(), progress.Plain, "")
+	if len(p.Queue) > 0 {
+		p.addLine("Queue", gate.List(p.Queue), progress.Plain, "")
+	}
+	if p.Window.Text != "" {
+		p.addLine("Window", p.Window.Text, progress.Plain, "")
+	}
+	if !p.Pause.Since.IsZero() {
+		p.addLine("Paused", p.describePause(), progress.Busy, "Paused: no longer")
+		p.addAdvice("Paused", labelWidth, adviceFor(turn.Block{Gate: turn.GatePause}, ""))
+	}
+	if p.Blocked.Holds() && p.Blocked.Gate != turn.GatePause {
+		p.addLine("Blocked", string(p.Blocked.Gate)+": "+p.Blocked.Reason, progress.Bad, "Blocked: no longer")
+		p.addAdvice("Blocked", labelWidth, p.Blocked.Advice)
+	}
+	for _, warning := range p.Warnings {
+		p.rows = append(p.rows, progress.Row{Text: "Warning: " + warning, Tone: progress.Bad, Gone: "No longer so: " + warning})
+	}
+}
+
+func (p *page) addLine(label, text string, tone progress.Tone, gone string) {
+	width := 0
+	if p.table {
+		width = labelWidth
+	}
+	p.rows = append(p.rows, progress.Row{Key: label, Text: fmt.Sprintf("%-*s%s", width, label+": ", text), Tone: tone, Gone: gone})
+}
+
+// addAdvice gives each piece of advice once.
+func (p *page) addAdvice(subject string, indent int, advice string) {
+	if advice == "" || slices.Contains(p.advised, advice) {
+		return
+	}
+	p.advised = append(p.advised, advice)
+	lead := subject + ": "
+	if p.table {
+		lead = strings.Repeat(" ", indent)
+	}
+	p.rows = append(p.rows, progress.Row{Text: lead + "to do: " + advice})
+}
+
+func (p *page) describePause() string {
+	text := "by " + cmp.Or(p.Pause.By, "someone") + " since " + moment.Stamp(p.Pause.Since)
+	if !p.Pause.Until.IsZero() {
+		text += " until " + moment.Stamp(p.Pause.Until)
+	}
+	return text + ": " + p.Pause.Reason
+}
+
+func (p *page) addNodes() {
+	groups, leftOut := p.groups()
+	nameWidth, stateWidth := len("NODE"), len("STATE")
+	for _, g := range groups {
+		nameWidth, stateWidth = max(nameWidth, len(g.label())), max(stateWidth, len(g.State))
+	}
+	columns := func(name, state, age, detail string) string {
+		return strings.TrimRight(fmt.Sprintf("%-*s  %-*s  %-6s  %s", nameWidth, name, stateWidth, state, age, detail), " ")
+	}
+	if p.table && len(groups) > 0 {
+		p.rows = append(p.rows, progress.Row{}, progress.Row{Text: columns("NODE", "STATE", "FOR", "DETAIL")})
+	}
+	for _, g := range groups {
+		detail := p.detail(g.Node)
+		row := progress.Row{Key: "node/" + g.Name, Text: strings.TrimSuffix(g.label()+": "+string(g.State)+": "+detail, ": "), Tone: g.State.tone()}
+		if p.table {
+			row.Text = columns(g.label(), string(g.State), p.age(g.Since), detail)
+		}
+		if g.State.isOut() || g.State == Failed {
+			row.Gone = g.Name + ": no longer " + string(g.State)
+		}
+		p.rows = append(p.rows, row)
+		p.addAdvice(g.Name, 2, g.Blocked.Advice)
+	}
+	if p.table && leftOut > 0 {
+		p.rows = append(p.rows, progress.Row{Text: fmt.Sprintf("%d more; --all lists every node", leftOut)})
+	}
+}
+
+func (p *page) detail(n Node) string {
+	var parts []string
+	switch cause := n.Blocked; {
+	case cause.Holds() && cause == p.Blocked:
+		parts = append(parts, "held by "+string(cause.Gate))
+	case cause.Gate == turn.GateQueue, n.State != Waiting && cause.Reason != "":
+		parts = append(parts, cause.Reason)
+	case cause.Holds():
+		parts = append(parts, string(cause.Gate)+": "+cause.Reason)
+	case n.State == Idle && n.Excluded != "":
+		parts = append(parts, "takes no turn: "+n.Excluded)
+	}
+	if !n.Ready && n.State != Deleted && n.Blocked.Gate != turn.GateNodeHealth {
+		parts = append(parts, "NotReady")
+	}
+	if n.Cordoned && !n.State.isOut() {
+		parts = append(parts, "cordoned")
+	}
+	return strings.Join(parts, "; ")
+}
+
+func (p *page) age(since time.Time) string {
+	if since.IsZero() {
+		return ""
+	}
+	return duration.HumanDuration(max(0, p.now.Sub(since)))
+}
+
+func (s State) tone() progress.Tone {
+	switch {
+	case s == Failed:
+		return progress.Bad
+	case s.isOut():
+		return progress.Busy
+	case s == Idle:
+		return progress.Done
+	default:
+		return progress.Plain
+	}
+}
+
+func (s Summary) String() string {
+	states := counted([]int{s.Failed, s.Out, s.Waiting, s.Idle}, "failed", "out", "waiting", "idle")
+	if notes := counted([]int{s.NotReady, s.Excluded}, "NotReady", "excluded"); notes != "" {
+		states += "; " + notes
+	}
+	if s.Nodes == 0 {
+		return "none"
+	}
+	return fmt.Sprintf("%d (%s)", s.Nodes, states)
+}
+
+func counted(counts []int, names ...string) string {
+	var parts []string
+	for i, count := range counts {
+		if count > 0 {
+			parts = append(parts, fmt.Sprintf("%d %s", count, names[i]))
+		}
+	}
+	return strings.Join(parts, ", ")
+}
+
+func (l Lock) String() string {
+	var names []string
+	for _, holder := range l.Holders {
+		if holder.Failure != "" {
+			holder.Node += " (failed)"
+		}
+		names = append(names, holder.Node)
+	}
+	text := "no holder"
+	if len(names) > 0 {
+		text = "held by " + gate.List(names)
+	}
+	if l.Concurrency > 0 {
+		text += fmt.Sprintf("; concurrency %d", l.Concurrency)
+	}
+	return text
+}

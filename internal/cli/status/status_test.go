@@ -1,0 +1,199 @@
+package status
+
+import (
+	"bytes"
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/noderota/noderota/internal/cli/config"
+	"github.com/noderota/noderota/internal/cli/progress"
+	"github.com/noderota/noderota/internal/cluster/node"
+	"github.com/noderota/noderota/internal/rota/lock"
+	"github.com/noderota/noderota/internal/turn"
+)
+
+var now = time.Date(2026, 6, 1, 12, 0, 0, 0, time.UTC)
+
+func ago(minutes int) time.Time { return now.Add(-time.Duration(minutes) * time.Minute) }
+
+func sight(name string, record turn.Record, changes ...func(*corev1.Node)) Sighting {
+	n := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name, Annotations: map[string]string{}}}
+	n.Status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}}
+	if record.Phase != "" {
+		n.Annotations[node.TurnAnnotation], _ = record.Encode()
+	}
+	for _, change := range changes {
+		change(n)
+	}
+	return See(n)
+}
+
+func notReady(n *corev1.Node) { n.Status.Conditions = nil }
+
+func annotated(key, value string) func(*corev1.Node) {
+	return func(n *corev1.Node) { n.Annotations[key] = value }
+}
+
+func waiting(minutes int) turn.Record {
+	return turn.Record{Phase: turn.Waiting, Since: ago(1), Queue: turn.NewQueue(ago(minutes))}
+}
+
+func factsOf(t testing.TB, state lock.State, nodes []Sighting, args ...string) Facts {
+	t.Helper()
+	agent, err := config.ParseAgent(append(args, "--node-id=a"), nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	lease, err := lock.WithState(nil, agent.Lock, state)
+	if err != nil {
+		t.Fatal(err)
+	}
+	lease.Annotations[lock.SettingsAnnotation], _ = lock.SettingsFor(agent).Encode()
+	return Facts{Where: agent.Lock, Nodes: nodes, Lease: lease}
+}
+
+func printed(facts Facts, choice Choice) string {
+	var out bytes.Buffer
+	Build(facts, now, choice).Print(progress.New(&out, nil))
+	return out.String()
+}
+
+func expectTexts(t *testing.T, output string, texts ...string) {
+	t.Helper()
+	for _, text := range texts {
+		if !strings.Contains(output, text) {
+			t.Errorf("%q is missing from:\n%s", text, output)
+		}
+	}
+}
+
+func TestASmallClusterIsShownWhole(t *testing.T) {
+	held := turn.Block{Gate: turn.GateDrain, Subject: "shop/db-0", Reason: "pod shop/db-0 is held by budget shop/db"}
+	facts := factsOf(t, lock.State{Holders: []lock.Holder{{Node: "node-2"}}, Next: lock.Next{Node: "node-3", Passes: 1}}, []Sighting{
+		sight("node-1", turn.Record{}),
+		sight("node-2", turn.Record{Phase: turn.Draining, Since: ago(12), Blocked: held}),
+		sight("node-3", waiting(20)),
+		sight("node-4", waiting(30)),
+	}, "--window=09:00-17:00 Europe/Berlin")
+	want := `Nodes:   4 (1 out, 2 waiting, 1 idle)
+Lock:    held by node-2; concurrency 1
+Queue:   node-3, node-4
+Window:  open until Mon 2026-06-01 17:00 CEST; the next opens Tue 2026-06-02 09:00 CEST
+
+NODE    STATE     FOR     DETAIL
+node-1  idle
+node-2  draining  12m     pod shop/db-0 is held by budget shop/db
+  to do: make the budget's other pods ready, add a replica, or relax the budget; ` + "`noderota pause`" + ` gives the node back
+node-3  waiting   20m     in the queue
+node-4  waiting   30m     in the queue
+`
+	if got := printed(facts, Choice{}); got != want {
+		t.Errorf("got:\n%s\nwant:\n%s", got, want)
+	}
+}
+
+func TestWhatNoAgentCanSayIsWorkedOut(t *testing.T) {
+	silent := lock.Holder{Node: "a", Kind: lock.Reboot, Renewed: ago(45), TTL: 30 * time.Minute}
+	retiring := lock.Holder{Node: "a", Kind: lock.Retire, Since: ago(3), Renewed: ago(2), TTL: 5 * time.Minute}
+	killed := retiring
+	killed.TTL = time.Minute
+	alerts := turn.Block{Gate: turn.GateAlerts, Subject: "DiskSlow", Reason: "Prometheus reports \x1b[2JDiskSlow"}
+	stalePause := waiting(5)
+	stalePause.Blocked = turn.Block{Gate: turn.GatePause, Reason: "the roll is paused"}
+	for name, c := range map[string]struct {
+		state lock.State
+		node  Sighting
+		want  []string
+	}{
+		"a silent holder has failed before anyone writes that down": {
+			lock.State{Holders: []lock.Holder{silent}}, sight("a", turn.Record{Phase: turn.Rebooting}, notReady),
+			[]string{"1 failed; 1 NotReady", "halted by failed node a", "failed  15m", "console", "noderota unlock a"}},
+		"a holder without a Node is named": {
+			lock.State{Holders: []lock.Holder{{Node: "gone"}}}, sight("a", turn.Record{}), []string{"gone  deleted", "noderota unlock gone"}},
+		"a group drain is no turn": {
+			lock.State{Holders: []lock.Holder{retiring}}, sight("a", turn.Record{}), []string{"retiring  3m", "1 out"}},
+		"a group drain that was killed holds nothing": {
+			lock.State{Holders: []lock.Holder{killed}}, sight("a", turn.Record{}), []string{"no holder", "1 idle"}},
+		"the next node's gate is everyone's, and its text cannot steer the terminal": {
+			lock.State{Next: lock.Next{Node: "z", Blocked: alerts}}, sight("a", waiting(5)), []string{"Blocked: alerts: Prometheus reports  [2JDiskSlow", "--alert-ignore", "held by alerts"}},
+		"a pause that has run out holds nothing": {
+			lock.State{Pause: lock.Pause{Since: ago(9), Until: ago(1)}, Next: lock.Next{Node: "a", Blocked: stalePause.Blocked}}, sight("a", stalePause), []string{"in the queue"}},
+		"a dead agent is named": {
+			lock.State{Absent: []string{"a"}}, sight("a", waiting(5)), []string{"its agent did not answer", "kubectl describe node a"}},
+		"a request that nobody answers is named": {
+			lock.State{}, sight("a", turn.Record{}, annotated(node.RequestAnnotation, RequestBy("x", ago(4)))), []string{"requested  4m", "no agent has answered"}},
+		"a record of a newer release is named": {
+			lock.State{}, sight("a", turn.Record{}, annotated(node.TurnAnnotation, `{"version":9}`)), []string{"version 9", "agents' release"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			expectTexts(t, printed(factsOf(t, c.state, []Sighting{c.node}), Choice{}), c.want...)
+		})
+	}
+}
+
+func TestWhatNeedsAPersonComesWithAdvice(t *testing.T) {
+	for cause, want := range map[turn.Block]string{
+		{Gate: turn.GateDrain, Subject: "n/p", Reason: "pod n/p is held by finalizer x/y; pod n/q is held by budget n/b"}: "owns the finalizer",
+		{Gate: turn.GateDrain, Subject: "n/p", Reason: "pod n/p is still terminating after its grace period"}:             "kubectl describe pod -n n p",
+		{Gate: turn.GateQuorum, Subject: "deployment/n/web"}:                                                              "noderota wait deployment/n/web",
+		{Gate: turn.GateAlerts, Reason: "cannot read the alerts"}:                                                         "credentials",
+		{Gate: turn.GateNodeHealth, Subject: "b", Reason: "--max-cordoned-nodes=0 allows 0"}:                              "uncordon b",
+		{Gate: turn.GateRebootLoop}: "noderota reboot a",
+	} {
+		expectTexts(t, adviceFor(cause, "a"), want)
+	}
+}
+
+func largeCluster(t testing.TB) Facts {
+	nodes := make([]Sighting, 5000)
+	for i := range nodes {
+		record := turn.Record{}
+		switch {
+		case i == 4999:
+			record = turn.Record{Phase: turn.Failed, Blocked: turn.Block{Gate: turn.GateReboot, Reason: "no new boot"}}
+		case i == 4998:
+			record = turn.Record{Phase: turn.Draining}
+		case i%50 == 1:
+			record = waiting(i)
+			record.Queue.Aside, record.Blocked = true, turn.Block{Gate: turn.GateBlockingPod, Reason: fmt.Sprint("pod backup-", i)}
+		case i%2 == 0:
+			record = waiting(i)
+		}
+		nodes[i] = sight(fmt.Sprintf("n%04d", i), record)
+	}
+	return factsOf(t, lock.State{Holders: []lock.Holder{{Node: "n4998"}, {Node: "n4999", Failure: "no new boot"}}}, nodes, "--max-failed-nodes=1")
+}
+
+func TestFiveThousandNodesFitAScreen(t *testing.T) {
+	facts := largeCluster(t)
+	output := printed(facts, Choice{})
+	lines := strings.Split(output, "\n")
+	if len(lines) > 30 || lines[0] != "Nodes:   5000 (1 failed, 1 out, 2599 waiting, 2399 idle)" || !strings.HasPrefix(lines[5], "n4999 ") || strings.Contains(output, " idle\n") {
+		t.Errorf("got:\n%s", output)
+	}
+	expectTexts(t, output, "n4998 ", "n4996 (+2498)", "pod backup-1\n", "2482 more; --all")
+	if got := strings.Count(printed(facts, Choice{ListAll: true}), "\nn"); got != 5000 {
+		t.Errorf("--all lists %d nodes", got)
+	}
+}
+
+func BenchmarkFiveThousandNodes(b *testing.B) {
+	facts := largeCluster(b)
+	for b.Loop() {
+		Build(facts, now, Choice{}).Rows(true)
+	}
+}
+
+func TestANextNodeThatWillYieldIsNotShownFirst(t *testing.T) {
+	nodes := []Sighting{sight("new", waiting(1)), sight("old", waiting(9))}
+	for passes, want := range []string{"old", "new"} {
+		if got := queueOf(nodes, lock.State{Next: lock.Next{Node: "new", Passes: passes}}); len(got) != 2 || got[0] != want {
+			t.Errorf("after %d passes the queue is %v, want %s first", passes, got, want)
+		}
+	}
+}

@@ -1,0 +1,105 @@
+package workload
+
+import (
+	"context"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"k8s.io/client-go/kubernetes"
+
+	"github.com/noderota/noderota/internal/cluster/kube"
+)
+
+// Follower keeps up with one workload, which need not exist yet.
+type Follower struct {
+	ref      Ref
+	workload *kube.Mirror[workload]
+	parts    atomic.Pointer[parts]
+}
+
+// parts are the watches that depend on the workload's selector.
+type parts struct {
+	selector  string
+	revisions *kube.Mirror[revision] // nil for a StatefulSet, whose status names its revision
+	members   *kube.Mirror[member]
+	stop      context.CancelFunc
+}
+
+// Follow watches the workload, its revisions and its pods until ctx ends. changed must not block.
+func Follow(ctx context.Context, client kubernetes.Interface, ref Ref, changed func()) *Follower {
+	workloadChanged := kube.NewSignal()
+	f := &Follower{ref: ref, workload: watchWorkload(ctx, client, ref, workloadChanged.Raise)}
+	go func() {
+		for {
+			select {
+			case <-ctx.Done():
+				return
+			case <-workloadChanged:
+				f.followSelector(ctx, client, changed)
+				changed()
+			}
+		}
+	}()
+	return f
+}
+
+func watchWorkload(ctx context.Context, client kubernetes.Interface, ref Ref, changed func()) *kube.Mirror[workload] {
+	switch apps, named := client.AppsV1(), kube.Named(ref.Name); ref.Kind {
+	case Deployment:
+		return kube.Watch(ctx, apps.Deployments(ref.Namespace), named, trimDeployment, changed)
+	case StatefulSet:
+		return kube.Watch(ctx, apps.StatefulSets(ref.Namespace), named, trimStatefulSet, changed)
+	default:
+		return kube.Watch(ctx, apps.DaemonSets(ref.Namespace), named, trimDaemonSet, changed)
+	}
+}
+
+// followSelector starts over when the workload appears, or is made anew with another selector.
+func (f *Follower) followSelector(ctx context.Context, client kubernetes.Interface, changed func()) {
+	w, found, _ := f.workload.Get(f.ref.Namespace, f.ref.Name)
+	old := f.parts.Load()
+	if !found || (old != nil && old.selector == w.selector) {
+		return
+	}
+	if old != nil {
+		old.stop()
+	}
+	next := &parts{selector: w.selector}
+	ctx, next.stop = context.WithCancel(ctx)
+	filter := kube.Filter{Labels: w.selector}
+	switch apps := client.AppsV1(); f.ref.Kind {
+	case Deployment:
+		next.revisions = kube.Watch(ctx, apps.ReplicaSets(f.ref.Namespace), filter, trimReplicaSet, changed)
+	case DaemonSet:
+		next.revisions = kube.Watch(ctx, apps.ControllerRevisions(f.ref.Namespace), filter, trimControllerRevision, changed)
+	}
+	next.members = kube.Watch(ctx, client.CoreV1().Pods(f.ref.Namespace), filter, trimPod, changed)
+	f.parts.Store(next)
+}
+
+// Status sends no request. It fails with kube.ErrLoading at first, and while a watch is broken.
+func (f *Follower) Status(now time.Time) (Status, error) {
+	unknown := Status{Ref: f.ref}
+	w, found, err := f.workload.Get(f.ref.Namespace, f.ref.Name)
+	if err != nil {
+		return unknown, fmt.Errorf("reading %s: %w", f.ref, err)
+	}
+	if !found {
+		return Status{Ref: f.ref, Missing: true}, nil
+	}
+	p := f.parts.Load()
+	if p == nil || p.selector != w.selector {
+		return unknown, kube.ErrLoading
+	}
+	s := snapshot{ref: f.ref, workload: w}
+	if p.revisions != nil {
+		if s.revisions, err = p.revisions.Items(); err != nil {
+			return unknown, fmt.Errorf("reading the revisions of %s: %w", f.ref, err)
+		}
+	}
+	if s.members, err = p.members.Items(); err != nil {
+		return unknown, fmt.Errorf("reading the pods of %s: %w", f.ref, err)
+	}
+	return s.judge(now), nil
+}

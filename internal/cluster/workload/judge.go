@@ -1,0 +1,98 @@
+package workload
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// snapshot is all that a Status is made from.
+type snapshot struct {
+	ref       Ref
+	workload  workload
+	revisions []revision
+	members   []member
+}
+
+func (s *snapshot) judge(now time.Time) Status {
+	w := &s.workload
+	current, found := w.currentRevision(s.revisions)
+	status := Status{
+		Ref: s.ref, UID: w.uid, Desired: w.desired, Placement: placementOfTemplate(&w.template.Spec),
+		// A DaemonSet's controller writes the revision before it reports the generation.
+		Observed: w.observed && (found || s.ref.Kind != DaemonSet),
+		Deleting: w.deleting, Paused: w.paused, OnDelete: w.onDelete,
+		WantsSurge: surgeIsSetTo(&w.template, "true"), SuitsLoneSurge: w.suitsLoneSurge,
+		nodesLacking: w.nodesLacking, specChanged: w.specChanged,
+		Pods: make([]Pod, 0, len(s.members)),
+	}
+	for i := range s.members {
+		if m := &s.members[i]; s.includes(m) {
+			status.add(m, status.Observed && !w.deleting && s.asksFor(m, current), w.minReady, now)
+		}
+	}
+	if status.Observed {
+		if status.count().current < w.desired {
+			status.CannotCreate = current.cannotCreate
+		}
+		status.Failure = s.failure(status, current)
+	}
+	return status
+}
+
+// includes leaves out the pods of others that the selector also matches.
+func (s *snapshot) includes(m *member) bool {
+	// A ReplicaSet replaces an ended pod but leaves it lying, often for days.
+	if s.ref.Kind == Deployment && m.ended && !m.terminating {
+		return false
+	}
+	from := m.origin.Value()
+	return from.workload == s.ref ||
+		slices.ContainsFunc(s.revisions, func(r revision) bool { return r.uid == from.owner && r.owner == s.workload.uid })
+}
+
+func (s *snapshot) asksFor(m *member, current revision) bool {
+	w, from := &s.workload, m.origin.Value()
+	switch s.ref.Kind {
+	case Deployment:
+		return current.uid != "" && from.owner == current.uid
+	case DaemonSet:
+		return from.owner == w.uid && from.hash == current.hash
+	default:
+		ordinal, ok := m.ordinal()
+		index := ordinal - w.firstOrdinal
+		// The spec asks that pods below the partition stay as they are.
+		return ok && from.owner == w.uid && index >= 0 && index < w.desired && (index < w.partition || from.hash == w.revision)
+	}
+}
+
+func (s *Status) add(m *member, current bool, minReady time.Duration, now time.Time) {
+	pod := Pod{Name: m.name, Node: m.node, UID: m.uid, Current: current, Ready: m.ready, Terminating: m.terminating}
+	pod.Detached = s.Ref.Kind == Deployment && m.origin.Value().owner == s.UID
+	why := m.diagnosis.Value()
+	if at := m.availableAt(minReady); m.ready && minReady > 0 && now.Before(at) {
+		pod.Ready = false
+		why = diagnosis{Settling, fmt.Sprintf("ready, but not yet for minReadySeconds (%s)", minReady)}
+		if current && (s.RecheckAt.IsZero() || at.Before(s.RecheckAt)) {
+			s.RecheckAt = at
+		}
+	}
+	if current && !m.terminating {
+		pod.Cause, pod.Reason = why.cause, why.reason
+	}
+	s.Pods = append(s.Pods, pod)
+}
+
+func (s *snapshot) failure(status Status, current revision) string {
+	if slices.ContainsFunc(status.Pods, func(pod Pod) bool { return pod.Cause == InvalidImage }) {
+		return "an image name is not valid"
+	}
+	// The condition outlives the revision that earned it, and its message says which one that was.
+	w := &s.workload
+	if !w.paused && strings.Contains(w.overdue, strconv.Quote(current.name)) && status.count().serving < w.desired {
+		return "no progress within progressDeadlineSeconds"
+	}
+	return ""
+}

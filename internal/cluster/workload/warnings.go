@@ -1,0 +1,101 @@
+package workload
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/kubernetes"
+
+	"github.com/noderota/noderota/internal/cluster/kube"
+)
+
+// Warnings knows the causes that only Events tell: a probe's answer, a volume that does not mount,
+// and why a StatefulSet or DaemonSet cannot create pods. They never decide what is ready.
+type Warnings struct {
+	events *kube.Mirror[warning]
+}
+
+type warning struct {
+	topic
+	message string
+	at      time.Time
+}
+
+// topic is an object and the cause that a warning explains; none for a failure to create pods.
+type topic struct {
+	about types.UID
+	cause Cause
+}
+
+// FollowWarnings watches one namespace's warning Events until ctx ends.
+func FollowWarnings(ctx context.Context, client kubernetes.Interface, namespace string, changed func()) *Warnings {
+	filter := kube.Filter{Fields: "type=" + corev1.EventTypeWarning}
+	return &Warnings{kube.Watch(ctx, client.CoreV1().Events(namespace), filter, trimEvent, changed)}
+}
+
+func trimEvent(event *corev1.Event) warning {
+	w := warning{topic: topic{about: event.InvolvedObject.UID}, message: event.Message, at: event.LastTimestamp.Time}
+	if w.at.IsZero() {
+		w.at = event.EventTime.Time
+	}
+	switch event.Reason {
+	case "FailedCreate":
+		w.message = createFailure(event.Message)
+	case "Unhealthy":
+		w.cause = Probe
+	case "FailedMount", "FailedAttachVolume", "FailedCreatePodSandBox", "NetworkNotReady":
+		w.cause = Starting
+	case "Failed":
+		if !strings.HasPrefix(event.Message, "Failed to pull image") {
+			return warning{}
+		}
+		w.cause, w.message = ImagePull, pullFailure(event.Message)
+	default:
+		return warning{}
+	}
+	return w
+}
+
+// createFailure drops the pod's generated name, which is new at each try.
+func createFailure(message string) string {
+	if _, cause, ok := strings.Cut(message, `" is forbidden: `); ok {
+		return cause
+	}
+	return strings.TrimPrefix(message, "Error creating: ")
+}
+
+// Explain adds what the Events say. Where they cannot be read, it adds nothing.
+func (w *Warnings) Explain(status Status) Status {
+	if !status.Observed || status.Ready() {
+		return status
+	}
+	events, _ := w.events.Items()
+	return explain(status, events)
+}
+
+func explain(status Status, events []warning) Status {
+	latest := map[topic]warning{}
+	for _, event := range events {
+		if event.about != "" && !event.at.Before(latest[event.topic].at) {
+			latest[event.topic] = event
+		}
+	}
+	// An Event from before the last change is about another revision.
+	if event, ok := latest[topic{about: status.UID}]; ok && !event.at.Before(status.specChanged) && len(status.Pods) < status.Desired {
+		status.CannotCreate = event.message
+	}
+	status.Pods = slices.Clone(status.Pods)
+	for i, pod := range status.Pods {
+		event, ok := latest[topic{pod.UID, pod.Cause}]
+		// Older kubelets drop the cause from the pod's status during a back-off.
+		alreadySaid := pod.Cause == ImagePull && strings.Contains(pod.Reason, ": ")
+		if ok && pod.Cause != "" && !alreadySaid {
+			status.Pods[i].Reason = withDetail(pod.Reason, event.message)
+		}
+	}
+	return status
+}

@@ -1,0 +1,152 @@
+package gate
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/noderota/noderota/internal/agent/alerts"
+	"github.com/noderota/noderota/internal/cli/config"
+	"github.com/noderota/noderota/internal/cluster/node"
+	"github.com/noderota/noderota/internal/cluster/workload"
+	"github.com/noderota/noderota/internal/rota/lock"
+	"github.com/noderota/noderota/internal/turn"
+)
+
+var noon = time.Date(2030, 1, 7, 12, 0, 0, 0, time.UTC)
+
+// scene is three waiting nodes, a, b and c, seen from a.
+type scene struct {
+	lock    lock.State
+	nodes   []node.Summary
+	guarded workload.Status
+	kured   string
+	alerts  alerts.Finding
+	broken  string
+}
+
+func newScene() *scene {
+	s := &scene{guarded: workload.Status{Ref: workload.Ref{Kind: workload.Deployment}, Observed: true}}
+	for i, name := range []string{"a", "b", "c"} {
+		site := workload.Site{Name: name, Labels: map[string]string{"zone": []string{"east", "west", "east"}[i]}}
+		s.nodes = append(s.nodes, node.Summary{Site: site, Ready: true, Phase: turn.Waiting, QueuedSince: noon.Add(time.Duration(i))})
+	}
+	return s
+}
+
+func (s *scene) podsOn(names ...string) {
+	s.guarded.Desired, s.guarded.SuitsLoneSurge = len(names), len(names) == 1
+	for _, name := range names {
+		s.guarded.Pods = append(s.guarded.Pods, workload.Pod{Name: "web-" + name, Node: name, Current: true, Ready: true})
+	}
+}
+
+func (s *scene) holds(name, failure string) { s.lock.Put(lock.Holder{Node: name, Failure: failure}) }
+
+func (s *scene) fault(source string) error {
+	if s.broken == source {
+		return errors.New("connection refused")
+	}
+	return nil
+}
+
+func (s *scene) Nodes(context.Context) ([]node.Summary, error) { return s.nodes, s.fault("nodes") }
+func (s *scene) KuredLock(context.Context) (string, error)     { return s.kured, s.fault("kured") }
+func (s *scene) Alerts(context.Context) (alerts.Finding, error) {
+	return s.alerts, s.fault("alerts")
+}
+func (s *scene) Workload(context.Context, workload.Ref) (workload.Status, error) {
+	return s.guarded, s.fault("workload")
+}
+
+func (s *scene) caseWith(t *testing.T, args string) Case {
+	t.Helper()
+	settings, err := config.ParseAgent(append(strings.Fields(args), "--node-id=a"), nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return Case{Self: s.nodes[0], Lock: s.lock, Settings: lock.SettingsFor(settings), Now: noon}
+}
+
+func TestCheck(t *testing.T) {
+	const two, web, daemon = "--concurrency=2 ", "--quorum=deployment/shop/web ", "--quorum=daemonset/shop/web "
+	for name, c := range map[string]struct {
+		args   string
+		change func(*scene)
+		// gate is empty for an open verdict.
+		gate  turn.Gate
+		scope Scope
+		says  string
+	}{
+		"a healthy cluster lets a node go":           {"", func(*scene) {}, "", 0, ""},
+		"a full lock names its holder":               {"", func(s *scene) { s.holds("b", "") }, turn.GateLock, Everyone, "held by b"},
+		"a node that the lock has lost is still out": {"", func(s *scene) { s.nodes[1].Phase = turn.Draining }, turn.GateLock, Everyone, "held by b"},
+		"a failed node halts at any concurrency":     {two, func(s *scene) { s.holds("b", "silent") }, turn.GateFailedNodes, Everyone, "unlock b"},
+		"so does one that is not written off yet": {two, func(s *scene) {
+			s.lock.Put(lock.Holder{Node: "b", Kind: lock.Reboot, Deadline: noon})
+		}, turn.GateLock, Everyone, "overdue"},
+		"an allowed failed node takes no place": {"--max-failed-nodes=1", func(s *scene) { s.holds("b", "silent"); s.nodes[1].Ready = false }, "", 0, ""},
+		"an unlocked dead node stops nobody":    {"", func(s *scene) { n := &s.nodes[1]; n.Phase, n.Unlocked, n.Ready = turn.Failed, true, false }, "", 0, ""},
+		"a pause that has run out is over":      {"", func(s *scene) { s.lock.Pause = lock.Pause{Since: noon.Add(-time.Hour), Until: noon} }, "", 0, ""},
+		"kured's lock holds at any concurrency": {two, func(s *scene) { s.kured = `{"nodeID":"manual"}` }, turn.GateKuredLock, Everyone, "manual"},
+
+		"a small cluster allows no unready node":  {"", func(s *scene) { s.nodes[2].Ready = false }, turn.GateNodeHealth, Everyone, "node c is NotReady"},
+		"others' cordons do not count by default": {"", func(s *scene) { s.nodes[2].Cordoned = true }, "", 0, ""},
+		"others' cordons count when asked":        {"--max-cordoned-nodes=0", func(s *scene) { s.nodes[2].Cordoned, s.nodes[2].Phase = true, turn.Idle }, turn.GateNodeHealth, Everyone, "node c"},
+		"the one cordoned node may itself go":     {"--max-cordoned-nodes=0", func(s *scene) { s.nodes[2].Cordoned = true }, turn.GateNodeHealth, ThisNode, "node c"},
+		"control-plane nodes go one at a time":    {two, func(s *scene) { s.nodes[0].ControlPlane, s.nodes[1].ControlPlane = true, true; s.holds("b", "") }, turn.GateControlPlane, Misfits, "b is out"},
+		"and only while the others are Ready": {"--max-unready-nodes=1", func(s *scene) {
+			s.nodes[0].ControlPlane, s.nodes[1].ControlPlane, s.nodes[1].Ready = true, true, false
+		}, turn.GateControlPlane, ThisNode, "b is NotReady"},
+		"one zone goes together":           {two + "--topology-key=zone", func(s *scene) { s.holds("c", "") }, "", 0, ""},
+		"two zones do not":                 {two + "--topology-key=zone", func(s *scene) { s.holds("b", "") }, turn.GateTopology, Misfits, "west"},
+		"nodes without the label go alone": {two + "--topology-key=rack", func(s *scene) { s.holds("c", "") }, turn.GateTopology, Misfits, "rack"},
+
+		"a replica elsewhere is a quorum":   {web, func(s *scene) { s.podsOn("a", "b") }, "", 0, ""},
+		"a replica on a holder is not":      {two + web, func(s *scene) { s.podsOn("a", "b"); s.holds("b", "") }, turn.GateQuorum, ThisNode, "needs 1 ready on other nodes and has 0"},
+		"nor is one of an old revision":     {web, func(s *scene) { s.podsOn("b"); s.guarded.Pods[0].Current = false }, turn.GateQuorum, Everyone, "has 0"},
+		"a missing workload blocks by name": {web, func(s *scene) { s.guarded.Missing = true }, turn.GateQuorum, Everyone, "deployment/shop/web"},
+		"a DaemonSet needs most of its other nodes": {daemon, func(s *scene) {
+			s.podsOn("a", "b", "c")
+			s.guarded.Ref.Kind, s.guarded.Pods[2].Ready = workload.DaemonSet, false
+		}, turn.GateQuorum, ThisNode, "needs 2"},
+		"surge moves a last replica":             {web + "--surge", func(s *scene) { s.podsOn("a") }, "", 0, ""},
+		"but not one that two copies could harm": {web + "--surge", func(s *scene) { s.podsOn("a"); s.guarded.SuitsLoneSurge = false }, turn.GateQuorum, ThisNode, "has 0"},
+		"and not without a node to go to":        {web + "--surge", func(s *scene) { s.podsOn("a"); s.nodes[1].Cordoned, s.nodes[2].Cordoned = true, true }, turn.GateQuorum, ThisNode, "has 0"},
+		"a cluster of one node waives it":        {web, func(s *scene) { s.podsOn("a"); s.nodes = s.nodes[:1] }, "", 0, ""},
+		"a gate for all is named before our own": {web, func(s *scene) { s.podsOn("a"); s.alerts.Alerts = []string{"DiskSlow"} }, turn.GateAlerts, Everyone, "DiskSlow"},
+
+		"unreadable nodes close":      {"", func(s *scene) { s.broken = "nodes" }, turn.GateNodeHealth, Everyone, "refused"},
+		"an unreadable kured closes":  {"", func(s *scene) { s.broken = "kured" }, turn.GateKuredLock, Everyone, "refused"},
+		"unreadable alerts close":     {"", func(s *scene) { s.broken = "alerts" }, turn.GateAlerts, Everyone, "refused"},
+		"an unreadable quorum closes": {web, func(s *scene) { s.podsOn("b"); s.broken = "workload" }, turn.GateQuorum, Everyone, "refused"},
+	} {
+		s := newScene()
+		c.change(s)
+		got := Check(t.Context(), s.caseWith(t, c.args), s)
+		if got.Open != (c.gate == "") || got.Block.Gate != c.gate || got.Scope != c.scope || !strings.Contains(got.Block.Reason, c.says) {
+			t.Errorf("%s: got %+v", name, got)
+		}
+	}
+}
+
+func TestAQuorumThatSurgeMustMakeAllowsNoEviction(t *testing.T) {
+	s := newScene()
+	s.podsOn("a")
+	verdict := Quorum(t.Context(), s.caseWith(t, "--quorum=deployment/shop/web --surge"), s)
+	if standing := verdict.Standing(); !verdict.Open || standing.Open || len(standing.Surge) != 1 {
+		t.Errorf("got %+v, standing %+v", verdict, standing)
+	}
+}
+
+func TestChoosePrefersTheHoldersZoneAndThenTheLongestWaiting(t *testing.T) {
+	s := newScene()
+	s.holds("a", "")
+	for args, want := range map[string]string{"": "b", "--topology-key=zone": "c"} {
+		if got, fits := Choose(s.caseWith(t, args), s.nodes); got.Name != want || !fits {
+			t.Errorf("%q: got %s, want %s", args, got.Name, want)
+		}
+	}
+}

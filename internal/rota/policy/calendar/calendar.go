@@ -1,0 +1,186 @@
+// Package calendar says when reboots are allowed.
+//
+// Windows go by what the zone's clock shows. So a time that a clock change skips opens nothing,
+// and one that it repeats counts both times.
+package calendar
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/noderota/noderota/internal/support/moment"
+)
+
+// Settings are the calendar's flags as they were typed.
+type Settings struct {
+	// Days, Start and End are kured's --reboot-days, --start-time and --end-time.
+	Days  []string `json:"days"`
+	Start string   `json:"start"`
+	End   string   `json:"end"`
+	// Zone also serves the windows and blackouts that name none.
+	Zone      string   `json:"zone"`
+	Windows   []string `json:"windows,omitempty"`
+	Blackouts []string `json:"blackouts,omitempty"`
+}
+
+// Unrestricted returns the flags' defaults, which are always open.
+func Unrestricted() Settings {
+	return Settings{Days: []string{"su", "mo", "tu", "we", "th", "fr", "sa"}, Start: "0:00", End: "23:59:59", Zone: "UTC"}
+}
+
+// SettingError names the flag that New could not read.
+type SettingError struct {
+	Flag string
+	Err  error
+}
+
+func (e SettingError) Error() string { return fmt.Sprintf("--%s: %v", e.Flag, e.Err) }
+func (e SettingError) Unwrap() error { return e.Err }
+
+// Calendar is open when kured's flags allow it, one of the windows is open if there are any,
+// and no blackout lasts. The zero value is always open.
+type Calendar struct {
+	settings *Settings
+	zone     *time.Location
+	// Each schedule must be open.
+	schedules []schedule
+	blackouts []blackout
+}
+
+// New fails with a SettingError.
+func New(settings Settings) (Calendar, error) {
+	zone, err := parseZone(settings.Zone)
+	if err != nil {
+		return Calendar{}, SettingError{"time-zone", err}
+	}
+	c := Calendar{settings: &settings, zone: zone}
+	daily, restricts, err := parseDaily(settings, zone)
+	if err != nil {
+		return Calendar{}, err
+	}
+	if restricts {
+		c.schedules = append(c.schedules, daily)
+	}
+	var windows schedule
+	for _, text := range settings.Windows {
+		window, err := parseWindow(text, zone)
+		if err != nil {
+			return Calendar{}, SettingError{"window", fmt.Errorf("%q: %w", text, err)}
+		}
+		windows = append(windows, window...)
+	}
+	if len(windows) > 0 {
+		c.schedules, c.zone = append(c.schedules, windows), windows[0].zone
+	}
+	for _, text := range settings.Blackouts {
+		blackout, err := parseBlackout(text, zone)
+		if err != nil {
+			return Calendar{}, SettingError{"blackout", fmt.Errorf("%q: %w", text, err)}
+		}
+		c.blackouts = append(c.blackouts, blackout)
+	}
+	return c, nil
+}
+
+// Closed says whether reboots are barred at now, why, and until when.
+// While the calendar stays closed, the reason changes only when a blackout begins or ends.
+func (c Calendar) Closed(now time.Time) (reason string, closed bool) {
+	if c.isOpen(now) {
+		return "", false
+	}
+	reason = "outside the reboot window"
+	if blackout, found := c.blackoutAt(now); found {
+		reason = "in the blackout " + blackout.text
+	}
+	opening := c.NextChange(now)
+	if opening.IsZero() {
+		return reason + "; with these settings no window ever opens", true
+	}
+	return reason + "; the next window opens " + c.Format(opening), true
+}
+
+// Format shows a time by the clock that the windows were given in.
+func (c Calendar) Format(t time.Time) string {
+	zone := c.zone
+	if zone == nil {
+		zone = time.UTC
+	}
+	return t.In(zone).Format("Mon 2006-01-02 15:04 MST")
+}
+
+// Schedules in different zones may overlap in one season only; after a year nothing new comes.
+const scheduleHorizon = 380 * 24 * time.Hour
+
+// NextChange returns when the calendar next opens or closes, or zero if it never does.
+func (c Calendar) NextChange(now time.Time) time.Time {
+	open := c.isOpen(now)
+	horizon := now.Add(scheduleHorizon)
+	for at := now; ; {
+		next := c.nextBlackoutEdge(at)
+		if _, dark := c.blackoutAt(at); dark {
+			horizon = next.Add(scheduleHorizon)
+		} else if at.Before(horizon) {
+			for _, schedule := range c.schedules {
+				next = moment.Sooner(next, schedule.nextEdge(at))
+			}
+		}
+		if next.IsZero() || c.isOpen(next) != open {
+			return next
+		}
+		at = next
+	}
+}
+
+func (c Calendar) isOpen(t time.Time) bool {
+	_, dark := c.blackoutAt(t)
+	return !dark && !slices.ContainsFunc(c.schedules, func(s schedule) bool { return !s.contains(t) })
+}
+
+func (c Calendar) blackoutAt(t time.Time) (blackout, bool) {
+	for _, b := range c.blackouts {
+		if !t.Before(b.start) && t.Before(b.end) {
+			return b, true
+		}
+	}
+	return blackout{}, false
+}
+
+func (c Calendar) nextBlackoutEdge(after time.Time) (next time.Time) {
+	for _, b := range c.blackouts {
+		if b.start.After(after) {
+			next = moment.Sooner(next, b.start)
+		} else if b.end.After(after) {
+			next = moment.Sooner(next, b.end)
+		}
+	}
+	return next
+}
+
+// MarshalJSON writes the settings, for a reader on another machine.
+func (c Calendar) MarshalJSON() ([]byte, error) {
+	if c.settings == nil {
+		return []byte("null"), nil
+	}
+	settings := *c.settings
+	settings.Zone = portableZone(settings.Zone)
+	return json.Marshal(settings)
+}
+
+// UnmarshalJSON checks the settings as New does.
+func (c *Calendar) UnmarshalJSON(data []byte) error {
+	if string(data) == "null" {
+		*c = Calendar{}
+		return nil
+	}
+	settings := Unrestricted()
+	if err := json.Unmarshal(data, &settings); err != nil {
+		return err
+	}
+	parsed, err := New(settings)
+	if err == nil {
+		*c = parsed
+	}
+	return err
+}
