@@ -47,19 +47,19 @@ func TestGracefulDrainFailsNoRequest(t *testing.T) {
 	lone := apps.pods(t, "app=lone")[0]
 	release.Upgrade(t, fmt.Sprintf(webhookValues, ""))
 	// No pause before this one: it also shows that the webhook answers as soon as Helm returns.
-	apps.scenario(t, "surge of a lone replica_C36", func(t *testing.T) {
+	apps.scenario(t, "surge of a lone replica", func(t *testing.T) {
 		err := shared.Client.CoreV1().Pods(apps.namespace).EvictV1(t.Context(), &policyv1.Eviction{ObjectMeta: metav1.ObjectMeta{Name: lone.Name}})
 		if !apierrors.IsTooManyRequests(err) {
 			t.Fatalf("the eviction got %v", err)
 		}
 		shared.Kubectl(t, "wait", "--for=delete", "pod/"+lone.Name, "-n", apps.namespace, "--timeout", cluster.Patience.String())
 	})
-	apps.scenario(t, "rolling update of the app_C33", apps.restart)
+	apps.scenario(t, "rolling update of the app", apps.restart)
 	apps.scenario(t, "upgrade of the webhook during a rolling update", func(t *testing.T) {
 		shared.Kubectl(t, "rollout", "restart", "deployment/web", "-n", apps.namespace)
 		release.Upgrade(t, fmt.Sprintf(webhookValues, "podLabels: {upgraded: yes}"))
 	})
-	apps.scenario(t, "roll with a replica killed in mid-drain_C34", func(t *testing.T) {
+	apps.scenario(t, "roll with a replica killed in mid-drain", func(t *testing.T) {
 		roll := shared.StartRoll(t)
 		apps.awaitIsolation(t)
 		killWebhookReplica(t)
@@ -67,9 +67,9 @@ func TestGracefulDrainFailsNoRequest(t *testing.T) {
 	})
 	apps.scenario(t, "kubectl drain with two replicas", drainEachNode)
 	release.Upgrade(t, fmt.Sprintf(webhookValues, "podLabels: {upgraded: yes}, replicas: 1"))
-	apps.scenario(t, "kubectl drain with one replica_C35", drainEachNode)
+	apps.scenario(t, "kubectl drain with one replica", drainEachNode)
 
-	t.Run("uninstall while a pod is held_C38", func(t *testing.T) {
+	t.Run("uninstall while a pod is held", func(t *testing.T) {
 		shared.Kubectl(t, "annotate", "pods", "-l", "app=web", "-n", apps.namespace, "noderota.io/drain-delay=12s")
 		pod := apps.pods(t, "app=web")[0]
 		_ = shared.Client.CoreV1().Pods(apps.namespace).EvictV1(t.Context(), &policyv1.Eviction{ObjectMeta: metav1.ObjectMeta{Name: pod.Name}})

@@ -116,7 +116,7 @@ func TestOneApplyRebootsEveryNodeInTurnByCommand(t *testing.T) {
 	awaitMarks(t, map[string][]string{cordoned: {"cordon"}})
 }
 
-func TestUnprivilegedAgentsRollBySignalThroughAGitOpsSync_C15(t *testing.T) {
+func TestUnprivilegedAgentsRollBySignalThroughAGitOpsSync(t *testing.T) {
 	overlay := applyManifests(t, "deploy/signal")
 	awaitRollout(t, cluster.ReleaseNamespace, "daemonset/noderota")
 	for _, pod := range podsOf(t, cluster.ReleaseNamespace, cluster.AgentSelector) {

@@ -65,7 +65,7 @@ func expectPullFailure(t *testing.T, result cluster.Result, texts ...string) {
 	}
 }
 
-func TestPullerRunsImagesWithNoShellAndAnyUser_C30(t *testing.T) {
+func TestPullerRunsImagesWithNoShellAndAnyUser(t *testing.T) {
 	images := []string{
 		pushBareImage(t, "bare:root", ""),
 		pushBareImage(t, "bare:named", "USER nobody-known\nSTOPSIGNAL SIGWINCH\n"),

@@ -15,11 +15,10 @@ import (
 
 	"github.com/noderota/noderota/e2e/lab"
 	"github.com/noderota/noderota/e2e/lab/fleet"
-	"github.com/noderota/noderota/internal/cli/config"
 	"github.com/noderota/noderota/internal/cli/progress"
 	"github.com/noderota/noderota/internal/cli/status"
 	"github.com/noderota/noderota/internal/cluster/kube"
-	"github.com/noderota/noderota/internal/rota/lock"
+	"github.com/noderota/noderota/internal/cluster/lease"
 )
 
 const (
@@ -107,8 +106,8 @@ func (d *demo) placeDNS(ctx context.Context) (err error) {
 	return err
 }
 
-func (d *demo) lock() lock.Client {
-	return lock.Client{API: d.Client, Where: config.Lock{Namespace: metav1.NamespaceSystem, Name: "noderota"}, Clock: clock.RealClock{}}
+func (d *demo) lock() lease.Client {
+	return lease.Client{API: d.Client, Where: lease.Location{Namespace: metav1.NamespaceSystem, Name: "noderota"}, Clock: clock.RealClock{}}
 }
 
 func (d *demo) startAgents(ctx context.Context, nodes []*corev1.Node) error {
@@ -118,8 +117,8 @@ func (d *demo) startAgents(ctx context.Context, nodes []*corev1.Node) error {
 		}
 	}
 	return lab.Until(ctx, func(ctx context.Context) error {
-		lease, err := d.lock().Fetch(ctx)
-		if _, published, _ := lock.SettingsOf(lease); !published {
+		held, err := d.lock().Fetch(ctx)
+		if _, published, _ := lease.PolicyOf(held); !published {
 			return errors.Join(err, errors.New("the agents have not made their lock"))
 		}
 		return nil

@@ -42,7 +42,7 @@ func (l *testLab) startAlertingPrometheus(alerts map[string]string) *url.URL {
 	return &url.URL{Scheme: "http", Host: server.Address}
 }
 
-func TestAlertFiltersKeepKuredsMeaning_C20(t *testing.T) {
+func TestAlertFiltersKeepKuredsMeaning(t *testing.T) {
 	t.Parallel()
 	l := newLab(t, "as-is", "firing-only", "match-only")
 	prometheus := l.startAlertingPrometheus(map[string]string{"Heartbeat": "0s", "DiskSlow": "1h", "NoderotaRebootPending": "0s"})
@@ -66,7 +66,7 @@ func TestAlertFiltersKeepKuredsMeaning_C20(t *testing.T) {
 	r.awaitRebooted("firing-only")
 }
 
-func TestAlertSourceThatFailsKeepsTheGateClosed_C21(t *testing.T) {
+func TestAlertSourceThatFailsKeepsTheGateClosed(t *testing.T) {
 	t.Parallel()
 	l := newLab(t, "a", "b", "c")
 	prometheus := l.startAlertingPrometheus(nil)

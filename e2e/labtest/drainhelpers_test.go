@@ -17,11 +17,11 @@ import (
 	"k8s.io/utils/clock"
 
 	"github.com/noderota/noderota/e2e/lab"
-	"github.com/noderota/noderota/internal/cli/config"
 	"github.com/noderota/noderota/internal/cluster/kube"
 	"github.com/noderota/noderota/internal/cluster/workload"
 	"github.com/noderota/noderota/internal/drain"
 	"github.com/noderota/noderota/internal/drain/surge"
+	"github.com/noderota/noderota/internal/rota/policy"
 )
 
 // drainGuard is open unless permit is set.
@@ -42,8 +42,8 @@ func (g drainGuard) RunsElsewhere(context.Context, workload.Placement) (bool, er
 	return !g.alone, nil
 }
 
-func drainSettings() config.Drain {
-	return config.Drain{GracePeriod: -1, SurgeTimeout: 10 * time.Minute, VolumeTimeout: 10 * time.Minute}
+func drainSettings() policy.Drain {
+	return policy.Drain{GracePeriod: -1, SurgeTimeout: 10 * time.Minute, VolumeTimeout: 10 * time.Minute}
 }
 
 // drainRun is a drain's loop, as the agent runs it.
@@ -56,7 +56,7 @@ type drainRun struct {
 	last drain.Progress
 }
 
-func (l *testLab) startDrain(node string, settings config.Drain, guard drainGuard) *drainRun {
+func (l *testLab) startDrain(node string, settings policy.Drain, guard drainGuard) *drainRun {
 	l.t.Helper()
 	l.setCordon(node, true)
 	link, _ := l.newLink()

@@ -18,7 +18,7 @@ func (r *rota) loseNode(node string) {
 	r.awaitDown(node)
 }
 
-func TestDeletedHolderFreesItsPlace_C1(t *testing.T) {
+func TestDeletedHolderFreesItsPlace(t *testing.T) {
 	t.Parallel()
 	r := newLab(t, "a", "b", "c").startAgents("--lock-ttl=0")
 	r.loseNode("a")
@@ -33,7 +33,7 @@ func TestDeletedHolderFreesItsPlace_C1(t *testing.T) {
 }
 
 // This is promise 6.
-func TestNodeThatDoesNotComeBackHaltsTheRoll_C2(t *testing.T) {
+func TestNodeThatDoesNotComeBackHaltsTheRoll(t *testing.T) {
 	t.Parallel()
 	for name, mend := range map[string]func(*rota){
 		"until it returns":    func(r *rota) { r.agent("a").PowerOn(); r.awaitRebooted("a") },
@@ -82,7 +82,7 @@ func TestMaxFailedNodesPutsUpWithThatManyAndNoMore(t *testing.T) {
 	r.expectUncordonedSoFar("d")
 }
 
-func TestLiveHolderOutlastsTheLockTTL_C3(t *testing.T) {
+func TestLiveHolderOutlastsTheLockTTL(t *testing.T) {
 	t.Parallel()
 	r := newLab(t, "a", "b", "c").startAgents("--lock-ttl=3s")
 	r.SteerPod("slow", lab.Behaviour{StopTime: 9 * time.Second})
@@ -96,7 +96,7 @@ func TestLiveHolderOutlastsTheLockTTL_C3(t *testing.T) {
 }
 
 // This is promise 5.
-func TestRebootThatDoesNotHappenIsNeverCalledOne_C5(t *testing.T) {
+func TestRebootThatDoesNotHappenIsNeverCalledOne(t *testing.T) {
 	t.Parallel()
 	l := newLab(t, "a", "b", "c")
 	notify, received := l.notifyReceiver()
@@ -126,7 +126,7 @@ func TestRebootThatDoesNotHappenIsNeverCalledOne_C5(t *testing.T) {
 	r.awaitLine("the notifications", []string{"Node a rebooted"}, received.String)
 }
 
-func TestRefusedRebootIsRolledBack_C5(t *testing.T) {
+func TestRefusedRebootIsRolledBack(t *testing.T) {
 	t.Parallel()
 	l := newLab(t, "a", "b", "c")
 	notify, received := l.notifyReceiver()
@@ -141,7 +141,7 @@ func TestRefusedRebootIsRolledBack_C5(t *testing.T) {
 	}
 }
 
-func TestSentinelThatSurvivesItsRebootIsNoLoop_C6(t *testing.T) {
+func TestSentinelThatSurvivesItsRebootIsNoLoop(t *testing.T) {
 	t.Parallel()
 	r := newLab(t, "a", "b", "c").startAgents()
 	r.agent("a").SetHabits(fleet.Habits{SentinelSticks: true})

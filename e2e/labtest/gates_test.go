@@ -21,7 +21,7 @@ func zoneAtHour(hour int) (string, time.Time) {
 }
 
 // The agents run on the real clock, so each gets the zone in which it is the hour of its case.
-func TestWindowAcrossMidnightFollowsItsZone_C17(t *testing.T) {
+func TestWindowAcrossMidnightFollowsItsZone(t *testing.T) {
 	t.Parallel()
 	r := newLab(t).installAgents(fleet.Options{Args: []string{"--start-time=10pm", "--end-time=4am"}})
 	for node, c := range map[string]struct{ hour, daysAfter int }{"early": {1, 0}, "late": {22, 0}, "noon": {12, 0}, "next-day": {1, 1}} {
@@ -36,7 +36,7 @@ func TestWindowAcrossMidnightFollowsItsZone_C17(t *testing.T) {
 	r.expectUncordonedSoFar("noon", "next-day")
 }
 
-func TestWindowThatClosesRollsTheTurnBack_C18(t *testing.T) {
+func TestWindowThatClosesRollsTheTurnBack(t *testing.T) {
 	t.Parallel()
 	r := newLab(t, "a", "b", "c").installAgents(fleet.Options{})
 	release := r.holdDrain("slow", "a")
@@ -59,7 +59,7 @@ func TestWindowThatClosesRollsTheTurnBack_C18(t *testing.T) {
 	})
 }
 
-func TestOnlyALivePodBlocksItsNode_C19(t *testing.T) {
+func TestOnlyALivePodBlocksItsNode(t *testing.T) {
 	t.Parallel()
 	r := newLab(t, "a", "b", "c").startAgents("--blocking-pod-selector=app in (backup,done,crashed)")
 	r.SteerPod("done", lab.Behaviour{Fault: lab.Succeeds})
@@ -87,7 +87,7 @@ func TestGateThatClosesDuringTheDrainDelayStopsTheCordon(t *testing.T) {
 	r.expectUncordonedSoFar("a")
 }
 
-// This is promise 7, for the gates that read the API. TestAlertSourceThatFails_C21 has the alerts.
+// This is promise 7, for the gates that read the API. TestAlertSourceThatFails has the alerts.
 func TestGateThatCannotBeReadIsClosed(t *testing.T) {
 	t.Parallel()
 	r := newLab(t, "blocking-pod", "quorum", "kured-lock", "node-health", "spare").installAgents(fleet.Options{

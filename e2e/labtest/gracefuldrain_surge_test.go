@@ -44,7 +44,7 @@ func (w *webhookRig) startOnlyReplica() (pod *corev1.Pod) {
 	return pod
 }
 
-func TestOneEvictionSurgesALoneReplica_C36(t *testing.T) {
+func TestOneEvictionSurgesALoneReplica(t *testing.T) {
 	t.Parallel()
 	const delay = time.Second
 	w := newLab(t, "a").newWebhookRig(delay)
@@ -87,7 +87,7 @@ func TestSurgesThatLeadNowhereAreUndone(t *testing.T) {
 	}
 }
 
-func TestLastReplicaLeavesAfterThePodThatItHolds_C35(t *testing.T) {
+func TestLastReplicaLeavesAfterThePodThatItHolds(t *testing.T) {
 	t.Parallel()
 	const delay = 2 * time.Second
 	w := newLab(t, "a").newWebhookRig(delay)

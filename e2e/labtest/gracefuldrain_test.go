@@ -49,7 +49,7 @@ func (w *webhookRig) isEndpoint(pod *corev1.Pod) bool {
 	return false
 }
 
-func TestEvictedAndDeletedPodsLeaveTheirServiceAndRunOn_C33(t *testing.T) {
+func TestEvictedAndDeletedPodsLeaveTheirServiceAndRunOn(t *testing.T) {
 	t.Parallel()
 	const delay = 2 * time.Second
 	w := newLab(t, "a", "b").newWebhookRig(delay)
@@ -110,7 +110,7 @@ func TestIsolatedPodIsNoEndpointAndNoOrphan(t *testing.T) {
 	w.awaitGone(&pods[2])
 }
 
-func TestAnotherReplicaKeepsTheFirstDeadline_C34(t *testing.T) {
+func TestAnotherReplicaKeepsTheFirstDeadline(t *testing.T) {
 	t.Parallel()
 	const delay = 3 * time.Second
 	w := newLab(t, "a").newWebhookRig(delay)
@@ -128,7 +128,7 @@ func TestAnotherReplicaKeepsTheFirstDeadline_C34(t *testing.T) {
 	history.expectHeld(pod, delay)
 }
 
-func TestBudgetHoldsWhileReplicasRestart_C37(t *testing.T) {
+func TestBudgetHoldsWhileReplicasRestart(t *testing.T) {
 	t.Parallel()
 	const delay = time.Second
 	w := newLab(t, "a", "b").newWebhookRig(delay)
@@ -195,7 +195,7 @@ func (w *webhookRig) plantRecord(pod *corev1.Pod, since, deadline time.Time) {
 	w.must(err)
 }
 
-func TestHeldPodStopsWithNoReplicaLeft_C38(t *testing.T) {
+func TestHeldPodStopsWithNoReplicaLeft(t *testing.T) {
 	t.Parallel()
 	const delay = 2 * time.Second
 	w := newLab(t, "a").newWebhookRig(delay)

@@ -17,7 +17,7 @@ import (
 
 const kuredLockKey = "weave.works/kured-node-lock"
 
-func TestNodeRestoresItselfWithoutItsLease_C4(t *testing.T) {
+func TestNodeRestoresItselfWithoutItsLease(t *testing.T) {
 	t.Parallel()
 	r := newLab(t, "a", "b", "c").startAgents("--max-unready-nodes=1")
 	r.loseNode("a")
@@ -33,7 +33,7 @@ func TestNodeRestoresItselfWithoutItsLease_C4(t *testing.T) {
 	}
 }
 
-func TestLoneNodeRestoresItselfWithoutItsLease_C4(t *testing.T) {
+func TestLoneNodeRestoresItselfWithoutItsLease(t *testing.T) {
 	t.Parallel()
 	r := newLab(t, "a").startAgents()
 	r.loseNode("a")

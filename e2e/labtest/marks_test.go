@@ -18,7 +18,7 @@ const (
 	karpenterMark  = "karpenter.sh/do-not-disrupt"
 )
 
-func TestAutoscalersAreKeptOffForTheTurnAlone_C12(t *testing.T) {
+func TestAutoscalersAreKeptOffForTheTurnAlone(t *testing.T) {
 	t.Parallel()
 	r := newLab(t, "a", "b", "c").startAgents()
 	r.patchNode("b", `{"metadata":{"annotations":{"`+autoscalerMark+`":"true"}}}`)
@@ -51,7 +51,7 @@ func TestNodesThatAreExcludedOrBeingRemovedTakeNoTurn(t *testing.T) {
 	r.awaitRebooted("b")
 }
 
-func TestLabelsComeBeforeTheCordonAndAfterTheBoot_C13(t *testing.T) {
+func TestLabelsComeBeforeTheCordonAndAfterTheBoot(t *testing.T) {
 	t.Parallel()
 	r := newLab(t, "a", "b", "c").startAgents("--pre-reboot-node-labels=db=leaving", "--post-reboot-node-labels=db=ready")
 	oldBoot := r.Node("a").BootID()

@@ -153,7 +153,7 @@ func (r *pullerRelease) cutOff(image string, signal os.Signal) {
 	}
 }
 
-func TestInterruptedUpgradesLeaveOnlyTheContinuousPuller_C28(t *testing.T) {
+func TestInterruptedUpgradesLeaveOnlyTheContinuousPuller(t *testing.T) {
 	t.Parallel()
 	r := newPullerRelease(newLab(t, "a", "b"))
 	changes, err := r.Client.AppsV1().DaemonSets("").Watch(r.ctx, metav1.ListOptions{LabelSelector: hookPuller, ResourceVersion: "0"})
@@ -193,7 +193,7 @@ func TestInterruptedUpgradesLeaveOnlyTheContinuousPuller_C28(t *testing.T) {
 	}
 }
 
-func TestPullerSkipsATaintedNodeAndCoversANewOne_C31(t *testing.T) {
+func TestPullerSkipsATaintedNodeAndCoversANewOne(t *testing.T) {
 	t.Parallel()
 	r := newPullerRelease(newLab(t, "a", "b", "c"))
 	r.patchNode("c", `{"spec":{"taints":[{"key":"gpu","effect":"NoSchedule"}]}}`)
@@ -216,7 +216,7 @@ func TestPullerSkipsATaintedNodeAndCoversANewOne_C31(t *testing.T) {
 	})
 }
 
-func TestUpgradeFailsByNameWhereTheHookCannotFinish_C32(t *testing.T) {
+func TestUpgradeFailsByNameWhereTheHookCannotFinish(t *testing.T) {
 	t.Parallel()
 	for name, c := range map[string]struct{ room, want string }{
 		"no room": {"0", "b: unschedulable: 0/2 nodes are available: 1 Too many pods"},

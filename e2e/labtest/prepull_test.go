@@ -59,7 +59,7 @@ func (l *testLab) addRestrictedNamespace(name string) {
 	})
 }
 
-func TestPrepullGoesByPodsAndNotByTheNodesImageList_C29(t *testing.T) {
+func TestPrepullGoesByPodsAndNotByTheNodesImageList(t *testing.T) {
 	t.Parallel()
 	l := newLab(t, "a")
 	b := lab.NodeObject("b")

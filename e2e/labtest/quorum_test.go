@@ -24,7 +24,7 @@ func (r *rota) failProbes(app, node string) {
 	})
 }
 
-func TestNodeWaitsForTheOtherReplica_C22(t *testing.T) {
+func TestNodeWaitsForTheOtherReplica(t *testing.T) {
 	t.Parallel()
 	l := newLab(t, "a", "b")
 	l.create(lab.OnePerNode("dns", 2))

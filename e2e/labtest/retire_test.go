@@ -15,8 +15,8 @@ import (
 	"k8s.io/utils/clock"
 
 	"github.com/noderota/noderota/e2e/lab"
-	"github.com/noderota/noderota/internal/cli/config"
 	"github.com/noderota/noderota/internal/cli/drain"
+	"github.com/noderota/noderota/internal/cluster/lease"
 	"github.com/noderota/noderota/internal/cluster/node"
 	"github.com/noderota/noderota/internal/cluster/workload"
 	"github.com/noderota/noderota/internal/drain/surge"
@@ -38,8 +38,8 @@ func (l *testLab) retireBlock(pod, node string) {
 	l.drainAwaitBudget(pod, 1)
 }
 
-func (l *testLab) retireLock() lock.Client {
-	return lock.Client{API: l.Client, Where: config.Lock{Namespace: "kube-system", Name: "noderota"}, Clock: clock.RealClock{}}
+func (l *testLab) retireLock() lease.Client {
+	return lease.Client{API: l.Client, Where: lease.Location{Namespace: "kube-system", Name: "noderota"}, Clock: clock.RealClock{}}
 }
 
 func (l *testLab) retireHolders() []lock.Holder {
@@ -110,7 +110,7 @@ func TestRetireRefusesBadRequestsAndChangesNothing(t *testing.T) {
 	}
 }
 
-func TestRetireSurgesAGuardedLoneReplica_C41(t *testing.T) {
+func TestRetireSurgesAGuardedLoneReplica(t *testing.T) {
 	t.Parallel()
 	l := newLab(t)
 	l.retireAddGroup("old", 2)
@@ -152,7 +152,7 @@ func TestRetireWaitsForMovedPodsAndPrepullsTheirImages(t *testing.T) {
 	}
 }
 
-func TestRetireDrainsTheHealthyAndNamesTheDeadNode_C42(t *testing.T) {
+func TestRetireDrainsTheHealthyAndNamesTheDeadNode(t *testing.T) {
 	t.Parallel()
 	l := newLab(t)
 	l.retireAddGroup("old", 2)
@@ -183,7 +183,7 @@ func TestRetireDrainsTheHealthyAndNamesTheDeadNode_C42(t *testing.T) {
 	run.retireExpect(0)
 }
 
-func TestRetireCarriesOnAfterAnOutage_C43(t *testing.T) {
+func TestRetireCarriesOnAfterAnOutage(t *testing.T) {
 	t.Parallel()
 	l := newLab(t)
 	l.retireAddGroup("old", 3)

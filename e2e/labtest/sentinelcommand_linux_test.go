@@ -23,7 +23,7 @@ func init() {
 }
 
 // The agents are processes here, and run real commands on hosts made of namespaces.
-func TestQuotedSentinelCommandOverridesTheFile_C7(t *testing.T) {
+func TestQuotedSentinelCommandOverridesTheFile(t *testing.T) {
 	t.Parallel()
 	l := newLab(t, "a", "b")
 	installation, err := fleet.Install(l.ctx, l.Lab, "")

@@ -93,7 +93,7 @@ func (r *terraformRoot) holdsGroup(generation string) bool {
 	return bytes.Contains(state, []byte(`"input":{"value":"`+generation+`"`))
 }
 
-func TestTerraformDestroysAGroupOnlyOnceItIsDrained_C39_C40(t *testing.T) {
+func TestTerraformDestroysAGroupOnlyOnceItIsDrained(t *testing.T) {
 	t.Parallel()
 	l := newLab(t)
 	root := l.newTerraformRoot()

@@ -35,7 +35,7 @@ func TestRollEmptiesEachNodeBeforeItsReboot(t *testing.T) {
 	r.awaitMetric("a", "noderota_phase_duration_seconds_count{", `phase="draining"`, "} 1\n")
 }
 
-func TestNodeThatAnAdminCordonedIsDrainedAndStaysCordoned_C8(t *testing.T) {
+func TestNodeThatAnAdminCordonedIsDrainedAndStaysCordoned(t *testing.T) {
 	t.Parallel()
 	r := newLab(t, "a", "b", "c").installAgents(fleet.Options{})
 	r.placePod("left", "a")
@@ -52,7 +52,7 @@ func TestNodeThatAnAdminCordonedIsDrainedAndStaysCordoned_C8(t *testing.T) {
 	}
 }
 
-func TestClosedBudgetDoesNotVetoTheCordon_C9(t *testing.T) {
+func TestClosedBudgetDoesNotVetoTheCordon(t *testing.T) {
 	t.Parallel()
 	r := newLab(t, "a", "b", "c").startAgents()
 	r.placePod("primary-0", "a")
@@ -68,7 +68,7 @@ func TestClosedBudgetDoesNotVetoTheCordon_C9(t *testing.T) {
 	r.awaitRebooted("a")
 }
 
-func TestFailedDrainLetsTheNextNodeGo_C10(t *testing.T) {
+func TestFailedDrainLetsTheNextNodeGo(t *testing.T) {
 	t.Parallel()
 	r := newLab(t, "a", "b", "c").startAgents("--drain-timeout=2s", "--pre-reboot-node-labels=db=leaving")
 	r.holdDrain("stuck", "a")
@@ -81,7 +81,7 @@ func TestFailedDrainLetsTheNextNodeGo_C10(t *testing.T) {
 	}
 }
 
-func TestForceRebootWaitsForTheDrainToFail_C10(t *testing.T) {
+func TestForceRebootWaitsForTheDrainToFail(t *testing.T) {
 	t.Parallel()
 	r := newLab(t, "a", "b", "c").startAgents("--drain-timeout=2s", "--force-reboot")
 	r.holdDrain("stuck", "a")
@@ -96,7 +96,7 @@ func TestForceRebootWaitsForTheDrainToFail_C10(t *testing.T) {
 }
 
 // This is promise 3.
-func TestEveryNodeHasATurnBeforeAnyHasTwo_C11(t *testing.T) {
+func TestEveryNodeHasATurnBeforeAnyHasTwo(t *testing.T) {
 	t.Parallel()
 	nodes := []string{"f", "e", "d", "c", "b", "a"}
 	r := newLab(t, nodes...).startAgents("--concurrency=2")
@@ -134,7 +134,7 @@ func TestEveryNodeHasATurnBeforeAnyHasTwo_C11(t *testing.T) {
 	}
 }
 
-func TestNextNodeWaitsForTheReleaseDelay_C14(t *testing.T) {
+func TestNextNodeWaitsForTheReleaseDelay(t *testing.T) {
 	t.Parallel()
 	r := newLab(t, "a", "b", "c").installAgents(fleet.Options{})
 	r.addAgent("a", "--lock-release-delay=3s")
@@ -222,7 +222,7 @@ func TestTurnIsGivenUpWhenItsCauseOrItsCordonGoes(t *testing.T) {
 	r.awaitRolledBack("b", "uncordoned")
 }
 
-func TestSentinelFileStartsATurnWithinThePeriod_C16(t *testing.T) {
+func TestSentinelFileStartsATurnWithinThePeriod(t *testing.T) {
 	t.Parallel()
 	r := newLab(t, "a", "b", "c").installAgents(fleet.Options{SentinelFiles: true})
 	r.addAgents()
@@ -236,7 +236,7 @@ func TestSentinelFileStartsATurnWithinThePeriod_C16(t *testing.T) {
 	r.awaitMetric("a", `kured_reboot_required{node="a"} 0`)
 }
 
-func TestGitOpsSyncInMidTurnMeetsNoDrift_C15(t *testing.T) {
+func TestGitOpsSyncInMidTurnMeetsNoDrift(t *testing.T) {
 	t.Parallel()
 	const path = "deploy/signal/noderota.yaml"
 	r := newLab(t, "a", "b", "c").installAgents(fleet.Options{Manifest: path, SentinelFiles: true})

@@ -17,7 +17,7 @@ import (
 	"github.com/noderota/noderota/e2e/lab"
 )
 
-func TestWaitIsNotFooledByTheStatusOfTheLastGeneration_C23(t *testing.T) {
+func TestWaitIsNotFooledByTheStatusOfTheLastGeneration(t *testing.T) {
 	t.Parallel()
 	l := newLab(t, "a", "b")
 	l.create(lab.Deployment("web", 2), lab.StatefulSet("db", 2), lab.DaemonSet("logs"))
@@ -37,7 +37,7 @@ func TestWaitIsNotFooledByTheStatusOfTheLastGeneration_C23(t *testing.T) {
 	}
 }
 
-func TestWaitNeverBlamesAnOldRevision_C24(t *testing.T) {
+func TestWaitNeverBlamesAnOldRevision(t *testing.T) {
 	t.Parallel()
 	l := newLab(t, "a", "b")
 	for _, image := range []string{"web:1", "web:2"} {
@@ -59,7 +59,7 @@ func TestWaitNeverBlamesAnOldRevision_C24(t *testing.T) {
 	}
 }
 
-func TestWaitNamesTheNewPodThatNeverGetsReady_C25(t *testing.T) {
+func TestWaitNamesTheNewPodThatNeverGetsReady(t *testing.T) {
 	t.Parallel()
 	l := newLab(t, "a")
 	l.create(lab.Deployment("web", 1))
@@ -94,7 +94,7 @@ func TestWaitNamesTheNewPodThatNeverGetsReady_C25(t *testing.T) {
 	}
 }
 
-func TestWaitSitsOutRestarts_C26(t *testing.T) {
+func TestWaitSitsOutRestarts(t *testing.T) {
 	t.Parallel()
 	l := newLab(t, "a")
 	l.SteerImage("web:1", lab.Behaviour{Fault: lab.CrashLoop, Crashes: 2, Message: "starting\nno database yet\n"})
@@ -110,7 +110,7 @@ func TestWaitSitsOutRestarts_C26(t *testing.T) {
 	}
 }
 
-func TestWaitFollowsOnDelete_C27(t *testing.T) {
+func TestWaitFollowsOnDelete(t *testing.T) {
 	t.Parallel()
 	l := newLab(t, "a")
 	set := lab.StatefulSet("db", 2)

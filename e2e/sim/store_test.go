@@ -7,6 +7,7 @@ import (
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/noderota/noderota/internal/cluster/lease"
 	"github.com/noderota/noderota/internal/cluster/node"
 	"github.com/noderota/noderota/internal/rota/lock"
 	"github.com/noderota/noderota/internal/turn"
@@ -25,13 +26,13 @@ func (w *world) nextVersion() string {
 	return strconv.Itoa(w.version)
 }
 
-func (w *world) putLease(lease *coordinationv1.Lease) {
-	if lease != nil {
-		lease.ResourceVersion = w.nextVersion()
-		w.note("lock %s", lease.Annotations[lock.Annotation])
+func (w *world) putLease(l *coordinationv1.Lease) {
+	if l != nil {
+		l.ResourceVersion = w.nextVersion()
+		w.note("lock %s", l.Annotations[lease.Annotation])
 	}
-	w.lease = lease
-	w.lock, _ = lock.StateOf(lease)
+	w.lease = l
+	w.lock, _ = lease.StateOf(l)
 	for _, h := range w.lock.Failed() {
 		if m := w.machine(h.Node); m.node != nil && m.node.UID == h.UID {
 			m.writtenOff = true
@@ -46,7 +47,7 @@ func (w *world) editLock(edit func(*lock.State)) {
 	}
 	state := w.lock.Clone()
 	edit(&state)
-	w.putLease(must(lock.WithState(w.lease, w.config.Lock, state)))
+	w.putLease(must(lease.WithState(w.lease, w.config.Lock, state)))
 }
 
 func (m *machine) putNode(n *corev1.Node) {

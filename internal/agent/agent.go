@@ -11,7 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/noderota/noderota/internal/cluster/kube"
-	"github.com/noderota/noderota/internal/rota/lock"
+	"github.com/noderota/noderota/internal/rota/policy"
 	"github.com/noderota/noderota/internal/support/moment"
 	"github.com/noderota/noderota/internal/turn"
 )
@@ -31,7 +31,7 @@ const (
 // Agent takes one node through its turns. All that matters after a kill is in the API; the rest saves work.
 type Agent struct {
 	Parts
-	settings lock.Settings
+	settings policy.Policy
 	node     *kube.Tracked[*corev1.Node]
 	lease    *kube.Tracked[*coordinationv1.Lease]
 	// spread, between 0 and 1, keeps agents from acting at the same moment.
@@ -56,7 +56,7 @@ func New(parts Parts) *Agent {
 	_, _ = hash.Write([]byte(parts.Config.NodeID))
 	const mixer = 0x9e3779b97f4a7c15 // names that differ in one digit must land far apart
 	return &Agent{
-		Parts: parts, settings: lock.SettingsFor(parts.Config),
+		Parts: parts, settings: parts.Config.Policy,
 		node: kube.Track(parts.Node), lease: kube.Track(parts.Lease),
 		spread: float64(hash.Sum64()*mixer) / math.MaxUint64,
 	}

@@ -12,16 +12,16 @@ import (
 	"github.com/noderota/noderota/internal/agent/alerts"
 	"github.com/noderota/noderota/internal/cli/config"
 	"github.com/noderota/noderota/internal/cluster/kube"
+	"github.com/noderota/noderota/internal/cluster/lease"
 	"github.com/noderota/noderota/internal/cluster/node"
 	"github.com/noderota/noderota/internal/cluster/workload"
 	"github.com/noderota/noderota/internal/drain"
-	"github.com/noderota/noderota/internal/rota/lock"
 	"github.com/noderota/noderota/internal/turn"
 )
 
 // apiCluster is the Cluster of a real API server.
 type apiCluster struct {
-	lock.Client
+	lease.Client
 	name    string
 	checker *alerts.Checker
 
@@ -35,16 +35,16 @@ type apiCluster struct {
 // only is the key where there is just one watch of a kind.
 type only struct{}
 
-func newAPICluster(life context.Context, c config.Agent, client lock.Client, checker *alerts.Checker, changed func()) *apiCluster {
+func newAPICluster(life context.Context, c config.Agent, client lease.Client, checker *alerts.Checker, changed func()) *apiCluster {
 	api := client.API
-	kuredLock := func(ds *appsv1.DaemonSet) string { return ds.Annotations[c.Lock.KuredAnnotation] }
+	kuredLock := func(ds *appsv1.DaemonSet) string { return ds.Annotations[c.Lock.Kured.Annotation] }
 	return &apiCluster{
 		Client: client, name: c.NodeID, checker: checker,
 		nodes: kube.NewOnDemand(life, func(ctx context.Context, _ only) *kube.Mirror[node.Summary] {
 			return kube.Watch(ctx, api.CoreV1().Nodes(), kube.Filter{}, node.Summarize, changed)
 		}),
 		kured: kube.NewOnDemand(life, func(ctx context.Context, _ only) *kube.Mirror[string] {
-			return kube.Watch(ctx, api.AppsV1().DaemonSets(c.Lock.KuredNamespace), kube.Named(c.Lock.KuredName), kuredLock, changed)
+			return kube.Watch(ctx, api.AppsV1().DaemonSets(c.Lock.Kured.Namespace), kube.Named(c.Lock.Kured.Name), kuredLock, changed)
 		}),
 		pods: kube.NewOnDemand(life, func(ctx context.Context, _ only) *kube.Mirror[*corev1.Pod] {
 			return kube.Watch(ctx, api.CoreV1().Pods(""), kube.OnNode(c.NodeID), slimPod, changed)
@@ -81,7 +81,7 @@ func (c *apiCluster) FetchNode(ctx context.Context, name string) (*corev1.Node, 
 
 func (c *apiCluster) KuredLock(ctx context.Context, how Freshness) (string, error) {
 	if how == Fresh {
-		return lock.FetchKured(ctx, c.API, c.Where)
+		return lease.FetchKured(ctx, c.API, c.Where.Kured)
 	}
 	stored, err := c.kured.Get(only{}).Await(ctx)
 	if len(stored) == 0 {

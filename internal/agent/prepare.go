@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/noderota/noderota/internal/cluster/kube"
+	"github.com/noderota/noderota/internal/cluster/lease"
 	"github.com/noderota/noderota/internal/cluster/node"
 	"github.com/noderota/noderota/internal/rota/lock"
 	"github.com/noderota/noderota/internal/turn"
@@ -25,7 +26,7 @@ type startUp struct {
 
 // prepare sees to it that there is a lock, that it shows our settings, and that kured left us no turn.
 func (p *pass) prepare(ctx context.Context) (progress, error) {
-	if errors.Is(p.decoded.lockErr, lock.ErrMissing) {
+	if errors.Is(p.decoded.lockErr, lease.ErrMissing) {
 		return p.rebuildLock(ctx)
 	}
 	if !p.hasLock() {
@@ -42,8 +43,8 @@ func (p *pass) prepare(ctx context.Context) (progress, error) {
 	if p.start.published {
 		return settled, nil
 	}
-	ours, err := p.settings.Encode()
-	if p.start.published = ours == p.decoded.lease.Annotations[lock.SettingsAnnotation]; p.start.published || err != nil {
+	ours, err := lease.EncodePolicy(p.settings)
+	if p.start.published = ours == p.decoded.lease.Annotations[lease.SettingsAnnotation]; p.start.published || err != nil {
 		return settled, err
 	}
 	return again, p.editLock(ctx, func(*lock.State) {})

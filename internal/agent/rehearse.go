@@ -5,8 +5,8 @@ import (
 	"errors"
 	"time"
 
+	"github.com/noderota/noderota/internal/cluster/lease"
 	"github.com/noderota/noderota/internal/rota/gate"
-	"github.com/noderota/noderota/internal/rota/lock"
 	"github.com/noderota/noderota/internal/support/moment"
 	"github.com/noderota/noderota/internal/turn"
 )
@@ -34,7 +34,7 @@ func (p *pass) rehearse(ctx context.Context) error {
 	}
 	if p.isDue(r.until) {
 		verdict := p.allGates(ctx)
-		if err := p.decoded.lockErr; err != nil && !errors.Is(err, lock.ErrMissing) {
+		if err := p.decoded.lockErr; err != nil && !errors.Is(err, lease.ErrMissing) {
 			verdict = gate.Verdict{Block: p.queueBlock()}
 		}
 		if verdict.Open && !r.open {

@@ -9,8 +9,8 @@ import (
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 
 	"github.com/noderota/noderota/internal/cluster/kube"
+	"github.com/noderota/noderota/internal/cluster/lease"
 	"github.com/noderota/noderota/internal/cluster/node"
-	"github.com/noderota/noderota/internal/rota/lock"
 )
 
 // watchedOne is a mirror of at most one object.
@@ -48,10 +48,10 @@ func (r remoteNode) Swap(ctx context.Context, old, changed *corev1.Node) (*corev
 
 type remoteLease struct {
 	watchedOne[*coordinationv1.Lease]
-	lock.Client
+	lease.Client
 }
 
-func watchLease(ctx context.Context, client lock.Client, changed func()) remoteLease {
+func watchLease(ctx context.Context, client lease.Client, changed func()) remoteLease {
 	leases := client.API.CoordinationV1().Leases(client.Where.Namespace)
 	mirror := kube.Watch(ctx, leases, kube.Named(client.Where.Name), kube.Whole[*coordinationv1.Lease], changed)
 	return remoteLease{watchedOne[*coordinationv1.Lease]{mirror}, client}

@@ -15,7 +15,7 @@ import (
 	"github.com/noderota/noderota/internal/agent/report"
 	"github.com/noderota/noderota/internal/cli/config"
 	"github.com/noderota/noderota/internal/cluster/kube"
-	"github.com/noderota/noderota/internal/rota/lock"
+	"github.com/noderota/noderota/internal/cluster/lease"
 )
 
 // longestSleep has a step of the wall clock noticed, which timers do not follow. A pass costs no request.
@@ -53,7 +53,7 @@ func Run(ctx context.Context, o Options) error {
 	}
 
 	wake := kube.NewSignal()
-	client := lock.Client{API: o.Client, Where: o.Config.Lock, Clock: clock.RealClock{}}
+	client := lease.Client{API: o.Client, Where: o.Config.Lock, Clock: clock.RealClock{}}
 	a := New(Parts{
 		Config: o.Config, Reporter: reporter, Clock: client.Clock, Log: log,
 		Node:    watchNode(ctx, o.Client.CoreV1().Nodes(), o.Config.NodeID, wake.Raise),

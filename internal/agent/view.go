@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/noderota/noderota/internal/cluster/lease"
 	"github.com/noderota/noderota/internal/cluster/node"
 	"github.com/noderota/noderota/internal/rota/gate"
 	"github.com/noderota/noderota/internal/rota/lock"
@@ -77,10 +78,10 @@ func (d *decoded) setNode(self *corev1.Node) error {
 	return err
 }
 
-func (d *decoded) setLease(lease *coordinationv1.Lease) {
-	if lease == nil || d.lease != lease {
-		d.lease = lease
-		d.lock, d.lockErr = lock.StateOf(lease)
+func (d *decoded) setLease(l *coordinationv1.Lease) {
+	if l == nil || d.lease != l {
+		d.lease = l
+		d.lock, d.lockErr = lease.StateOf(l)
 	}
 }
 
@@ -155,16 +156,16 @@ func (p *pass) editLock(ctx context.Context, edit func(*lock.State)) error {
 }
 
 func (p *pass) writeLock(ctx context.Context, state lock.State) error {
-	changed, err := lock.WithState(p.decoded.lease, p.Config.Lock, state)
+	changed, err := lease.WithState(p.decoded.lease, p.Config.Lock, state)
 	if err != nil {
 		return err
 	}
-	if !p.start.published || changed.Annotations[lock.SettingsAnnotation] == "" {
-		settings, err := p.settings.Encode()
+	if !p.start.published || changed.Annotations[lease.SettingsAnnotation] == "" {
+		settings, err := lease.EncodePolicy(p.settings)
 		if err != nil {
 			return err
 		}
-		metav1.SetMetaDataAnnotation(&changed.ObjectMeta, lock.SettingsAnnotation, settings)
+		metav1.SetMetaDataAnnotation(&changed.ObjectMeta, lease.SettingsAnnotation, settings)
 	}
 	written, err := p.lease.Swap(ctx, p.decoded.lease, changed)
 	if err != nil {

@@ -11,7 +11,7 @@ import (
 
 	"github.com/noderota/noderota/internal/cli/cleanup"
 	"github.com/noderota/noderota/internal/cli/config"
-	"github.com/noderota/noderota/internal/rota/lock"
+	"github.com/noderota/noderota/internal/cluster/lease"
 )
 
 func newCleanupCommand(process Process) *cobra.Command {
@@ -39,7 +39,7 @@ func newCleanupCommand(process Process) *cobra.Command {
 		}
 		ctx, cancel := context.WithTimeout(command.Context(), *timeout)
 		defer cancel()
-		err = cleanup.Run(ctx, lock.Client{API: cluster.client, Where: where, Clock: clock.RealClock{}}, process.Stdout)
+		err = cleanup.Run(ctx, lease.Client{API: cluster.client, Where: where, Clock: clock.RealClock{}}, process.Stdout)
 		if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
 			return timeoutError(err)
 		}

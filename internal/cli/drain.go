@@ -12,6 +12,7 @@ import (
 
 	"github.com/noderota/noderota/internal/cli/config"
 	"github.com/noderota/noderota/internal/cli/drain"
+	"github.com/noderota/noderota/internal/cluster/lease"
 	"github.com/noderota/noderota/internal/prepull"
 )
 
@@ -20,7 +21,7 @@ type drainFlags struct {
 	selector, onto, idleImage string
 	quorum                    []string
 	prepull, cancel           bool
-	lock                      func() (config.Lock, error)
+	lock                      func() (lease.Location, error)
 	cluster                   *clusterFlags
 	output                    *outputFlag
 }

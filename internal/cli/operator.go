@@ -15,7 +15,7 @@ import (
 	"github.com/noderota/noderota/internal/cli/progress"
 	"github.com/noderota/noderota/internal/cli/status"
 	"github.com/noderota/noderota/internal/cluster/kube"
-	"github.com/noderota/noderota/internal/rota/lock"
+	"github.com/noderota/noderota/internal/cluster/lease"
 )
 
 const (
@@ -29,7 +29,7 @@ type operator struct {
 	process Process
 	command *cobra.Command
 	cluster *clusterFlags
-	where   func() (config.Lock, error)
+	where   func() (lease.Location, error)
 	output  *outputFlag
 }
 
@@ -43,7 +43,7 @@ func newOperator(process Process, command *cobra.Command) operator {
 }
 
 // findLock refuses the default namespace where the agents plainly use another: a pause there would stop nothing.
-func (o operator) findLock(ctx context.Context) (client lock.Client, used bool, err error) {
+func (o operator) findLock(ctx context.Context) (client lease.Client, used bool, err error) {
 	where, err := o.where()
 	if err != nil {
 		return client, false, usageError(err)
@@ -52,10 +52,10 @@ func (o operator) findLock(ctx context.Context) (client lock.Client, used bool, 
 	if err != nil {
 		return client, false, err
 	}
-	client = lock.Client{API: cluster.client, Where: where, Clock: clock.RealClock{}}
+	client = lease.Client{API: cluster.client, Where: where, Clock: clock.RealClock{}}
 	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
 	defer cancel()
-	used, elsewhere, err := lock.FindAgents(ctx, client)
+	used, elsewhere, err := lease.FindAgents(ctx, client)
 	if flags := o.command.Flags(); len(elsewhere) > 0 && !flags.Changed("lock-namespace") && !flags.Changed("ds-namespace") {
 		err = usageError(fmt.Errorf("--lock-namespace: the agents keep their lock in %s, not in %s", strings.Join(elsewhere, " and "), where.Namespace))
 	}
@@ -63,7 +63,7 @@ func (o operator) findLock(ctx context.Context) (client lock.Client, used bool, 
 }
 
 // connect is findLock for the commands that write.
-func (o operator) connect(ctx context.Context) (lock.Client, error) {
+func (o operator) connect(ctx context.Context) (lease.Client, error) {
 	client, used, err := o.findLock(ctx)
 	if err == nil && !used {
 		_, _ = fmt.Fprintln(o.process.Stderr, "noderota: warning:", status.NoAgents(client.Where.Namespace, client.Where.Name))
@@ -87,7 +87,7 @@ func (o operator) print(result steerResult) error {
 }
 
 // steerOnce makes one change to the lock and prints its result.
-func (o operator) steerOnce(change func(context.Context, lock.Client) (steerResult, error)) error {
+func (o operator) steerOnce(change func(context.Context, lease.Client) (steerResult, error)) error {
 	ctx, cancel := context.WithTimeout(o.command.Context(), answerTimeout)
 	defer cancel()
 	client, err := o.connect(ctx)

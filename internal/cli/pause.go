@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/noderota/noderota/internal/cli/pause"
-	"github.com/noderota/noderota/internal/rota/lock"
+	"github.com/noderota/noderota/internal/cluster/lease"
 )
 
 func newPauseCommand(process Process) *cobra.Command {
@@ -34,7 +34,7 @@ One that has been asked finishes its turn. A second pause replaces the first.`,
 		if command.Flags().Changed("for") && length.Duration == 0 {
 			return usageError(errors.New("--for: it must be more than 0s; leave it out for a pause with no end"))
 		}
-		return o.steerOnce(func(ctx context.Context, client lock.Client) (steerResult, error) {
+		return o.steerOnce(func(ctx context.Context, client lease.Client) (steerResult, error) {
 			return pause.Pause(ctx, client, reason, length.Duration)
 		})
 	}
@@ -51,7 +51,7 @@ func newResumeCommand(process Process) *cobra.Command {
 	}
 	o := newOperator(process, command)
 	command.RunE = func(*cobra.Command, []string) error {
-		return o.steerOnce(func(ctx context.Context, client lock.Client) (steerResult, error) { return pause.Resume(ctx, client) })
+		return o.steerOnce(func(ctx context.Context, client lease.Client) (steerResult, error) { return pause.Resume(ctx, client) })
 	}
 	return command
 }

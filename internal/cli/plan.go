@@ -12,14 +12,15 @@ import (
 	"github.com/noderota/noderota/internal/cli/config"
 	"github.com/noderota/noderota/internal/cli/drain"
 	"github.com/noderota/noderota/internal/cli/plan"
-	"github.com/noderota/noderota/internal/rota/gate"
+	"github.com/noderota/noderota/internal/cluster/lease"
+	"github.com/noderota/noderota/internal/support/phrase"
 )
 
 type planFlags struct {
 	request  plan.Request
 	selector string
 	quorum   []string
-	lock     func() (config.Lock, error)
+	lock     func() (lease.Location, error)
 	cluster  *clusterFlags
 	output   *outputFlag
 }
@@ -88,7 +89,7 @@ func (f *planFlags) run(ctx context.Context, process Process) error {
 		_, err = io.WriteString(process.Stdout, made.Text())
 	}
 	if blocked := made.Undrainable(); err == nil && len(blocked) > 0 {
-		return fmt.Errorf("node %s cannot be drained", gate.List(blocked))
+		return fmt.Errorf("node %s cannot be drained", phrase.List(blocked))
 	}
 	return err
 }

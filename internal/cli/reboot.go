@@ -10,8 +10,8 @@ import (
 	"github.com/noderota/noderota/internal/cli/config"
 	"github.com/noderota/noderota/internal/cli/reboot"
 	"github.com/noderota/noderota/internal/cli/status"
-	"github.com/noderota/noderota/internal/rota/gate"
-	"github.com/noderota/noderota/internal/rota/lock"
+	"github.com/noderota/noderota/internal/cluster/lease"
+	"github.com/noderota/noderota/internal/support/phrase"
 )
 
 type rebootFlags struct {
@@ -81,7 +81,7 @@ func (f *rebootFlags) run(ctx context.Context, args []string) error {
 	return errors.Join(f.print(result), result.Err())
 }
 
-func (f *rebootFlags) await(ctx context.Context, client lock.Client, requests reboot.Reboots) error {
+func (f *rebootFlags) await(ctx context.Context, client lease.Client, requests reboot.Reboots) error {
 	if f.timeout.Duration > 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, f.timeout.Duration)
@@ -95,7 +95,7 @@ func (f *rebootFlags) await(ctx context.Context, client lock.Client, requests re
 	if len(waiting) == 0 {
 		return nil
 	}
-	err = fmt.Errorf("stopped waiting for %s; the requests stand, and --cancel takes them back", gate.List(waiting))
+	err = fmt.Errorf("stopped waiting for %s; the requests stand, and --cancel takes them back", phrase.List(waiting))
 	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
 		return timeoutError(fmt.Errorf("after --timeout=%s, %w", f.timeout, err))
 	}

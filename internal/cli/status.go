@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/noderota/noderota/internal/cli/status"
-	"github.com/noderota/noderota/internal/rota/lock"
+	"github.com/noderota/noderota/internal/cluster/lease"
 )
 
 func newStatusCommand(process Process) *cobra.Command {
@@ -53,7 +53,7 @@ Of more than 20 nodes, the text lists only those that need attention. JSON lists
 	return command
 }
 
-func printStatus(ctx context.Context, o operator, client lock.Client, choice status.Choice) error {
+func printStatus(ctx context.Context, o operator, client lease.Client, choice status.Choice) error {
 	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
 	defer cancel()
 	facts, err := status.Read(ctx, client)
@@ -73,7 +73,7 @@ func printStatus(ctx context.Context, o operator, client lock.Client, choice sta
 	return nil
 }
 
-func streamStatus(ctx context.Context, out io.Writer, client lock.Client, choice status.Choice) error {
+func streamStatus(ctx context.Context, out io.Writer, client lease.Client, choice status.Choice) error {
 	var last []byte
 	var failure error
 	err := status.Follower{Look: func(facts status.Facts, outage error) bool {

@@ -7,8 +7,8 @@ import (
 
 	"github.com/noderota/noderota/internal/cli/status"
 	"github.com/noderota/noderota/internal/cli/unlock"
+	"github.com/noderota/noderota/internal/cluster/lease"
 	"github.com/noderota/noderota/internal/cluster/node"
-	"github.com/noderota/noderota/internal/rota/lock"
 )
 
 func newUnlockCommand(process Process) *cobra.Command {
@@ -30,7 +30,7 @@ the next node gets that update too.`,
 		if err != nil {
 			return usageError(err)
 		}
-		return o.steerOnce(func(ctx context.Context, client lock.Client) (steerResult, error) {
+		return o.steerOnce(func(ctx context.Context, client lease.Client) (steerResult, error) {
 			return unlock.Unlock(ctx, client, name, *force)
 		})
 	}

@@ -16,13 +16,13 @@ import (
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 	kubectldrain "k8s.io/kubectl/pkg/drain"
 
-	"github.com/noderota/noderota/internal/cli/config"
 	"github.com/noderota/noderota/internal/cluster/pod/isolation"
 	"github.com/noderota/noderota/internal/drain/surge"
+	"github.com/noderota/noderota/internal/rota/policy"
 )
 
 // Choose returns those of the pods that a drain removes, by kubectl's rules. It sends no request.
-func Choose(pods []*corev1.Pod, settings config.Drain) ([]*corev1.Pod, error) {
+func Choose(pods []*corev1.Pod, settings policy.Drain) ([]*corev1.Pod, error) {
 	selector, err := labels.Parse(settings.PodSelector)
 	if err != nil {
 		return nil, fmt.Errorf("--drain-pod-selector: %w", err)

@@ -16,10 +16,10 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/utils/clock"
 
-	"github.com/noderota/noderota/internal/cli/config"
 	"github.com/noderota/noderota/internal/cluster/kube"
 	"github.com/noderota/noderota/internal/cluster/workload"
 	"github.com/noderota/noderota/internal/drain/surge"
+	"github.com/noderota/noderota/internal/rota/policy"
 )
 
 const (
@@ -32,7 +32,7 @@ const (
 // Options describe one drain. Its overall timeout is the caller's business.
 type Options struct {
 	Node     string
-	Settings config.Drain
+	Settings policy.Drain
 	// SurgeWorkloads are surged whatever the guard says and whatever their size.
 	SurgeWorkloads []workload.Ref
 }

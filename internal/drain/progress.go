@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/noderota/noderota/internal/support/moment"
+	"github.com/noderota/noderota/internal/turn"
 )
 
 // Progress is the outcome of one pass.
@@ -29,6 +30,27 @@ type Progress struct {
 
 // Held reports whether the drain waits for more than pods that are stopping as they should.
 func (p Progress) Held() bool { return len(p.Blockers) > 0 && p.Blockers[0].Kind != Stopping }
+
+// Block is what holds the drain, or why it has failed, in the terms of a turn.
+func (p Progress) Block() turn.Block {
+	block := turn.Block{Gate: turn.GateDrain, Reason: cmp.Or(p.Failure, p.Reason)}
+	if len(p.Blockers) > 0 {
+		block.Subject, block.Cause = p.Blockers[0].Pod, p.Blockers[0].cause()
+	}
+	return block
+}
+
+func (b Blocker) cause() turn.Cause {
+	switch b.Kind {
+	case Budget:
+		return turn.CausePDB
+	case Finalizer:
+		return turn.CauseFinalizer
+	case Stopping:
+		return turn.CauseStopping
+	}
+	return ""
+}
 
 // Blocker is one thing that a drain waits for.
 type Blocker struct {

@@ -32,9 +32,25 @@ const (
 	GateAPI      Gate = "api"
 )
 
+// Cause tells apart the reasons of one gate that call for different action. Most blocks need none.
+type Cause string
+
+// The causes.
+const (
+	CauseUnreadable    Cause = "unreadable"
+	CauseExcludeLabel  Cause = "exclude-label"
+	CauseCordonedNodes Cause = "cordoned-nodes"
+
+	CausePDB         Cause = "pdb"
+	CauseSeveralPDBs Cause = "several-pdbs"
+	CauseFinalizer   Cause = "finalizer"
+	CauseStopping    Cause = "stopping"
+)
+
 // Block says what holds a node. Its zero value holds nothing.
 type Block struct {
-	Gate Gate `json:"gate"`
+	Gate  Gate  `json:"gate"`
+	Cause Cause `json:"cause,omitempty"`
 	// Subject is the first node, pod, workload or alert at fault.
 	Subject string `json:"subject,omitempty"`
 	// Reason is one sentence. It stays the same while its cause does.

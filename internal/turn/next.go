@@ -30,10 +30,10 @@ func Next(f Facts) Step {
 
 func otherBoot(f Facts) Block {
 	if f.Record.MayGoDown() && f.NodeBootID == f.Record.Reboot.From.ID {
-		return Block{GateRecovery, "kubelet", "the kubelet has not reported the host's new boot"}
+		return Block{Gate: GateRecovery, Subject: "kubelet", Reason: "the kubelet has not reported the host's new boot"}
 	}
 	const format = "the Node reports boot %q, but this host is on boot %q; check --node-id"
-	return Block{GateIdentity, "node-id", fmt.Sprintf(format, f.NodeBootID, f.Boot.ID)}
+	return Block{Gate: GateIdentity, Subject: "node-id", Reason: fmt.Sprintf(format, f.NodeBootID, f.Boot.ID)}
 }
 
 func whileIdle(f Facts) Step {
@@ -78,17 +78,17 @@ func whileWaiting(f Facts) Step {
 func interruption(f Facts) (Step, bool) {
 	switch {
 	case f.Record.Unlocked:
-		return setBack(Block{GateLock, "", "the node was unlocked by hand"}), true
+		return setBack(Block{Gate: GateLock, Reason: "the node was unlocked by hand"}), true
 	case !f.HoldsLock || f.WrittenOff:
-		return rollBack(Block{GateLock, "", "the node lost its place in the lock"}), true
+		return rollBack(Block{Gate: GateLock, Reason: "the node lost its place in the lock"}), true
 	case !f.due():
-		return rollBack(Block{GateReboot, "", "a reboot is no longer needed"}), true
+		return rollBack(Block{Gate: GateReboot, Reason: "a reboot is no longer needed"}), true
 	case f.Pause.Holds():
 		return rollBack(f.Pause), true
 	case f.Window.Holds():
 		return rollBack(f.Window), true
 	case f.Record.Phase != Cordoning && !f.Cordoned:
-		return setBack(Block{GateDrain, "", "someone uncordoned the node"}), true
+		return setBack(Block{Gate: GateDrain, Reason: "someone uncordoned the node"}), true
 	}
 	return Step{}, false
 }

@@ -10,10 +10,10 @@ var (
 	noon    = time.Date(2030, 1, 7, 12, 0, 0, 0, time.UTC)
 	oldBoot = Boot{ID: "old", InitStarted: 1}
 	passed  = Finding{Result: Clear}
-	budget  = Finding{Held, Block{GateDrain, "db/primary", "budget db allows none"}}
-	short   = Finding{Held, Block{GateQuorum, "web", "web has none elsewhere"}}
-	closed  = Block{GateWindow, "", "the window is closed"}
-	paused  = Block{GatePause, "", "paused"}
+	budget  = Finding{Held, Block{Gate: GateDrain, Subject: "db/primary", Reason: "budget db allows none"}}
+	short   = Finding{Held, Block{Gate: GateQuorum, Subject: "web", Reason: "web has none elsewhere"}}
+	closed  = Block{Gate: GateWindow, Reason: "the window is closed"}
+	paused  = Block{Gate: GatePause, Reason: "paused"}
 )
 
 // in gives the facts of a healthy turn that has just reached the phase.

@@ -20,7 +20,7 @@ func (q *Queue) SetBack(now time.Time, cause Block) {
 	until := now.Add(doubled(firstSetback, q.Setbacks, longestSetback))
 	q.Setbacks++
 	q.Since = until
-	q.hold(until, Block{GateBackoff, cause.Subject, fmt.Sprintf("the last turn was rolled back, and the next is not before %s: %s", moment.Stamp(until), cause.Reason)})
+	q.hold(until, Block{Gate: GateBackoff, Subject: cause.Subject, Reason: fmt.Sprintf("the last turn was rolled back, and the next is not before %s: %s", moment.Stamp(until), cause.Reason)})
 }
 
 // GiveWay lets others pass for a while. The node keeps its seniority.
@@ -33,7 +33,7 @@ func (q *Queue) GiveWay(now time.Time, cause Block) {
 func LoopQueue(now time.Time, backoff time.Duration) Queue {
 	until := now.Add(backoff)
 	q := Queue{Since: until, DueSince: now}
-	q.hold(until, Block{GateRebootLoop, "sentinel", fmt.Sprintf("the sentinel still asks for a reboot after one, so the next is not before %s; check the sentinel file or command", moment.Stamp(until))})
+	q.hold(until, Block{Gate: GateRebootLoop, Subject: "sentinel", Reason: fmt.Sprintf("the sentinel still asks for a reboot after one, so the next is not before %s; check the sentinel file or command", moment.Stamp(until))})
 	return q
 }
 

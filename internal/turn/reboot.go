@@ -18,19 +18,19 @@ func whileRebooting(f Facts) Step {
 	case r.Unlocked:
 		return interrupt
 	case refused && !f.Attempt.Repeat:
-		return setBack(Block{GateReboot, "", f.Attempt.Refusal})
+		return setBack(Block{Gate: GateReboot, Reason: f.Attempt.Refusal})
 	case notAsked && !f.Attempt.Repeat && interrupted:
 		return interrupt
 	case r.Phase == Failed:
 		return waitFor(r.Blocked, time.Time{})
 	case !f.Now.Before(r.Deadline):
-		return Step{Action: Fail, Block: Block{GateReboot, "", "the host had no new boot by " + moment.Stamp(r.Deadline) + " (--reboot-timeout)"}}
+		return Step{Action: Fail, Block: Block{Gate: GateReboot, Reason: "the host had no new boot by " + moment.Stamp(r.Deadline) + " (--reboot-timeout)"}}
 	case f.Attempt.Stage == Accepted && !r.Reboot.Asked:
 		return do(NoteAsked)
 	case notAsked && !interrupted:
 		return beforeAsking(f)
 	default:
-		return waitFor(Block{GateReboot, "", "the host has until " + moment.Stamp(r.Deadline) + " to boot again"}, r.Deadline)
+		return waitFor(Block{Gate: GateReboot, Reason: "the host has until " + moment.Stamp(r.Deadline) + " to boot again"}, r.Deadline)
 	}
 }
 
@@ -52,13 +52,13 @@ func whileRecovering(f Facts) Step {
 	case !r.Recovery.Uncordoned && readyOnNewBoot(f):
 		return do(Uncordon)
 	case !r.Recovery.Uncordoned:
-		return untilFailed(f, Block{GateRecovery, "kubelet", "the Node is not Ready on its new boot"})
+		return untilFailed(f, Block{Gate: GateRecovery, Subject: "kubelet", Reason: "the Node is not Ready on its new boot"})
 	case r.Unlocked:
 		return do(Finish)
 	case !r.Recovery.Back.IsZero():
 		return whileSettling(f)
 	case !f.Ready:
-		return untilFailed(f, Block{GateRecovery, "kubelet", "the Node is no longer Ready"})
+		return untilFailed(f, Block{Gate: GateRecovery, Subject: "kubelet", Reason: "the Node is no longer Ready"})
 	case f.Daemons.Result == Unchecked:
 		return do(CheckDaemons)
 	case f.Daemons.Result == Clear:

@@ -69,5 +69,5 @@ func rollBack(b Block) Step { return Step{Action: RollBack, Block: b} }
 func setBack(b Block) Step { return Step{Action: RollBack, Block: b, Setback: true} }
 
 func delay(flag string, until time.Time) Step {
-	return waitFor(Block{GateDelay, flag, "--" + flag + " runs until " + moment.Stamp(until)}, until)
+	return waitFor(Block{Gate: GateDelay, Subject: flag, Reason: "--" + flag + " runs until " + moment.Stamp(until)}, until)
 }

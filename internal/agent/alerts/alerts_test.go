@@ -30,9 +30,9 @@ func TestPrometheus(t *testing.T) {
 	}
 	const heartbeat = "--alert-filter-regexp=^Heartbeat$"
 	for name, c := range map[string]struct{ args, want []string }{
-		"the filter leaves the pending alert_C20":     {with(heartbeat), []string{"DiskSlow"}},
-		"firing only leaves nothing_C20":              {with(heartbeat, "--alert-firing-only"), nil},
-		"match only leaves the match_C20":             {with(heartbeat, "--alert-filter-match-only"), []string{"Heartbeat"}},
+		"the filter leaves the pending alert":         {with(heartbeat), []string{"DiskSlow"}},
+		"firing only leaves nothing":                  {with(heartbeat, "--alert-firing-only"), nil},
+		"match only leaves the match":                 {with(heartbeat, "--alert-filter-match-only"), []string{"Heartbeat"}},
 		"match only without a filter blocks on all":   {with("--alert-filter-match-only"), []string{"DiskSlow", "Heartbeat"}},
 		"an empty filter ignores nothing":             {with("--alert-filter-regexp="), []string{"DiskSlow", "Heartbeat"}},
 		"the filter is not anchored":                  {with("--alert-filter-regexp=isk"), []string{"Heartbeat"}},

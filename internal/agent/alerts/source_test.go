@@ -33,7 +33,7 @@ func expectFailure(t *testing.T, c *alerts.Checker, want string) {
 	}
 }
 
-func TestAnUnreadableSourceIsAnError_C21(t *testing.T) {
+func TestAnUnreadableSourceIsAnError(t *testing.T) {
 	t.Parallel()
 	says := func(status int, body string) http.HandlerFunc {
 		return func(w http.ResponseWriter, _ *http.Request) {

@@ -42,7 +42,7 @@ func exists(path string) bool {
 	return found
 }
 
-func TestAQuotedSentinelCommandOverridesTheFile_C7(t *testing.T) {
+func TestAQuotedSentinelCommandOverridesTheFile(t *testing.T) {
 	dir := sandbox(t, privileged)
 	if dir == "" {
 		return

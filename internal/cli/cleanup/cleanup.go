@@ -15,16 +15,16 @@ import (
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/noderota/noderota/internal/cluster/kube"
+	"github.com/noderota/noderota/internal/cluster/lease"
 	"github.com/noderota/noderota/internal/cluster/node"
 	"github.com/noderota/noderota/internal/drain"
 	"github.com/noderota/noderota/internal/drain/surge"
-	"github.com/noderota/noderota/internal/rota/lock"
 )
 
 const retryInterval = 2 * time.Second
 
 // Run gives every node back and then deletes the Lease. It keeps trying until ctx ends.
-func Run(ctx context.Context, client lock.Client, out io.Writer) error {
+func Run(ctx context.Context, client lease.Client, out io.Writer) error {
 	var last error
 	for {
 		err := errors.Join(undoSurges(ctx, client.API), giveAllBack(ctx, client, out))
@@ -60,7 +60,7 @@ func undoSurges(ctx context.Context, api kubernetes.Interface) error {
 	return err
 }
 
-func giveAllBack(ctx context.Context, client lock.Client, out io.Writer) error {
+func giveAllBack(ctx context.Context, client lease.Client, out io.Writer) error {
 	nodes := client.API.CoreV1().Nodes()
 	marked, err := kube.List(ctx, nodes, kube.Filter{}, nameIfMarked)
 	if err != nil {
@@ -110,7 +110,7 @@ func giveBack(n *corev1.Node) error {
 	})
 }
 
-func deleteLease(ctx context.Context, client lock.Client) error {
+func deleteLease(ctx context.Context, client lease.Client) error {
 	err := client.API.CoordinationV1().Leases(client.Where.Namespace).Delete(ctx, client.Where.Name, metav1.DeleteOptions{})
 	if err != nil && !apierrors.IsNotFound(err) {
 		return fmt.Errorf("deleting Lease %s/%s: %w", client.Where.Namespace, client.Where.Name, err)

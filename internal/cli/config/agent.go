@@ -13,7 +13,8 @@ import (
 	"github.com/noderota/noderota/internal/agent/alerts"
 	"github.com/noderota/noderota/internal/agent/host"
 	"github.com/noderota/noderota/internal/agent/notify"
-	"github.com/noderota/noderota/internal/rota/policy/calendar"
+	"github.com/noderota/noderota/internal/cluster/lease"
+	"github.com/noderota/noderota/internal/rota/policy"
 	"github.com/noderota/noderota/internal/support/logging"
 )
 
@@ -25,47 +26,19 @@ type Agent struct {
 	LogFormat      string
 	MetricsAddress string
 
-	Lock                        Lock
-	Concurrency, MaxFailedNodes int
-	LockTTL, LockReleaseDelay   time.Duration
+	policy.Policy
+	Lock             lease.Location
+	LockReleaseDelay time.Duration
 
 	Host                                                                            host.Settings
 	RebootDelay, RebootTimeout, RecoveryTimeout, WorkloadTimeout, RebootLoopBackoff time.Duration
 
 	ForceReboot bool
 	DrainDelay  time.Duration
-	Drain       Drain
 
-	Gates  Gates
 	Alerts alerts.Settings
 	Marks  Marks
 	Notify notify.Settings
-}
-
-// Drain says how a node is emptied. Agents publish it beside the lock.
-type Drain struct {
-	// Timeout is zero for none.
-	Timeout time.Duration `json:"timeout"`
-	// GracePeriod is in seconds, and negative for each pod's own.
-	GracePeriod int    `json:"gracePeriod"`
-	PodSelector string `json:"podSelector"`
-	// SkipWaitForDeleteTimeout is in seconds, and zero for never.
-	SkipWaitForDeleteTimeout int           `json:"skipWaitForDeleteTimeout"`
-	Surge                    bool          `json:"surge"`
-	SurgeTimeout             time.Duration `json:"surgeTimeout"`
-	VolumeTimeout            time.Duration `json:"volumeTimeout"`
-}
-
-// Gates are the settings that agents publish beside the lock. They hold no secret.
-type Gates struct {
-	Calendar calendar.Calendar `json:"calendar"`
-	// BlockingPods holds label selectors.
-	BlockingPods []string `json:"blockingPods,omitempty"`
-	Quorum       []Quorum `json:"quorum,omitempty"`
-	MaxUnready   Limit    `json:"maxUnready"`
-	// MaxCordoned is nil when cordoned nodes do not count.
-	MaxCordoned *Limit `json:"maxCordoned,omitempty"`
-	TopologyKey string `json:"topologyKey,omitempty"`
 }
 
 // Marks are what a turn writes on its Node for others to see.
@@ -117,7 +90,7 @@ func LoadAgent(flags *pflag.FlagSet, env []string) (agent Agent, warnings []stri
 }
 
 func (r *reader) agent() Agent {
-	return Agent{
+	agent := Agent{
 		NodeID:         optional(r, "node-id", parseObjectName),
 		DryRun:         r.boolean("dry-run"),
 		Period:         r.positiveDuration("period"),
@@ -125,9 +98,7 @@ func (r *reader) agent() Agent {
 		MetricsAddress: net.JoinHostPort(optional(r, "metrics-host", parseHost), strconv.Itoa(r.integer("metrics-port", 0, 65535))),
 
 		Lock:             r.lock(),
-		Concurrency:      r.integer("concurrency", 1, unbounded),
-		MaxFailedNodes:   r.integer("max-failed-nodes", 0, unbounded),
-		LockTTL:          r.duration("lock-ttl"),
+		Policy:           r.policy(),
 		LockReleaseDelay: r.duration("lock-release-delay"),
 
 		Host:              r.host(),
@@ -139,11 +110,11 @@ func (r *reader) agent() Agent {
 
 		ForceReboot: r.boolean("force-reboot"),
 		DrainDelay:  r.duration("drain-delay"),
-		Drain:       r.drain(),
 
-		Gates:  r.gates(),
 		Alerts: r.alerts(),
 		Marks:  r.marks(),
 		Notify: r.notify(),
 	}
+	agent.AlertSources = agent.Alerts.Describe()
+	return agent
 }

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -14,6 +15,8 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/noderota/noderota/internal/agent/host"
+	"github.com/noderota/noderota/internal/cluster/lease"
+	"github.com/noderota/noderota/internal/rota/policy"
 )
 
 type list = []string
@@ -101,12 +104,13 @@ func TestValuesReachTheirFields(t *testing.T) {
 	const s = time.Second
 	expectEqual(t, "durations", []time.Duration{got.Period, got.LockTTL, got.LockReleaseDelay, got.RebootDelay, got.RebootTimeout,
 		got.RecoveryTimeout, got.WorkloadTimeout, got.RebootLoopBackoff, got.DrainDelay}, []time.Duration{s, 2 * s, 3 * s, 4 * s, 5 * s, 6 * s, 7 * s, 8 * s, 9 * s})
-	expectEqual(t, "drain", got.Drain, Drain{Timeout: 10 * s, GracePeriod: -1, Surge: true, SurgeTimeout: 11 * s, VolumeTimeout: 12 * s})
-	expectEqual(t, "lock", got.Lock, Lock{"ops", "noderota", "ops", "kured", "weave.works/kured-node-lock"})
+	expectEqual(t, "drain", got.Drain, policy.Drain{Timeout: 10 * s, GracePeriod: -1, Surge: true, SurgeTimeout: 11 * s, VolumeTimeout: 12 * s})
+	expectEqual(t, "lock", got.Lock, lease.Location{Namespace: "ops", Name: "noderota", Kured: policy.KuredLock{Namespace: "ops", Name: "kured", Annotation: "weave.works/kured-node-lock"}})
+	tenPercent, _ := policy.ParseLimit("10%")
 	expectEqual(t, "host", got.Host, host.Settings{SentinelFile: "/var/run/reboot-required", SentinelCommand: list{"sh", "-c", "! played-check -r"},
 		SentinelExitCode: 102, SentinelTimeout: 13 * s, Method: host.ByCommand, Command: list{"played-reboot"}, Signal: 39, ObserveOnly: true})
 	expectEqual(t, "marks", got.Marks, Marks{PreRebootLabels: []Label{{"a", "1"}, {"b", ""}}})
-	expectEqual(t, "gates", got.Gates, Gates{Calendar: got.Gates.Calendar, BlockingPods: list{"a=1,b=2", "c"}, MaxUnready: Limit{10, true}, MaxCordoned: &Limit{}, TopologyKey: "zone"})
+	expectEqual(t, "gates", got.Gates, policy.Gates{Calendar: got.Gates.Calendar, BlockingPods: list{"a=1,b=2", "c"}, MaxUnready: tenPercent, MaxCordoned: &policy.Limit{}, TopologyKey: "zone"})
 	expectEqual(t, "the rest", fmt.Sprintf("%s %d %v", got.MetricsAddress, got.MaxFailedNodes, got.DryRun), "[::1]:8080 3 true")
 }
 
@@ -190,7 +194,19 @@ func TestOtherCommandsShareTheAgentsFile(t *testing.T) {
 	AgentFlags(agent)
 	_, err := Resolve(flags, list{"NODEROTA_FORCE=yes", "NODEROTA_CONFIG=" + file(t, "lock-namespace: Ops\nperiod: 1m\ntimeout: 2M")}, agent)
 	lock, lockErr := readLock()
-	if err != nil || lockErr != nil || lock.Namespace != "ops" || lock.KuredNamespace != "kube-system" || *timeout != 2*time.Minute || !*force {
+	if err != nil || lockErr != nil || lock.Namespace != "ops" || lock.Kured.Namespace != "kube-system" || *timeout != 2*time.Minute || !*force {
 		t.Errorf("got %+v, %s, %v, %v, %v", lock, *timeout, *force, err, lockErr)
 	}
+}
+
+func TestGatesSurviveBeingPublished(t *testing.T) {
+	agent, _ := load(t, list{"--quorum=ds/a/b=50%", "--max-cordoned-nodes=2", "--blocking-pod-selector=a", "--topology-key=z", "--window=sat", "--blackout=2026-12-26"}, nil)
+	data, err := json.Marshal(agent.Gates)
+	var read policy.Gates
+	if err != nil || json.Unmarshal(data, &read) != nil {
+		t.Fatalf("%s: %v", data, err)
+	}
+	expectEqual(t, "gates", read, agent.Gates)
+	reason, _ := read.Calendar.Closed(time.Date(2026, 12, 26, 1, 0, 0, 0, time.UTC))
+	expectEqual(t, "reason", reason, "in the blackout 2026-12-26; the next window opens Sat 2027-01-02 00:00 UTC")
 }

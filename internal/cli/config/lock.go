@@ -5,17 +5,14 @@ import (
 	"slices"
 
 	"github.com/spf13/pflag"
-)
 
-// Lock locates our Lease, and the DaemonSet annotation in which kured keeps its own lock.
-type Lock struct {
-	Namespace, Name                            string
-	KuredNamespace, KuredName, KuredAnnotation string
-}
+	"github.com/noderota/noderota/internal/cluster/lease"
+	"github.com/noderota/noderota/internal/rota/policy"
+)
 
 // LockFlags defines the agent's flags that locate the lock, for the operator commands.
 // The result reads them once they are resolved.
-func LockFlags(flags *pflag.FlagSet) func() (Lock, error) {
+func LockFlags(flags *pflag.FlagSet) func() (lease.Location, error) {
 	names := []string{"lock-namespace", "lock-name", "ds-namespace", "ds-name", "lock-annotation"}
 	for _, group := range settingGroups() {
 		for _, setting := range group.settings {
@@ -24,20 +21,22 @@ func LockFlags(flags *pflag.FlagSet) func() (Lock, error) {
 			}
 		}
 	}
-	return func() (Lock, error) {
+	return func() (lease.Location, error) {
 		r := &reader{flags: flags}
 		lock := r.lock()
 		return lock, r.err
 	}
 }
 
-func (r *reader) lock() Lock {
+func (r *reader) lock() lease.Location {
 	kuredNamespace := required(r, "ds-namespace", parseNamespace)
-	return Lock{
-		Namespace:       cmp.Or(optional(r, "lock-namespace", parseNamespace), kuredNamespace),
-		Name:            required(r, "lock-name", parseObjectName),
-		KuredNamespace:  kuredNamespace,
-		KuredName:       required(r, "ds-name", parseObjectName),
-		KuredAnnotation: required(r, "lock-annotation", parseKey),
+	return lease.Location{
+		Namespace: cmp.Or(optional(r, "lock-namespace", parseNamespace), kuredNamespace),
+		Name:      required(r, "lock-name", parseObjectName),
+		Kured: policy.KuredLock{
+			Namespace:  kuredNamespace,
+			Name:       required(r, "ds-name", parseObjectName),
+			Annotation: required(r, "lock-annotation", parseKey),
+		},
 	}
 }

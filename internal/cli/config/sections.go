@@ -8,6 +8,7 @@ import (
 
 	"github.com/noderota/noderota/internal/agent/host"
 	"github.com/noderota/noderota/internal/agent/notify"
+	"github.com/noderota/noderota/internal/rota/policy"
 	"github.com/noderota/noderota/internal/rota/policy/calendar"
 )
 
@@ -35,8 +36,19 @@ func (r *reader) host() host.Settings {
 	return settings
 }
 
-func (r *reader) drain() Drain {
-	return Drain{
+func (r *reader) policy() policy.Policy {
+	return policy.Policy{
+		Concurrency:    r.integer("concurrency", 1, unbounded),
+		MaxFailedNodes: r.integer("max-failed-nodes", 0, unbounded),
+		LockTTL:        r.duration("lock-ttl"),
+		Gates:          r.gates(),
+		Drain:          r.drain(),
+		Kured:          r.lock().Kured,
+	}
+}
+
+func (r *reader) drain() policy.Drain {
+	return policy.Drain{
 		Timeout:                  r.duration("drain-timeout"),
 		GracePeriod:              r.integer("drain-grace-period", -unbounded, unbounded),
 		PodSelector:              optional(r, "drain-pod-selector", parseSelector),
@@ -47,16 +59,16 @@ func (r *reader) drain() Drain {
 	}
 }
 
-func (r *reader) gates() Gates {
-	gates := Gates{
+func (r *reader) gates() policy.Gates {
+	gates := policy.Gates{
 		Calendar:     r.calendar(),
 		BlockingPods: each(r, "blocking-pod-selector", ";", parseSelector),
-		Quorum:       each(r, "quorum", ",;", ParseQuorum),
-		MaxUnready:   required(r, "max-unready-nodes", ParseLimit),
+		Quorum:       each(r, "quorum", ",;", policy.ParseQuorum),
+		MaxUnready:   required(r, "max-unready-nodes", policy.ParseLimit),
 		TopologyKey:  optional(r, "topology-key", parseKey),
 	}
 	if r.text("max-cordoned-nodes") != "" {
-		gates.MaxCordoned = new(required(r, "max-cordoned-nodes", ParseLimit))
+		gates.MaxCordoned = new(required(r, "max-cordoned-nodes", policy.ParseLimit))
 	}
 	return gates
 }

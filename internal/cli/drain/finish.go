@@ -18,8 +18,8 @@ import (
 	"github.com/noderota/noderota/internal/cluster/kube"
 	"github.com/noderota/noderota/internal/cluster/node"
 	"github.com/noderota/noderota/internal/drain"
-	"github.com/noderota/noderota/internal/rota/gate"
 	"github.com/noderota/noderota/internal/rota/lock"
+	"github.com/noderota/noderota/internal/support/phrase"
 )
 
 const (
@@ -40,7 +40,7 @@ func (r *run) finish(ctx context.Context, cause error) (Result, error) {
 		})
 		result.noteGivenBack(givenBack)
 		if len(givenBack) > 0 {
-			r.view.Note("given back as before: " + gate.List(givenBack))
+			r.view.Note("given back as before: " + phrase.List(givenBack))
 		}
 	}
 	if r.place != "" {
@@ -106,7 +106,7 @@ func (request Request) Cancel(ctx context.Context, client kubernetes.Interface, 
 		}
 		return result, err
 	}
-	view.Note("given back as before: " + gate.List(givenBack))
+	view.Note("given back as before: " + phrase.List(givenBack))
 	return result, errors.Join(err, r.lock.Update(ctx, func(state *lock.State) error {
 		state.Holders = slices.DeleteFunc(state.Holders, func(h lock.Holder) bool { return h.Kind == lock.Retire && slices.Contains(givenBack, h.Node) })
 		return nil

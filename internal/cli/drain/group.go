@@ -10,8 +10,8 @@ import (
 
 	"github.com/noderota/noderota/internal/cluster/kube"
 	"github.com/noderota/noderota/internal/cluster/node"
-	"github.com/noderota/noderota/internal/rota/gate"
 	"github.com/noderota/noderota/internal/rota/lock"
+	"github.com/noderota/noderota/internal/support/phrase"
 	"github.com/noderota/noderota/internal/turn"
 )
 
@@ -40,7 +40,7 @@ func (r *run) refuse(nodes []node.Summary, replacementsAreThere bool) error {
 	}
 	if r.Onto != nil {
 		if both := selected(group, r.Onto); len(both) > 0 {
-			return Refusal{fmt.Errorf("--onto: it matches node %s, which --selector would drain", gate.List(namesOf(both)))}
+			return Refusal{fmt.Errorf("--onto: it matches node %s, which --selector would drain", phrase.List(namesOf(both)))}
 		}
 	}
 	stays := func(n node.Summary) bool { return !r.inGroup(n) && !n.Leaving }
@@ -74,7 +74,7 @@ func (r *run) missingReplacements(nodes []node.Summary) string {
 	}
 	reason := fmt.Sprintf("waiting for the replacement nodes: %d of %d with %s are ready", ready, r.MinNodes, r.Onto)
 	if len(others) > 0 {
-		reason += " (" + gate.List(others) + ")"
+		reason += " (" + phrase.List(others) + ")"
 	}
 	return reason
 }
@@ -114,7 +114,7 @@ func (r *run) cordonGroup(ctx context.Context, group []node.Summary) (bool, erro
 		}
 	}
 	if len(inTurn) > 0 {
-		r.waitsFor = "waiting for the turn of " + gate.List(inTurn) + " to end"
+		r.waitsFor = "waiting for the turn of " + phrase.List(inTurn) + " to end"
 	}
 	return false, nil
 }

@@ -9,10 +9,10 @@ import (
 
 	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/noderota/noderota/internal/cli/config"
+	"github.com/noderota/noderota/internal/cluster/lease"
 	"github.com/noderota/noderota/internal/cluster/workload"
 	"github.com/noderota/noderota/internal/drain"
-	"github.com/noderota/noderota/internal/rota/lock"
+	"github.com/noderota/noderota/internal/rota/policy"
 )
 
 // Request says which nodes to retire, and how.
@@ -25,13 +25,13 @@ type Request struct {
 	MinNodes int
 	// Prepull is nil for no pre-pull.
 	Prepull *Prepull
-	Lock    config.Lock
+	Lock    lease.Location
 	// PlaceTTL is how long the place in the lock outlives a killed command.
 	PlaceTTL    time.Duration
 	IgnorePause bool
 	// Quorum replaces the agents' published one, unless it is empty.
-	Quorum []config.Quorum
-	Drain  config.Drain
+	Quorum []policy.Quorum
+	Drain  policy.Drain
 	// WorkloadTimeout bounds the wait for one node's pods to be ready elsewhere.
 	WorkloadTimeout time.Duration
 	// Timeout is zero for none.
@@ -60,10 +60,10 @@ func ParseSelector(flag, text string) (labels.Selector, error) {
 }
 
 // ParseQuorums reads the values of --quorum.
-func ParseQuorums(texts []string) ([]config.Quorum, error) {
-	var quorums []config.Quorum
+func ParseQuorums(texts []string) ([]policy.Quorum, error) {
+	var quorums []policy.Quorum
 	for _, text := range texts {
-		quorum, err := config.ParseQuorum(text)
+		quorum, err := policy.ParseQuorum(text)
 		if err != nil {
 			return nil, fmt.Errorf("--quorum: %w", err)
 		}
@@ -73,11 +73,11 @@ func ParseQuorums(texts []string) ([]config.Quorum, error) {
 }
 
 // SettingsWith returns the agents' settings, or those of a cluster without agents, with a command's own quorum.
-func SettingsWith(published lock.Settings, found bool, where config.Lock, quorum []config.Quorum) lock.Settings {
+func SettingsWith(published policy.Policy, found bool, where lease.Location, quorum []policy.Quorum) policy.Policy {
 	if !found {
-		published = lock.Settings{
+		published = policy.Policy{
 			Concurrency: 1,
-			Kured:       lock.KuredPlace{Namespace: where.KuredNamespace, Name: where.KuredName, Annotation: where.KuredAnnotation},
+			Kured:       where.Kured,
 		}
 	}
 	if len(quorum) > 0 {
@@ -87,7 +87,7 @@ func SettingsWith(published lock.Settings, found bool, where config.Lock, quorum
 }
 
 // DrainOptions never has the agents' pod selector, since every pod ends with its node.
-func DrainOptions(node string, own config.Drain, settings lock.Settings) drain.Options {
+func DrainOptions(node string, own policy.Drain, settings policy.Policy) drain.Options {
 	options := drain.Options{Node: node, Settings: own}
 	options.Settings.Surge = own.Surge || settings.Drain.Surge
 	for _, guard := range settings.Gates.Quorum {

@@ -14,10 +14,11 @@ import (
 
 	"github.com/noderota/noderota/internal/cli/progress"
 	"github.com/noderota/noderota/internal/cluster/kube"
+	"github.com/noderota/noderota/internal/cluster/lease"
 	"github.com/noderota/noderota/internal/cluster/node"
 	"github.com/noderota/noderota/internal/cluster/workload"
 	"github.com/noderota/noderota/internal/prepull"
-	"github.com/noderota/noderota/internal/rota/lock"
+	"github.com/noderota/noderota/internal/rota/policy"
 	"github.com/noderota/noderota/internal/support/moment"
 )
 
@@ -40,10 +41,10 @@ type run struct {
 	client kubernetes.Interface
 	clock  clock.Clock
 	view   *progress.View
-	lock   lock.Client
+	lock   lease.Client
 	// owner tells this run's place in the lock from another's.
 	owner    string
-	settings lock.Settings
+	settings policy.Policy
 
 	changed kube.Signal
 	nodes   *kube.Mirror[node.Summary]
@@ -98,7 +99,7 @@ func (request Request) Run(ctx context.Context, client kubernetes.Interface, clk
 func newRun(request Request, client kubernetes.Interface, clk clock.Clock, view *progress.View) *run {
 	return &run{
 		Request: request, client: client, clock: clk, view: view, owner: rand.String(10),
-		lock: lock.Client{API: client, Where: request.Lock, Clock: clk}, changed: kube.NewSignal(), members: map[string]*member{},
+		lock: lease.Client{API: client, Where: request.Lock, Clock: clk}, changed: kube.NewSignal(), members: map[string]*member{},
 	}
 }
 
@@ -113,11 +114,11 @@ func (r *run) check(ctx context.Context) error {
 	if err := r.refuse(nodes, r.Onto == nil); err != nil {
 		return err
 	}
-	_, lease, err := r.lock.Read(ctx)
+	_, held, err := r.lock.Read(ctx)
 	if err != nil {
 		return err
 	}
-	published, found, err := lock.SettingsOf(lease)
+	published, found, err := lease.PolicyOf(held)
 	if err != nil {
 		return err
 	}
@@ -133,7 +134,7 @@ func (r *run) check(ctx context.Context) error {
 // watch opens the nodes' mirror. The other watches only wake the loop, since gates read afresh.
 func (r *run) watch(ctx context.Context) {
 	r.nodes = kube.Watch(ctx, r.client.CoreV1().Nodes(), kube.Filter{}, node.Summarize, r.changed.Raise)
-	stored := func(lease *coordinationv1.Lease) string { return lease.Annotations[lock.Annotation] }
+	stored := func(l *coordinationv1.Lease) string { return l.Annotations[lease.Annotation] }
 	kube.Watch(ctx, r.client.CoordinationV1().Leases(r.Lock.Namespace), kube.Named(r.Lock.Name), stored, r.changed.Raise)
 	for _, guard := range r.settings.Gates.Quorum {
 		workload.Follow(ctx, r.client, guard.Workload, r.changed.Raise)

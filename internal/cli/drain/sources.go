@@ -7,25 +7,24 @@ import (
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/noderota/noderota/internal/agent/alerts"
-	"github.com/noderota/noderota/internal/cli/config"
+	"github.com/noderota/noderota/internal/cluster/lease"
 	"github.com/noderota/noderota/internal/cluster/node"
 	"github.com/noderota/noderota/internal/cluster/workload"
-	"github.com/noderota/noderota/internal/rota/lock"
+	"github.com/noderota/noderota/internal/rota/policy"
 )
 
 // Sources gives the gates one look at the cluster: each thing is read once. It asks no alert source.
 type Sources struct {
 	client    kubernetes.Interface
 	nodes     []node.Summary
-	kured     config.Lock
+	kured     policy.KuredLock
 	now       time.Time
 	workloads map[workload.Ref]workload.Status
 }
 
 // NewSources sends no request.
-func NewSources(client kubernetes.Interface, nodes []node.Summary, settings lock.Settings, now time.Time) *Sources {
-	kured := config.Lock{KuredNamespace: settings.Kured.Namespace, KuredName: settings.Kured.Name, KuredAnnotation: settings.Kured.Annotation}
-	return &Sources{client: client, nodes: nodes, kured: kured, now: now, workloads: map[workload.Ref]workload.Status{}}
+func NewSources(client kubernetes.Interface, nodes []node.Summary, settings policy.Policy, now time.Time) *Sources {
+	return &Sources{client: client, nodes: nodes, kured: settings.Kured, now: now, workloads: map[workload.Ref]workload.Status{}}
 }
 
 // Nodes returns those given to NewSources.
@@ -45,7 +44,7 @@ func (s *Sources) Workload(ctx context.Context, ref workload.Ref) (workload.Stat
 
 // KuredLock reads kured's annotation.
 func (s *Sources) KuredLock(ctx context.Context) (string, error) {
-	return lock.FetchKured(ctx, s.client, s.kured)
+	return lease.FetchKured(ctx, s.client, s.kured)
 }
 
 // Alerts finds none: only the agents have the addresses and credentials.

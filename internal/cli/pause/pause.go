@@ -11,10 +11,11 @@ import (
 
 	"github.com/noderota/noderota/internal/cli/progress"
 	"github.com/noderota/noderota/internal/cluster/kube"
+	"github.com/noderota/noderota/internal/cluster/lease"
 	"github.com/noderota/noderota/internal/cluster/node"
-	"github.com/noderota/noderota/internal/rota/gate"
 	"github.com/noderota/noderota/internal/rota/lock"
 	"github.com/noderota/noderota/internal/support/moment"
+	"github.com/noderota/noderota/internal/support/phrase"
 	"github.com/noderota/noderota/internal/turn"
 )
 
@@ -44,7 +45,7 @@ type Paused struct {
 }
 
 // Pause stops new turns, for length or else until Resume.
-func Pause(ctx context.Context, client lock.Client, reason string, length time.Duration) (Paused, error) {
+func Pause(ctx context.Context, client lease.Client, reason string, length time.Duration) (Paused, error) {
 	now := client.Clock.Now().UTC().Truncate(time.Millisecond)
 	result := Paused{Pause: lock.Pause{By: kube.Who(ctx, client.API), Reason: reason, Since: now}}
 	if length > 0 {
@@ -83,10 +84,10 @@ func (p Paused) Lines() []string {
 		lines = append(lines, fmt.Sprintf("this replaces the pause by %s: %s", p.Replaced.By, p.Replaced.Reason))
 	}
 	if len(p.RollingBack) > 0 {
-		lines = append(lines, gate.List(p.RollingBack)+" will be given back, unless the reboot has just been asked for")
+		lines = append(lines, phrase.List(p.RollingBack)+" will be given back, unless the reboot has just been asked for")
 	}
 	if len(p.Continuing) > 0 {
-		lines = append(lines, gate.List(p.Continuing)+" will finish the reboot that has begun")
+		lines = append(lines, phrase.List(p.Continuing)+" will finish the reboot that has begun")
 	}
 	return lines
 }
@@ -98,7 +99,7 @@ type Resumed struct {
 }
 
 // Resume ends the pause, if there is one.
-func Resume(ctx context.Context, client lock.Client) (result Resumed, err error) {
+func Resume(ctx context.Context, client lease.Client) (result Resumed, err error) {
 	err = client.Update(ctx, func(state *lock.State) error {
 		if result = (Resumed{}); state.Pause.ActiveAt(client.Clock.Now()) {
 			result.Ended = state.Pause

@@ -8,11 +8,11 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/noderota/noderota/internal/cli/config"
 	retire "github.com/noderota/noderota/internal/cli/drain"
 	"github.com/noderota/noderota/internal/cluster/node"
 	"github.com/noderota/noderota/internal/cluster/workload"
 	"github.com/noderota/noderota/internal/rota/gate"
+	"github.com/noderota/noderota/internal/rota/policy"
 	"github.com/noderota/noderota/internal/turn"
 )
 
@@ -57,10 +57,10 @@ func (p *planner) alertFindings() []Finding {
 	if block := p.lock.Next.Blocked; block.Gate == turn.GateAlerts {
 		return findingsOf(Waits, gate.Verdict{Block: block})
 	}
-	if len(p.settings.Alerts) == 0 {
+	if len(p.settings.AlertSources) == 0 {
 		return nil
 	}
-	return []Finding{{Severity: Warns, Kind: string(turn.GateAlerts), Message: "the agents will also ask " + strings.Join(p.settings.Alerts, ", ")}}
+	return []Finding{{Severity: Warns, Kind: string(turn.GateAlerts), Message: "the agents will also ask " + strings.Join(p.settings.AlertSources, ", ")}}
 }
 
 func (p *planner) ownFindings(n node.Summary, pods []*corev1.Pod, leaving int) []Finding {
@@ -69,7 +69,7 @@ func (p *planner) ownFindings(n node.Summary, pods []*corev1.Pod, leaving int) [
 	}
 	c := p.caseOf(n)
 	// The window is among the common findings.
-	c.Settings.Gates = config.Gates{BlockingPods: p.settings.Gates.BlockingPods}
+	c.Settings.Gates = policy.Gates{BlockingPods: p.settings.Gates.BlockingPods}
 	return findingsOf(Waits, gate.Own(c, func() ([]*corev1.Pod, error) { return pods, nil }))
 }
 
@@ -90,7 +90,7 @@ func (p *planner) quorumFindings(ctx context.Context, n node.Summary) (findings 
 	}
 	for _, guard := range p.settings.Gates.Quorum {
 		c := p.caseOf(n)
-		c.Settings.Gates.Quorum = []config.Quorum{guard}
+		c.Settings.Gates.Quorum = []policy.Quorum{guard}
 		verdict := check(ctx, c, p.sources)
 		for _, warning := range verdict.Warnings {
 			findings = append(findings, Finding{Warns, string(turn.GateQuorum), guard.Workload.String(), warning})
@@ -105,7 +105,7 @@ func (p *planner) quorumFindings(ctx context.Context, n node.Summary) (findings 
 }
 
 // isOutOfReach reports a quorum that would be short even with every pod ready.
-func (p *planner) isOutOfReach(c gate.Case, guard config.Quorum, status workload.Status) bool {
+func (p *planner) isOutOfReach(c gate.Case, guard policy.Quorum, status workload.Status) bool {
 	here := 0
 	for _, pod := range status.Pods {
 		if pod.Node == c.Self.Name && !pod.Terminating && !pod.Detached {

@@ -15,13 +15,14 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/utils/clock"
 
-	"github.com/noderota/noderota/internal/cli/config"
 	retire "github.com/noderota/noderota/internal/cli/drain"
 	"github.com/noderota/noderota/internal/cluster/kube"
+	"github.com/noderota/noderota/internal/cluster/lease"
 	"github.com/noderota/noderota/internal/cluster/node"
 	"github.com/noderota/noderota/internal/drain"
 	"github.com/noderota/noderota/internal/rota/gate"
 	"github.com/noderota/noderota/internal/rota/lock"
+	"github.com/noderota/noderota/internal/rota/policy"
 	"github.com/noderota/noderota/internal/turn"
 )
 
@@ -33,9 +34,9 @@ type Request struct {
 	Selector labels.Selector
 	// Retire judges as `noderota drain` would, and not as the agents.
 	Retire bool
-	Lock   config.Lock
+	Lock   lease.Location
 	// Quorum replaces the agents' published one, unless it is empty.
-	Quorum []config.Quorum
+	Quorum []policy.Quorum
 	Surge  bool
 }
 
@@ -96,7 +97,7 @@ type planner struct {
 	// chosen is in the plan's order.
 	chosen    []node.Summary
 	lock      lock.State
-	settings  lock.Settings
+	settings  policy.Policy
 	hasAgents bool
 	sources   *retire.Sources
 	workloads workloads
@@ -105,7 +106,7 @@ type planner struct {
 // Make reads the cluster and judges each node on its own, as if the ones before it were back.
 func (request Request) Make(ctx context.Context, client kubernetes.Interface, clk clock.PassiveClock) (Plan, error) {
 	p := &planner{Request: request, client: client, now: clk.Now()}
-	if err := p.read(ctx, lock.Client{API: client, Where: request.Lock, Clock: clk}); err != nil {
+	if err := p.read(ctx, lease.Client{API: client, Where: request.Lock, Clock: clk}); err != nil {
 		return Plan{}, err
 	}
 	plan := Plan{Findings: p.commonFindings(ctx), Nodes: make([]Node, len(p.chosen))}
@@ -121,15 +122,15 @@ func (request Request) Make(ctx context.Context, client kubernetes.Interface, cl
 	return plan, group.Wait()
 }
 
-func (p *planner) read(ctx context.Context, locks lock.Client) (err error) {
+func (p *planner) read(ctx context.Context, locks lease.Client) (err error) {
 	if p.nodes, err = kube.List(ctx, p.client.CoreV1().Nodes(), kube.Filter{}, node.Summarize); err != nil {
 		return fmt.Errorf("listing the nodes: %w", err)
 	}
-	state, lease, err := locks.Read(ctx)
+	state, held, err := locks.Read(ctx)
 	if err != nil {
 		return err
 	}
-	if p.settings, p.hasAgents, err = lock.SettingsOf(lease); err != nil {
+	if p.settings, p.hasAgents, err = lease.PolicyOf(held); err != nil {
 		return err
 	}
 	p.lock, p.settings = state, retire.SettingsWith(p.settings, p.hasAgents, p.Lock, p.Quorum)
@@ -184,7 +185,7 @@ func (p *planner) planNode(ctx context.Context, n node.Summary, findings []Findi
 	}
 	options := drain.Options{Node: n.Name, Settings: p.settings.Drain}
 	if p.Retire {
-		options = retire.DrainOptions(n.Name, config.Drain{}, p.settings)
+		options = retire.DrainOptions(n.Name, policy.Drain{}, p.settings)
 	}
 	leaving, err := drain.Choose(pods, options.Settings)
 	if err != nil {

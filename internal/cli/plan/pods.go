@@ -19,6 +19,7 @@ import (
 	"github.com/noderota/noderota/internal/drain"
 	"github.com/noderota/noderota/internal/drain/surge"
 	"github.com/noderota/noderota/internal/rota/gate"
+	"github.com/noderota/noderota/internal/support/phrase"
 )
 
 // The kinds of finding about pods.
@@ -80,7 +81,7 @@ func (p *planner) podFindings(n node.Summary, pod *corev1.Pod, leaving []*corev1
 		findings = append(findings, Finding{severity, kind, name, "pod " + name + " " + message})
 	}
 	if pod.DeletionTimestamp != nil && len(pod.Finalizers) > 0 {
-		add(Waits, kindFinalizer, "is held by finalizer "+gate.List(pod.Finalizers))
+		add(Waits, kindFinalizer, "is held by finalizer "+phrase.List(pod.Finalizers))
 	}
 	if pod.DeletionTimestamp != nil || pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed {
 		return findings
@@ -103,7 +104,7 @@ func (p *planner) podFindings(n node.Summary, pod *corev1.Pod, leaving []*corev1
 		add(Warns, kindSurge, "is surged, which needs room for one more on another node")
 	}
 	if volumes := p.localVolumes(pod); len(volumes) > 0 {
-		add(Warns, kindLocalData, "loses the data in "+gate.List(volumes))
+		add(Warns, kindLocalData, "loses the data in "+phrase.List(volumes))
 	}
 	if owner, last := p.holdsLastReplicas(pod, leaving); last && !surged && len(budgets) == 0 {
 		findings = append(findings, Finding{Warns, kindLastReplica, owner.String(), owner.String() + " has no ready pod on another node, so it is down while it moves"})

@@ -8,12 +8,12 @@ import (
 
 	"github.com/noderota/noderota/internal/cli/progress"
 	"github.com/noderota/noderota/internal/cli/status"
-	"github.com/noderota/noderota/internal/rota/lock"
+	"github.com/noderota/noderota/internal/cluster/lease"
 )
 
 // Await follows the requested nodes on view, until each has rebooted and finished its turn, or failed.
 // It also returns when ctx ends, or one of them halts the roll; the nodes that still wait stay Requested.
-func Await(ctx context.Context, client lock.Client, requests Reboots, view *progress.View) (Reboots, error) {
+func Await(ctx context.Context, client lease.Client, requests Reboots, view *progress.View) (Reboots, error) {
 	w := newWaiter(requests)
 	choice := status.Choice{Names: slices.Sorted(maps.Keys(w.requests))}
 	if len(choice.Names) == 0 {

@@ -12,9 +12,9 @@ import (
 
 	"github.com/noderota/noderota/internal/cli/status"
 	"github.com/noderota/noderota/internal/cluster/kube"
+	"github.com/noderota/noderota/internal/cluster/lease"
 	"github.com/noderota/noderota/internal/cluster/node"
-	"github.com/noderota/noderota/internal/rota/gate"
-	"github.com/noderota/noderota/internal/rota/lock"
+	"github.com/noderota/noderota/internal/support/phrase"
 	"github.com/noderota/noderota/internal/turn"
 )
 
@@ -51,7 +51,7 @@ const parallelWrites = 8
 // Request asks for one reboot of each node. A request that still stands is not doubled.
 // A node that takes no turns is skipped, or if it was named, refused before anything is written:
 // its request would lie in wait and reboot it by surprise.
-func Request(ctx context.Context, client lock.Client, choice status.Choice) (Reboots, error) {
+func Request(ctx context.Context, client lease.Client, choice status.Choice) (Reboots, error) {
 	nodes := client.API.CoreV1().Nodes()
 	targets, err := fetch(ctx, nodes, choice)
 	if err != nil {
@@ -77,7 +77,7 @@ func Request(ctx context.Context, client lock.Client, choice status.Choice) (Reb
 }
 
 // Cancel takes the requests back. A turn that only the request called for then rolls back.
-func Cancel(ctx context.Context, client lock.Client, choice status.Choice) (Reboots, error) {
+func Cancel(ctx context.Context, client lease.Client, choice status.Choice) (Reboots, error) {
 	nodes := client.API.CoreV1().Nodes()
 	targets, err := fetch(ctx, nodes, choice)
 	if err != nil {
@@ -143,7 +143,7 @@ func (r Reboots) Err() error {
 	if len(failures) == 0 {
 		return nil
 	}
-	return fmt.Errorf("failed for %s", gate.List(failures))
+	return fmt.Errorf("failed for %s", phrase.List(failures))
 }
 
 // Lines is the result for people.

@@ -7,9 +7,11 @@ import (
 
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/noderota/noderota/internal/cluster/lease"
 	"github.com/noderota/noderota/internal/cluster/node"
 	"github.com/noderota/noderota/internal/rota/gate"
 	"github.com/noderota/noderota/internal/rota/lock"
+	"github.com/noderota/noderota/internal/rota/policy"
 	"github.com/noderota/noderota/internal/rota/policy/calendar"
 	"github.com/noderota/noderota/internal/turn"
 )
@@ -80,8 +82,8 @@ func NoAgents(namespace, name string) string {
 	return fmt.Sprintf("no agent has used Lease %s/%s; if agents run, check --lock-namespace and --lock-name", namespace, name)
 }
 
-func (r *Report) readSettings(facts Facts) lock.Settings {
-	settings, found, err := lock.SettingsOf(facts.Lease)
+func (r *Report) readSettings(facts Facts) policy.Policy {
+	settings, found, err := lease.PolicyOf(facts.Lease)
 	if err != nil {
 		r.Warnings = append(r.Warnings, err.Error())
 	} else if !found {
@@ -106,7 +108,7 @@ func windowOf(days calendar.Calendar, now time.Time) Window {
 	return window
 }
 
-func (r *Report) describeLock(facts Facts, state lock.State, settings lock.Settings) {
+func (r *Report) describeLock(facts Facts, state lock.State, settings policy.Policy) {
 	r.Lock = Lock{Namespace: facts.Where.Namespace, Name: facts.Where.Name, Concurrency: settings.Concurrency, Holders: []Holder{}}
 	for _, h := range state.Holders {
 		r.Lock.Holders = append(r.Lock.Holders, Holder{Node: h.Node, Since: h.Since, Failure: h.Failure})

@@ -9,8 +9,8 @@ import (
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/noderota/noderota/internal/cli/config"
 	"github.com/noderota/noderota/internal/cluster/kube"
+	"github.com/noderota/noderota/internal/cluster/lease"
 	"github.com/noderota/noderota/internal/cluster/node"
 	"github.com/noderota/noderota/internal/rota/lock"
 	"github.com/noderota/noderota/internal/turn"
@@ -18,7 +18,7 @@ import (
 
 // Facts are what a Report is made of.
 type Facts struct {
-	Where config.Lock
+	Where lease.Location
 	// Nodes are in the order of their names.
 	Nodes []Sighting
 	// Lease is nil if there is none.
@@ -48,7 +48,7 @@ func See(n *corev1.Node) Sighting {
 }
 
 // Read fetches the facts once. It writes nothing.
-func Read(ctx context.Context, client lock.Client) (Facts, error) {
+func Read(ctx context.Context, client lease.Client) (Facts, error) {
 	lease, err := client.Fetch(ctx)
 	if err != nil {
 		return Facts{}, err
@@ -62,8 +62,8 @@ func Read(ctx context.Context, client lock.Client) (Facts, error) {
 
 // lockState is the lock as the agents see it. One that is missing is empty until an agent rebuilds it.
 func (f Facts) lockState() (lock.State, error) {
-	state, err := lock.StateOf(f.Lease)
-	if errors.Is(err, lock.ErrMissing) {
+	state, err := lease.StateOf(f.Lease)
+	if errors.Is(err, lease.ErrMissing) {
 		return lock.State{}, nil
 	}
 	return state, err

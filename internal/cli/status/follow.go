@@ -11,7 +11,7 @@ import (
 
 	"github.com/noderota/noderota/internal/cli/progress"
 	"github.com/noderota/noderota/internal/cluster/kube"
-	"github.com/noderota/noderota/internal/rota/lock"
+	"github.com/noderota/noderota/internal/cluster/lease"
 )
 
 const (
@@ -30,7 +30,7 @@ type Follower struct {
 }
 
 // Run ends without an error when Look is done or ctx ends. It fails only if its first reading does.
-func (f Follower) Run(ctx context.Context, client lock.Client) error {
+func (f Follower) Run(ctx context.Context, client lease.Client) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	changed := kube.NewSignal()
@@ -89,7 +89,7 @@ func (r *Report) NoteOutage(outage error) {
 }
 
 // Watch is `status --watch`: it shows the roll on view until ctx ends.
-func Watch(ctx context.Context, client lock.Client, view *progress.View, choice Choice) error {
+func Watch(ctx context.Context, client lease.Client, view *progress.View, choice Choice) error {
 	return Follower{Look: func(facts Facts, outage error) bool {
 		report := Build(facts, client.Clock.Now(), choice)
 		report.NoteOutage(outage)

@@ -10,8 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/duration"
 
 	"github.com/noderota/noderota/internal/cli/progress"
-	"github.com/noderota/noderota/internal/rota/gate"
 	"github.com/noderota/noderota/internal/support/moment"
+	"github.com/noderota/noderota/internal/support/phrase"
 	"github.com/noderota/noderota/internal/turn"
 )
 
@@ -49,7 +49,7 @@ func (p *page) addOverview() {
 	p.addLine("Nodes", p.Summary.String(), progress.Plain, "")
 	p.addLine("Lock", p.Lock.String(), progress.Plain, "")
 	if len(p.Queue) > 0 {
-		p.addLine("Queue", gate.List(p.Queue), progress.Plain, "")
+		p.addLine("Queue", phrase.List(p.Queue), progress.Plain, "")
 	}
 	if p.Window.Text != "" {
 		p.addLine("Window", p.Window.Text, progress.Plain, "")
@@ -197,7 +197,7 @@ func (l Lock) String() string {
 	}
 	text := "no holder"
 	if len(names) > 0 {
-		text = "held by " + gate.List(names)
+		text = "held by " + phrase.List(names)
 	}
 	if l.Concurrency > 0 {
 		text += fmt.Sprintf("; concurrency %d", l.Concurrency)

@@ -12,6 +12,7 @@ import (
 
 	"github.com/noderota/noderota/internal/cli/config"
 	"github.com/noderota/noderota/internal/cli/progress"
+	"github.com/noderota/noderota/internal/cluster/lease"
 	"github.com/noderota/noderota/internal/cluster/node"
 	"github.com/noderota/noderota/internal/rota/lock"
 	"github.com/noderota/noderota/internal/turn"
@@ -49,12 +50,12 @@ func factsOf(t testing.TB, state lock.State, nodes []Sighting, args ...string) F
 	if err != nil {
 		t.Fatal(err)
 	}
-	lease, err := lock.WithState(nil, agent.Lock, state)
+	held, err := lease.WithState(nil, agent.Lock, state)
 	if err != nil {
 		t.Fatal(err)
 	}
-	lease.Annotations[lock.SettingsAnnotation], _ = lock.SettingsFor(agent).Encode()
-	return Facts{Where: agent.Lock, Nodes: nodes, Lease: lease}
+	held.Annotations[lease.SettingsAnnotation], _ = lease.EncodePolicy(agent.Policy)
+	return Facts{Where: agent.Lock, Nodes: nodes, Lease: held}
 }
 
 func printed(facts Facts, choice Choice) string {

@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/noderota/noderota/internal/cluster/lease"
 	"github.com/noderota/noderota/internal/cluster/node"
 	"github.com/noderota/noderota/internal/rota/lock"
 	"github.com/noderota/noderota/internal/support/moment"
@@ -37,7 +38,7 @@ type unlocking struct {
 
 // Unlock frees a node's place in the lock. Without force it refuses a node whose turn is alive.
 // The Node is marked first, since a record that says "out" takes a place even without the lock.
-func Unlock(ctx context.Context, client lock.Client, name string, force bool) (Unlocked, error) {
+func Unlock(ctx context.Context, client lease.Client, name string, force bool) (Unlocked, error) {
 	state, _, err := client.Read(ctx)
 	if err != nil {
 		return Unlocked{}, err

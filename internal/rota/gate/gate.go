@@ -4,7 +4,6 @@ package gate
 import (
 	"context"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/noderota/noderota/internal/agent/alerts"
@@ -12,7 +11,9 @@ import (
 	"github.com/noderota/noderota/internal/cluster/node"
 	"github.com/noderota/noderota/internal/cluster/workload"
 	"github.com/noderota/noderota/internal/rota/lock"
+	"github.com/noderota/noderota/internal/rota/policy"
 	"github.com/noderota/noderota/internal/support/moment"
+	"github.com/noderota/noderota/internal/support/phrase"
 	"github.com/noderota/noderota/internal/turn"
 )
 
@@ -44,7 +45,7 @@ const (
 type Case struct {
 	Self     node.Summary
 	Lock     lock.State
-	Settings lock.Settings
+	Settings policy.Policy
 	Now      time.Time
 	// AlwaysSurge surges every guarded Deployment that needs it, as `noderota drain` does.
 	AlwaysSurge bool
@@ -106,15 +107,6 @@ func Unreadable(gate turn.Gate, what string, err error) Verdict {
 	return closed(Everyone, gate, "", fmt.Sprintf("cannot read %s: %s", what, kube.Cause(err)))
 }
 
-// List names a few and counts the rest, so that a reason fits an Event.
-func List(names []string) string {
-	const most = 5
-	if len(names) <= most {
-		return strings.Join(names, ", ")
-	}
-	return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
-}
-
 func firingAlerts(ctx context.Context, sources Sources) Verdict {
 	found, err := sources.Alerts(ctx)
 	if err != nil {
@@ -127,5 +119,5 @@ func firingAlerts(ctx context.Context, sources Sources) Verdict {
 	if found.PerNode {
 		scope = ThisNode
 	}
-	return closed(scope, turn.GateAlerts, found.Alerts[0], fmt.Sprintf("%s reports %s", found.Source, List(found.Alerts)))
+	return closed(scope, turn.GateAlerts, found.Alerts[0], fmt.Sprintf("%s reports %s", found.Source, phrase.List(found.Alerts)))
 }

@@ -67,7 +67,7 @@ func (s *scene) caseWith(t *testing.T, args string) Case {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return Case{Self: s.nodes[0], Lock: s.lock, Settings: lock.SettingsFor(settings), Now: noon}
+	return Case{Self: s.nodes[0], Lock: s.lock, Settings: settings.Policy, Now: noon}
 }
 
 func TestCheck(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/noderota/noderota/internal/cluster/node"
+	"github.com/noderota/noderota/internal/support/phrase"
 	"github.com/noderota/noderota/internal/turn"
 )
 
@@ -24,7 +25,7 @@ func Health(c Case, nodes []node.Summary) Verdict {
 	gates := c.Settings.Gates
 	if allowed := gates.MaxUnready.Of(len(nodes)); len(unready) > allowed {
 		const format = "node %s is NotReady, and --max-unready-nodes=%s allows %d"
-		return closed(Everyone, turn.GateNodeHealth, unready[0], fmt.Sprintf(format, List(unready), gates.MaxUnready, allowed))
+		return closed(Everyone, turn.GateNodeHealth, unready[0], fmt.Sprintf(format, phrase.List(unready), gates.MaxUnready, allowed))
 	}
 	if gates.MaxCordoned == nil {
 		return open()
@@ -39,7 +40,7 @@ func Health(c Case, nodes []node.Summary) Verdict {
 		scope = ThisNode
 	}
 	const format = "node %s was cordoned by others, and --max-cordoned-nodes=%s allows %d"
-	return closed(scope, turn.GateNodeHealth, cordoned[0], fmt.Sprintf(format, List(cordoned), gates.MaxCordoned, allowed))
+	return closed(scope, turn.GateNodeHealth, cordoned[0], fmt.Sprintf(format, phrase.List(cordoned), gates.MaxCordoned, allowed))
 }
 
 func anyContends(nodes []node.Summary, matches func(node.Summary) bool) bool {

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/noderota/noderota/internal/rota/policy/calendar"
+	"github.com/noderota/noderota/internal/support/phrase"
 	"github.com/noderota/noderota/internal/turn"
 )
 
@@ -63,5 +64,5 @@ func blockingPods(selectors []string, pods []*corev1.Pod) Verdict {
 	}
 	slices.Sort(names)
 	names = slices.Compact(names)
-	return closed(ThisNode, turn.GateBlockingPod, names[0], fmt.Sprintf("--blocking-pod-selector matches pod %s", List(names)))
+	return closed(ThisNode, turn.GateBlockingPod, names[0], fmt.Sprintf("--blocking-pod-selector matches pod %s", phrase.List(names)))
 }

@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/noderota/noderota/internal/cli/config"
 	"github.com/noderota/noderota/internal/cluster/node"
 	"github.com/noderota/noderota/internal/cluster/workload"
+	"github.com/noderota/noderota/internal/rota/policy"
 	"github.com/noderota/noderota/internal/turn"
 )
 
@@ -30,7 +30,7 @@ func (v Verdict) Standing() Verdict {
 	return v
 }
 
-func quorumOf(ctx context.Context, c Case, guard config.Quorum, sources Workloads) Verdict {
+func quorumOf(ctx context.Context, c Case, guard policy.Quorum, sources Workloads) Verdict {
 	name := guard.Workload.String()
 	status, err := sources.Workload(ctx, guard.Workload)
 	switch {

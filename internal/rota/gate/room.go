@@ -8,6 +8,7 @@ import (
 	"github.com/noderota/noderota/internal/cluster/node"
 	"github.com/noderota/noderota/internal/rota/lock"
 	"github.com/noderota/noderota/internal/support/moment"
+	"github.com/noderota/noderota/internal/support/phrase"
 	"github.com/noderota/noderota/internal/turn"
 )
 
@@ -39,7 +40,7 @@ func Halt(state lock.State, maxFailed int) Verdict {
 		names[i] = fmt.Sprintf("%s (%s)", h.Node, h.Failure)
 	}
 	const format = "the roll is halted by failed node %s; repair it, delete it, or run `noderota unlock %s`"
-	return closed(Everyone, turn.GateFailedNodes, failed[0].Node, fmt.Sprintf(format, List(names), failed[0].Node))
+	return closed(Everyone, turn.GateFailedNodes, failed[0].Node, fmt.Sprintf(format, phrase.List(names), failed[0].Node))
 }
 
 // Room tells whether the lock has a place for the node.
@@ -70,7 +71,7 @@ func Room(c Case, nodes []node.Summary) Verdict {
 	if len(busy) < c.Settings.Concurrency || len(busy) == 0 {
 		return open()
 	}
-	return closed(Everyone, turn.GateLock, busy[0], "the lock is held by "+List(busy))
+	return closed(Everyone, turn.GateLock, busy[0], "the lock is held by "+phrase.List(busy))
 }
 
 // Kured is closed while kured's lock has a live entry, whatever the concurrency.
@@ -93,7 +94,7 @@ func Kured(ctx context.Context, c Case, sources Sources) Verdict {
 	if len(names) == 0 {
 		return open()
 	}
-	verdict := closed(Everyone, turn.GateKuredLock, names[0], where+" is held by "+List(names))
+	verdict := closed(Everyone, turn.GateKuredLock, names[0], where+" is held by "+phrase.List(names))
 	verdict.RecheckAt = expiry
 	return verdict
 }

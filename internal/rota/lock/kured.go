@@ -1,19 +1,11 @@
 package lock
 
 import (
-	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
-
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/kubernetes"
-
-	"github.com/noderota/noderota/internal/cli/config"
 )
 
 // KuredEntry is one holder of kured's lock, in kured's format.
@@ -45,18 +37,6 @@ func ParseKured(stored string) ([]KuredEntry, error) {
 	default:
 		return either.Locks, nil
 	}
-}
-
-// FetchKured reads kured's annotation. Without its DaemonSet there is none.
-func FetchKured(ctx context.Context, client kubernetes.Interface, where config.Lock) (string, error) {
-	daemonSet, err := client.AppsV1().DaemonSets(where.KuredNamespace).Get(ctx, where.KuredName, metav1.GetOptions{})
-	if apierrors.IsNotFound(err) {
-		return "", nil
-	}
-	if err != nil {
-		return "", fmt.Errorf("reading kured's lock: %w", err)
-	}
-	return daemonSet.Annotations[where.KuredAnnotation], nil
 }
 
 // Expiry is zero for an entry that never expires.

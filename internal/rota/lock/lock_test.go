@@ -9,7 +9,6 @@ import (
 	"testing"
 	"time"
 
-	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -36,19 +35,12 @@ func assertWrittenWhole(t *testing.T, stored string, encode func() (string, erro
 }
 
 func TestVersion1OpensWhole(t *testing.T) {
-	lease := &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Annotations: map[string]string{
-		Annotation: testdata(t, "lock-v1.json"), SettingsAnnotation: testdata(t, "settings-v1.json"),
-	}}}
-	state, err := StateOf(lease)
+	stored := testdata(t, "lock-v1.json")
+	state, err := Parse(stored)
 	if err != nil {
 		t.Fatal(err)
 	}
-	assertWrittenWhole(t, lease.Annotations[Annotation], state.Encode)
-	settings, _, err := SettingsOf(lease)
-	if err != nil {
-		t.Fatal(err)
-	}
-	assertWrittenWhole(t, lease.Annotations[SettingsAnnotation], settings.Encode)
+	assertWrittenWhole(t, stored, state.Encode)
 }
 
 func TestLocksThatMustNotBeOverwritten(t *testing.T) {

@@ -43,7 +43,7 @@ func expectChanges(t *testing.T, c Calendar, from string, changes ...string) {
 	}
 }
 
-func TestKuredsWindowTestsThePresentDay_C17(t *testing.T) {
+func TestKuredsWindowTestsThePresentDay(t *testing.T) {
 	c := build(t, func(s *Settings) { s.Days, s.Start, s.End, s.Zone = []string{"mon"}, "10pm", "4am", "Pacific/Auckland" })
 	for moment, open := range map[string]bool{
 		"2026-06-01T01:00:00+12:00": true, "2026-06-01T23:00:00+12:00": true,

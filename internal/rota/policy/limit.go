@@ -1,4 +1,4 @@
-package config
+package policy
 
 import (
 	"fmt"
@@ -14,7 +14,7 @@ type Limit struct {
 
 // ParseLimit reads N or N%.
 func ParseLimit(text string) (Limit, error) {
-	digits, percent := strings.CutSuffix(clean(text), "%")
+	digits, percent := strings.CutSuffix(strings.TrimSpace(text), "%")
 	amount, err := strconv.ParseInt(strings.TrimSpace(digits), 10, 32)
 	if err != nil || amount < 0 || (percent && amount > 100) {
 		return Limit{}, fmt.Errorf("%q is not a whole number, or a percentage up to 100%%", text)

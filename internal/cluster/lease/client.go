@@ -1,4 +1,4 @@
-package lock
+package lease
 
 import (
 	"context"
@@ -15,9 +15,9 @@ import (
 	"k8s.io/client-go/util/retry"
 	"k8s.io/utils/clock"
 
-	"github.com/noderota/noderota/internal/cli/config"
 	"github.com/noderota/noderota/internal/cluster/kube"
 	"github.com/noderota/noderota/internal/cluster/node"
+	"github.com/noderota/noderota/internal/rota/lock"
 )
 
 // rebuiltTTL is the silence allowed to holders that a command fills in. Their agents replace it.
@@ -26,7 +26,7 @@ const rebuiltTTL = 30 * time.Minute
 // Client reads and changes the lock on the API server.
 type Client struct {
 	API   kubernetes.Interface
-	Where config.Lock
+	Where Location
 	Clock clock.PassiveClock
 }
 
@@ -62,10 +62,10 @@ func (c Client) NodesInTurn(ctx context.Context) ([]*corev1.Node, error) {
 }
 
 // Read returns the lock and its Lease, and writes nothing. A missing lock is shown as it would be rebuilt.
-func (c Client) Read(ctx context.Context) (State, *coordinationv1.Lease, error) {
+func (c Client) Read(ctx context.Context) (lock.State, *coordinationv1.Lease, error) {
 	lease, err := c.Fetch(ctx)
 	if err != nil {
-		return State{}, nil, err
+		return lock.State{}, nil, err
 	}
 	state, err := StateOf(lease)
 	if !errors.Is(err, ErrMissing) {
@@ -73,14 +73,14 @@ func (c Client) Read(ctx context.Context) (State, *coordinationv1.Lease, error) 
 	}
 	nodes, err := c.NodesInTurn(ctx)
 	if err != nil {
-		return State{}, nil, fmt.Errorf("listing the nodes that are in a turn: %w", err)
+		return lock.State{}, nil, fmt.Errorf("listing the nodes that are in a turn: %w", err)
 	}
-	return Rebuild(nodes, c.Clock.Now().UTC(), rebuiltTTL), lease, nil
+	return lock.Rebuild(nodes, c.Clock.Now().UTC(), rebuiltTTL), lease, nil
 }
 
 // Update lets change edit the lock and writes the result, starting over if another write came first.
 // So what change checked still holds when the write lands. It creates the Lease if that is absent.
-func (c Client) Update(ctx context.Context, change func(*State) error) error {
+func (c Client) Update(ctx context.Context, change func(*lock.State) error) error {
 	backoff := wait.Backoff{Duration: 10 * time.Millisecond, Factor: 1.5, Jitter: 1, Steps: 12}
 	refused := false
 	lostRace := func(err error) bool { return !refused && kube.LostRace(err) }

@@ -1,4 +1,4 @@
-package lock
+package lease
 
 import (
 	"context"
@@ -25,6 +25,6 @@ func FindAgents(ctx context.Context, client Client) (here bool, elsewhere []stri
 }
 
 func usedByAgents(lease *coordinationv1.Lease) bool {
-	_, published, _ := SettingsOf(lease)
+	_, published, _ := PolicyOf(lease)
 	return published
 }

@@ -1,4 +1,4 @@
-package config
+package policy
 
 import (
 	"fmt"
@@ -19,12 +19,12 @@ const majority = "majority"
 
 // ParseQuorum reads KIND/NAMESPACE/NAME[=N|N%|majority].
 func ParseQuorum(text string) (Quorum, error) {
-	name, amount, hasAmount := strings.Cut(clean(text), "=")
+	name, amount, hasAmount := strings.Cut(strings.TrimSpace(text), "=")
 	owner, err := workload.ParseRef(name, "")
 	if err != nil {
 		return Quorum{}, err
 	}
-	quorum := Quorum{Workload: owner, majority: strings.EqualFold(clean(amount), majority)}
+	quorum := Quorum{Workload: owner, majority: strings.EqualFold(strings.TrimSpace(amount), majority)}
 	if !hasAmount || quorum.majority {
 		return quorum, nil
 	}

@@ -1,9 +1,8 @@
-package config
+package policy
 
 import (
-	"encoding/json"
+	"slices"
 	"testing"
-	"time"
 )
 
 func TestQuorumNeeded(t *testing.T) {
@@ -26,23 +25,13 @@ func TestQuorumNeeded(t *testing.T) {
 
 func TestALimitRoundsDown(t *testing.T) {
 	limit, _ := ParseLimit("10%")
-	expectEqual(t, "10% of 9, 10 and 5000", []int{limit.Of(9), limit.Of(10), limit.Of(5000)}, []int{0, 1, 500})
-}
-
-func TestGatesSurviveBeingPublished(t *testing.T) {
-	agent, _ := load(t, list{"--quorum=ds/a/b=50%", "--max-cordoned-nodes=2", "--blocking-pod-selector=a", "--topology-key=z", "--window=sat", "--blackout=2026-12-26"}, nil)
-	data, err := json.Marshal(agent.Gates)
-	var read Gates
-	if err != nil || json.Unmarshal(data, &read) != nil {
-		t.Fatalf("%s: %v", data, err)
+	if got := []int{limit.Of(9), limit.Of(10), limit.Of(5000)}; !slices.Equal(got, []int{0, 1, 500}) {
+		t.Errorf("10%% of 9, 10 and 5000 is %v", got)
 	}
-	expectEqual(t, "gates", read, agent.Gates)
-	reason, _ := read.Calendar.Closed(time.Date(2026, 12, 26, 1, 0, 0, 0, time.UTC))
-	expectEqual(t, "reason", reason, "in the blackout 2026-12-26; the next window opens Sat 2027-01-02 00:00 UTC")
 }
 
 func FuzzQuorum(f *testing.F) {
-	for _, seed := range (list{"deploy/a/b", "StatefulSet.apps/a/b = 67 %", "ds/a/b=Majority", "sts/a/b=+3", "a/b=", "//="}) {
+	for _, seed := range []string{"deploy/a/b", "StatefulSet.apps/a/b = 67 %", "ds/a/b=Majority", "sts/a/b=+3", "a/b=", "//="} {
 		f.Add(seed, uint16(3))
 	}
 	f.Fuzz(func(t *testing.T, text string, replicas uint16) {

@@ -1,0 +1,27 @@
+// Package phrase words lists for messages, so that a reason stays short however large the cluster is.
+package phrase
+
+import (
+	"fmt"
+	"strings"
+)
+
+// List names a few items and counts the rest.
+func List(items []string) string {
+	const most = 5
+	if len(items) <= most {
+		return strings.Join(items, ", ")
+	}
+	return strings.Join(items[:most], ", ") + " " + More(len(items)-most)
+}
+
+// Join joins up to most items, and counts the rest as one further item.
+func Join(items []string, separator string, most int) string {
+	if len(items) <= most {
+		return strings.Join(items, separator)
+	}
+	return strings.Join(items[:most], separator) + separator + More(len(items)-most)
+}
+
+// More stands for items that were left out.
+func More(count int) string { return fmt.Sprintf("and %d more", count) }
