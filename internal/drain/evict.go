@@ -12,8 +12,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/noderota/noderota/internal/cluster/kube"
 	"github.com/noderota/noderota/internal/cluster/pod/isolation"
+	"github.com/noderota/noderota/internal/cluster/pod/pdb"
 	"github.com/noderota/noderota/internal/cluster/workload"
 	"github.com/noderota/noderota/internal/drain/surge"
 )
@@ -95,8 +95,8 @@ func (d *Drain) queuesOf(ctx context.Context, evictions []*eviction) (queues [][
 }
 
 func (d *Drain) hasNoBudget(ctx context.Context, pod *corev1.Pod) bool {
-	budgets, err := kube.List(ctx, d.client.PolicyV1().PodDisruptionBudgets(pod.Namespace), kube.Filter{}, kube.Whole[*policyv1.PodDisruptionBudget])
-	return err == nil && len(BudgetsOf(pod, budgets)) == 0
+	budgets, err := pdb.Read(ctx, d.client, pod)
+	return err == nil && len(budgets) == 0
 }
 
 func (d *Drain) send(ctx context.Context, e *eviction) error {

@@ -7,14 +7,13 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	policyv1 "k8s.io/api/policy/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/noderota/noderota/internal/cluster/kube"
 	"github.com/noderota/noderota/internal/cluster/node"
 	"github.com/noderota/noderota/internal/cluster/pod/isolation"
+	"github.com/noderota/noderota/internal/cluster/pod/pdb"
 	"github.com/noderota/noderota/internal/cluster/workload"
 	"github.com/noderota/noderota/internal/drain"
 	"github.com/noderota/noderota/internal/drain/surge"
@@ -24,8 +23,8 @@ import (
 
 // The kinds of finding about pods.
 const (
-	kindBudget       = "budget"
-	kindTwoBudgets   = "two-budgets"
+	kindPDB          = "budget"
+	kindTwoPDBs      = "two-budgets"
 	kindNoController = "no-controller"
 	kindLocalData    = "local-data"
 	kindLastReplica  = "last-replica"
@@ -36,9 +35,9 @@ const (
 
 // workloads is what pods are judged against.
 type workloads struct {
-	// budgets is keyed by namespace.
-	budgets map[string][]*policyv1.PodDisruptionBudget
-	sizes   map[workload.Ref]size
+	// pdbs is keyed by namespace.
+	pdbs  map[string][]*pdb.PDB
+	sizes map[workload.Ref]size
 }
 
 type size struct {
@@ -49,7 +48,7 @@ type size struct {
 
 func readWorkloads(ctx context.Context, client kubernetes.Interface) (workloads, error) {
 	all, everywhere := kube.Filter{}, metav1.NamespaceAll
-	budgets, err := kube.List(ctx, client.PolicyV1().PodDisruptionBudgets(everywhere), all, kube.Whole[*policyv1.PodDisruptionBudget])
+	pdbs, err := kube.List(ctx, client.PolicyV1().PodDisruptionBudgets(everywhere), all, kube.Whole[*pdb.PDB])
 	if err != nil {
 		return workloads{}, fmt.Errorf("listing the budgets: %w", err)
 	}
@@ -65,9 +64,9 @@ func readWorkloads(ctx context.Context, client kubernetes.Interface) (workloads,
 	if err != nil {
 		return workloads{}, fmt.Errorf("listing the StatefulSets: %w", err)
 	}
-	w := workloads{budgets: map[string][]*policyv1.PodDisruptionBudget{}, sizes: map[workload.Ref]size{}}
-	for _, budget := range budgets {
-		w.budgets[budget.Namespace] = append(w.budgets[budget.Namespace], budget)
+	w := workloads{pdbs: map[string][]*pdb.PDB{}, sizes: map[workload.Ref]size{}}
+	for _, one := range pdbs {
+		w.pdbs[one.Namespace] = append(w.pdbs[one.Namespace], one)
 	}
 	for _, s := range slices.Concat(deployments, sets) {
 		w.sizes[s.ref] = s
@@ -83,15 +82,16 @@ func (p *planner) podFindings(n node.Summary, pod *corev1.Pod, leaving []*corev1
 	if pod.DeletionTimestamp != nil && len(pod.Finalizers) > 0 {
 		add(Waits, kindFinalizer, "is held by finalizer "+phrase.List(pod.Finalizers))
 	}
-	if pod.DeletionTimestamp != nil || pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed {
+	if workload.HasEnded(pod) {
 		return findings
 	}
 	elsewhere := gate.RunsElsewhere(p.caseOf(n), workload.PlacementOf(&pod.Spec), p.nodes)
 	surged, _ := options.Surges(pod, func(ref workload.Ref) (bool, error) { return p.workloads.sizes[ref].suitsLone, nil })
 	surged = surged && elsewhere || surge.IsReleased(pod)
-	budgets := drain.BudgetsOf(pod, p.workloads.budgets[pod.Namespace])
-	if forced := isolation.IsWebhookReplica(pod) && !elsewhere; !forced && pod.Status.Phase != corev1.PodPending {
-		if severity, kind, message := judgeBudgets(pod, budgets, surged, elsewhere, leaving); severity != "" {
+	pdbs := pdb.Selecting(pod, p.workloads.pdbs[pod.Namespace])
+	if forced := isolation.IsWebhookReplica(pod) && !elsewhere; !forced {
+		obstacle := pdb.Forecast(pod, pdbs, pdb.Departure{Surged: surged, RunsElsewhere: elsewhere, Leaving: leaving})
+		if severity, kind, message := describeObstacle(obstacle, pdbs); severity != "" {
 			add(severity, kind, message)
 		}
 	}
@@ -106,47 +106,36 @@ func (p *planner) podFindings(n node.Summary, pod *corev1.Pod, leaving []*corev1
 	if volumes := p.localVolumes(pod); len(volumes) > 0 {
 		add(Warns, kindLocalData, "loses the data in "+phrase.List(volumes))
 	}
-	if owner, last := p.holdsLastReplicas(pod, leaving); last && !surged && len(budgets) == 0 {
+	if owner, last := p.holdsLastReplicas(pod, leaving); last && !surged && len(pdbs) == 0 {
 		findings = append(findings, Finding{Warns, kindLastReplica, owner.String(), owner.String() + " has no ready pod on another node, so it is down while it moves"})
 	}
 	return findings
 }
 
-func judgeBudgets(pod *corev1.Pod, budgets []*policyv1.PodDisruptionBudget, surged, elsewhere bool, leaving []*corev1.Pod) (severity Severity, kind, message string) {
-	if len(budgets) == 0 {
+// describeObstacle has no severity for pdb.None.
+func describeObstacle(obstacle pdb.Obstacle, selecting []*pdb.PDB) (severity Severity, kind, message string) {
+	under := "is under budget " + pdb.Names(selecting)
+	switch obstacle {
+	case pdb.Overlapping:
+		return Blocks, kindTwoPDBs, "can never be evicted, as more than one budget selects it: " + pdb.Names(selecting)
+	case pdb.SyncFailed:
+		failure, _ := pdb.SyncFailure(selecting[0])
+		return Blocks, kindPDB, under + ", which its controller cannot work out: " + failure
+	case pdb.Stale:
+		return Waits, kindPDB, under + ", whose controller has yet to see its latest change"
+	case pdb.NoneExpected:
+		return Blocks, kindPDB, under + ", which can never allow an eviction: its pods have no controller that tells how many to expect"
+	case pdb.NeedsAll:
+		status := selecting[0].Status
+		return Blocks, kindPDB, fmt.Sprintf("%s, which can never allow an eviction: it needs %d of %d pods", under, status.DesiredHealthy, status.ExpectedPods)
+	case pdb.NoReplacements:
+		return Blocks, kindPDB, under + ", which waits for replacements that no other node can run"
+	case pdb.TooFewHealthy:
+		status := selecting[0].Status
+		return Waits, kindPDB, fmt.Sprintf("%s, which needs %d healthy pods and has %d", under, status.DesiredHealthy, status.CurrentHealthy)
+	default:
 		return "", "", ""
 	}
-	if len(budgets) > 1 {
-		return Blocks, kindTwoBudgets, "can never be evicted, as more than one budget selects it: " + drain.BudgetNames(budgets)
-	}
-	budget, status := budgets[0], budgets[0].Status
-	under := "is under budget " + drain.BudgetNames(budgets)
-	allowed := meta.FindStatusCondition(status.Conditions, policyv1.DisruptionAllowedCondition)
-	spare := int(status.ExpectedPods - status.DesiredHealthy)
-	switch {
-	case !workload.IsReady(pod) && drain.PassesUnready(budget):
-	case allowed != nil && allowed.Reason == policyv1.SyncFailedReason:
-		return Blocks, kindBudget, under + ", which its controller cannot work out: " + allowed.Message
-	case status.ObservedGeneration < budget.Generation:
-		return Waits, kindBudget, under + ", whose controller has yet to see its latest change"
-	case surged && spare >= 0:
-	case status.ExpectedPods == 0:
-		return Blocks, kindBudget, under + ", which can never allow an eviction: its pods have no controller that tells how many to expect"
-	case spare <= 0:
-		return Blocks, kindBudget, fmt.Sprintf("%s, which can never allow an eviction: it needs %d of %d pods", under, status.DesiredHealthy, status.ExpectedPods)
-	case !elsewhere && countUnder(budget, leaving) > spare:
-		return Blocks, kindBudget, under + ", which waits for replacements that no other node can run"
-	case status.DisruptionsAllowed == 0:
-		return Waits, kindBudget, fmt.Sprintf("%s, which needs %d healthy pods and has %d", under, status.DesiredHealthy, status.CurrentHealthy)
-	}
-	return "", "", ""
-}
-
-func countUnder(budget *policyv1.PodDisruptionBudget, pods []*corev1.Pod) (count int) {
-	for _, pod := range pods {
-		count += len(drain.BudgetsOf(pod, []*policyv1.PodDisruptionBudget{budget}))
-	}
-	return count
 }
 
 // localVolumes counts the host's folders only for a node that will not come back.

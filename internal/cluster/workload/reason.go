@@ -216,3 +216,11 @@ func withDetail(text, detail string) string {
 	}
 	return text + ": " + string(letters)
 }
+
+// HasEnded reports a pod that is terminating or finished, so that nothing can keep it running.
+func HasEnded(pod *corev1.Pod) bool { return pod.DeletionTimestamp != nil || IsFinished(pod) }
+
+// IsFinished reports a pod whose containers have stopped for good.
+func IsFinished(pod *corev1.Pod) bool {
+	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
+}

@@ -15,9 +15,9 @@ import (
 	"k8s.io/client-go/util/retry"
 
 	"github.com/noderota/noderota/internal/cluster/pod/isolation"
+	"github.com/noderota/noderota/internal/cluster/pod/pdb"
 	"github.com/noderota/noderota/internal/cluster/workload"
 	"github.com/noderota/noderota/internal/drain/surge"
-	"github.com/noderota/noderota/internal/gracefuldrain/budget"
 	"github.com/noderota/noderota/internal/gracefuldrain/hold"
 	"github.com/noderota/noderota/internal/gracefuldrain/notice"
 	"github.com/noderota/noderota/internal/gracefuldrain/review"
@@ -95,7 +95,7 @@ func (j Judge) onLatest(ctx context.Context, request review.Request, decide func
 		decision, err = decide(ctx, pod)
 		return err
 	})
-	closed, isClosed := errors.AsType[budget.ClosedError](err)
+	closed, isClosed := errors.AsType[pdb.ClosedError](err)
 	switch {
 	case isClosed:
 		return Decision{review.Answer{Refusal: "Cannot evict pod as it would violate the pod's disruption budget.", Budget: closed.Reason}, Budget}
@@ -115,11 +115,6 @@ func (j Judge) onLatest(ctx context.Context, request review.Request, decide func
 func isPassing(err error) bool {
 	return apierrors.IsConflict(err) || apierrors.IsInternalError(err) || apierrors.IsServiceUnavailable(err) ||
 		apierrors.IsTooManyRequests(err) || apierrors.IsServerTimeout(err) || utilnet.IsConnectionRefused(err) || utilnet.IsProbableEOF(err)
-}
-
-// hasEnded is true of a pod that nothing can keep running.
-func hasEnded(pod *corev1.Pod) bool {
-	return pod.DeletionTimestamp != nil || pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
 }
 
 // delayOf is 0 for a pod that is not covered or not ready, and for a static pod's mirror, whose removal stops nothing.

@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/noderota/noderota/internal/cluster/pod/isolation"
+	"github.com/noderota/noderota/internal/cluster/workload"
 	"github.com/noderota/noderota/internal/gracefuldrain/hold"
 	"github.com/noderota/noderota/internal/gracefuldrain/review"
 )
@@ -38,7 +39,7 @@ func (j Judge) deletion(ctx context.Context, request review.Request) Decision {
 }
 
 func (j Judge) deletionDeadline(ctx context.Context, request review.Request, pod *corev1.Pod, latest time.Time) (time.Time, error) {
-	if pod.UID != request.Pod.UID || hasEnded(pod) || isUrgent(request, pod) {
+	if pod.UID != request.Pod.UID || workload.HasEnded(pod) || isUrgent(request, pod) {
 		return time.Time{}, nil
 	}
 	record, isolated := isolation.RecordOf(pod)

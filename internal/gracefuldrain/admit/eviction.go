@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/noderota/noderota/internal/cluster/pod/isolation"
+	"github.com/noderota/noderota/internal/cluster/workload"
 	"github.com/noderota/noderota/internal/drain/surge"
 	"github.com/noderota/noderota/internal/gracefuldrain/hold"
 	"github.com/noderota/noderota/internal/gracefuldrain/review"
@@ -15,7 +16,7 @@ import (
 
 // eviction runs its steps from the top on each try, and stops at the first that is not finished.
 func (j Judge) eviction(ctx context.Context, request review.Request, pod *corev1.Pod) (Decision, error) {
-	if hasEnded(pod) || !request.Targets(pod) {
+	if workload.HasEnded(pod) || !request.Targets(pod) {
 		return Decision{Outcome: Passed}, nil
 	}
 	if deadline, isolated := isolation.Deadline(pod); isolated {

@@ -93,7 +93,7 @@ func (j Judge) noteTry(ctx context.Context, pod *corev1.Pod, leaving departure, 
 func (j Judge) hasPeerElsewhere(ctx context.Context, pod *corev1.Pod) (bool, error) {
 	replicas, err := Replicas(ctx, j.Client, pod.Namespace)
 	return slices.ContainsFunc(replicas, func(peer *corev1.Pod) bool {
-		return peer.Spec.NodeName != pod.Spec.NodeName && workload.IsReady(peer) && !hasEnded(peer) && !surge.IsReleased(peer)
+		return peer.Spec.NodeName != pod.Spec.NodeName && workload.IsReady(peer) && !workload.HasEnded(peer) && !surge.IsReleased(peer)
 	}), err
 }
 
@@ -122,7 +122,7 @@ func isBeingDrained(n *corev1.Node) bool {
 
 // hasYetToLeave is true of a covered pod that a drain would remove.
 func (j Judge) hasYetToLeave(pod *corev1.Pod) bool {
-	if hasEnded(pod) || isolation.IsWebhookReplica(pod) {
+	if workload.HasEnded(pod) || isolation.IsWebhookReplica(pod) {
 		return false
 	}
 	if _, isolated := isolation.Deadline(pod); isolated {

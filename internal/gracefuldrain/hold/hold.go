@@ -16,7 +16,7 @@ import (
 	"k8s.io/utils/clock"
 
 	"github.com/noderota/noderota/internal/cluster/pod/isolation"
-	"github.com/noderota/noderota/internal/gracefuldrain/budget"
+	"github.com/noderota/noderota/internal/cluster/pod/pdb"
 	"github.com/noderota/noderota/internal/gracefuldrain/coverage"
 	"github.com/noderota/noderota/internal/gracefuldrain/notice"
 	"github.com/noderota/noderota/internal/support/moment"
@@ -46,9 +46,9 @@ type Order struct {
 }
 
 // Isolate takes the pod's place in its budget, then takes the pod out of its Services, and returns its deadline.
-// An eviction that has to wait gets a budget.ClosedError, and a pod that has changed since it was read a conflict.
+// An eviction that has to wait gets a pdb.ClosedError, and a pod that has changed since it was read a conflict.
 func (h Holder) Isolate(ctx context.Context, pod *corev1.Pod, order Order) (time.Time, error) {
-	budgets, err := budget.Of(ctx, h.Client, pod)
+	budgets, err := pdb.Read(ctx, h.Client, pod)
 	if err != nil {
 		return time.Time{}, err
 	}
@@ -85,25 +85,25 @@ func (h Holder) Shorten(ctx context.Context, pod *corev1.Pod, record isolation.R
 	return err
 }
 
-func checkBudgets(budgets []budget.Budget, pod *corev1.Pod, cause isolation.Cause) error {
+func checkBudgets(budgets []*pdb.PDB, pod *corev1.Pod, cause isolation.Cause) error {
 	switch {
 	case cause != isolation.Eviction || len(budgets) == 0:
 		return nil
 	case len(budgets) > 1:
 		return errors.New("it has more than one PodDisruptionBudget, so it cannot be evicted")
 	default:
-		return budgets[0].Check(pod.Name)
+		return pdb.Check(budgets[0], pod.Name)
 	}
 }
 
 // enterBudgets is needed for a deletion too: a budget does not notice by itself that a pod has lost its labels.
-func (h Holder) enterBudgets(ctx context.Context, budgets []budget.Budget, pod *corev1.Pod, cause isolation.Cause) error {
+func (h Holder) enterBudgets(ctx context.Context, budgets []*pdb.PDB, pod *corev1.Pod, cause isolation.Cause) error {
 	for _, b := range budgets {
-		enter := b.Count
+		enter := pdb.CountAsGone
 		if cause == isolation.Eviction {
-			enter = b.Reserve
+			enter = pdb.Reserve
 		}
-		if err := enter(ctx, h.Client, pod.Name, h.Clock.Now()); err != nil {
+		if err := enter(ctx, h.Client, b, pod.Name, h.Clock.Now()); err != nil {
 			return err
 		}
 	}
@@ -111,7 +111,7 @@ func (h Holder) enterBudgets(ctx context.Context, budgets []budget.Budget, pod *
 }
 
 // plan returns the record but for its times.
-func (h Holder) plan(ctx context.Context, pod *corev1.Pod, order Order, budgets []budget.Budget) (isolation.Record, error) {
+func (h Holder) plan(ctx context.Context, pod *corev1.Pod, order Order, budgets []*pdb.PDB) (isolation.Record, error) {
 	policies, err := h.Index.Policies(ctx, pod.Namespace)
 	if err != nil {
 		return isolation.Record{}, err
@@ -122,7 +122,7 @@ func (h Holder) plan(ctx context.Context, pod *corev1.Pod, order Order, budgets 
 	}
 	var counting []labels.Selector
 	for _, b := range budgets {
-		counting = append(counting, b.Selector)
+		counting = append(counting, pdb.Selector(b))
 	}
 	removed, err := labelsToRemove(pod.Labels, h.Index.Services(pod.Namespace, pod.Labels), append(counting, lineage.selector), policies)
 	return isolation.Record{

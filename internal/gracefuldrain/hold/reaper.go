@@ -15,7 +15,7 @@ import (
 
 	"github.com/noderota/noderota/internal/cluster/kube"
 	"github.com/noderota/noderota/internal/cluster/pod/isolation"
-	"github.com/noderota/noderota/internal/gracefuldrain/budget"
+	"github.com/noderota/noderota/internal/cluster/pod/pdb"
 	"github.com/noderota/noderota/internal/gracefuldrain/notice"
 )
 
@@ -119,7 +119,7 @@ func (r *Reaper) tend(ctx context.Context, pod *corev1.Pod, record isolation.Rec
 		state.retryAt, err = now.Add(firstRetry), r.remove(bounded, pod, record)
 	default:
 		err = errors.Join(r.adopt(bounded, pod, record), r.renewPlace(bounded, pod, state))
-		state.retryAt = earlier(removal, state.renewed.Add(budget.RenewEvery))
+		state.retryAt = earlier(removal, state.renewed.Add(pdb.RenewEvery))
 	}
 	switch {
 	case err == nil || ctx.Err() != nil:
@@ -186,10 +186,10 @@ func (r *Reaper) handBack(ctx context.Context, pod *corev1.Pod, record isolation
 // renewPlace keeps a budget that still selects the pod from counting it as healthy again.
 func (r *Reaper) renewPlace(ctx context.Context, pod *corev1.Pod, state *progress) error {
 	now := r.Clock.Now()
-	if now.Sub(state.renewed) < budget.RenewEvery {
+	if now.Sub(state.renewed) < pdb.RenewEvery {
 		return nil
 	}
-	budgets, err := budget.Of(ctx, r.Client, pod)
+	budgets, err := pdb.Read(ctx, r.Client, pod)
 	if err == nil {
 		err = r.enterBudgets(ctx, budgets, pod, isolation.Deletion)
 	}
