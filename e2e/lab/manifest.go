@@ -15,8 +15,11 @@ import (
 	"k8s.io/client-go/rest"
 )
 
-// CheckoutPath finds a path of noderota's checkout, from any folder in it.
+// CheckoutPath finds a path of noderota's checkout, from any folder in it. An absolute path stays as it is.
 func CheckoutPath(path string) (string, error) {
+	if filepath.IsAbs(path) {
+		return path, nil
+	}
 	dir, err := os.Getwd()
 	for err == nil {
 		if _, err := os.Stat(filepath.Join(dir, "cmd", "noderota")); err == nil {

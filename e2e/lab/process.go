@@ -1,8 +1,10 @@
 package lab
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"io"
 	"net"
 	"os"
 	"os/exec"
@@ -17,14 +19,14 @@ type Process struct {
 	exited  chan struct{}
 }
 
-// StartProcess starts command and appends its output to the file log.
+// StartProcess starts command and appends its output to the file log, unless command.Stdout already takes that part.
 func StartProcess(command *exec.Cmd, log string) (*Process, error) {
 	output, err := os.OpenFile(log, os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
 	if err != nil {
 		return nil, err
 	}
 	defer output.Close()
-	command.Stdout, command.Stderr = output, output
+	command.Stdout, command.Stderr = cmp.Or[io.Writer](command.Stdout, output), output
 	tieToParent(command)
 	p := &Process{command: command, log: log, exited: make(chan struct{})}
 	started := make(chan error)

@@ -203,12 +203,17 @@ type cliRun struct {
 }
 
 // startCLI runs noderota in the background, as the administrator unless args hold --kubeconfig.
-func (l *testLab) startCLI(args ...string) *cliRun {
+func (l *testLab) startCLI(args ...string) *cliRun { return l.startProgram(cli.Run, args...) }
+
+// program is cli.Run, of the current code or of the release.
+type program func(context.Context, cli.Process) int
+
+func (l *testLab) startProgram(noderota program, args ...string) *cliRun {
 	ctx, cancel := context.WithCancel(l.ctx)
 	run := &cliRun{l: l, interrupt: cancel, done: make(chan struct{})}
 	go func() {
 		defer close(run.done)
-		run.code = cli.Run(ctx, cli.Process{
+		run.code = noderota(ctx, cli.Process{
 			Args: append([]string{"noderota"}, args...), Env: []string{"KUBECONFIG=" + l.Kubeconfig}, Stdout: &run.stdout, Stderr: &run.stderr,
 		})
 	}()

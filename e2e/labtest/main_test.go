@@ -44,6 +44,9 @@ func TestMain(m *testing.M) {
 	for _, l := range labs.idle {
 		l.Close()
 	}
+	if built.release != nil {
+		_ = built.release.Close()
+	}
 }
 
 func (p *pool) take() (*lab.Lab, error) {

@@ -13,6 +13,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/noderota/noderota/e2e/lab"
+	"github.com/noderota/noderota/e2e/lab/release"
 	"github.com/noderota/noderota/internal/agent"
 	"github.com/noderota/noderota/internal/agent/host"
 	"github.com/noderota/noderota/internal/cli/config"
@@ -24,12 +25,14 @@ type Agent struct {
 	Node *lab.Node
 
 	fleet       *Fleet
+	args        []string
 	settings    config.Agent
 	credentials *rest.Config
 	// files reads the real sentinel, if there is one. It is made so that it cannot reboot.
 	files host.Host
 
 	mu        sync.Mutex
+	release   *release.Release
 	process   *process
 	links     []*lab.Link
 	intercept func(lab.Request) int
@@ -51,16 +54,17 @@ type process struct {
 	cancel   context.CancelFunc
 	ended    chan struct{}
 	killed   atomic.Bool
+	run      func() error
 	// changed is guarded by agent.mu.
 	changed func()
 }
 
 func newAgent(ctx context.Context, f *Fleet, node string, args []string) (a *Agent, err error) {
-	a = &Agent{Name: node, Node: f.lab.Node(node), fleet: f, address: "127.0.0.1:0"}
+	a = &Agent{Name: node, Node: f.lab.Node(node), fleet: f, args: f.argsOf(node, args), address: "127.0.0.1:0"}
 	if a.Node == nil {
 		return nil, fmt.Errorf("the lab plays no node %s", node)
 	}
-	if a.settings, err = f.parse(node, args); err != nil {
+	if a.settings, err = config.ParseAgent(a.args, nil); err != nil {
 		return nil, err
 	}
 	if a.credentials, err = f.install.ConfigFor(ctx, node); err != nil {
@@ -90,9 +94,7 @@ func (a *Agent) Start() {
 	a.process, a.links = p, append(a.links, p.link)
 	a.fleet.running.Go(func() {
 		defer close(p.ended)
-		log := p.logger()
-		err := agent.Run(p.ctx, agent.Options{Config: a.settings, Client: p.link.Client, Host: p, Log: log, Listener: p.listener})
-		if p.ctx.Err() == nil {
+		if err := p.run(); p.ctx.Err() == nil {
 			a.fleet.fault(fmt.Sprintf("the agent of %s ended by itself: %v", a.Name, err))
 		}
 	})
@@ -115,7 +117,14 @@ func (a *Agent) newProcess() (p *process, err error) {
 		a.address = p.listener.Addr().String()
 	}
 	p.ctx, p.cancel = context.WithCancel(a.fleet.ctx)
-	return p, nil
+	if p.run = p.runCurrent; a.release != nil {
+		p.run, err = p.prepareRelease(a.release)
+	}
+	return p, err
+}
+
+func (p *process) runCurrent() error {
+	return agent.Run(p.ctx, agent.Options{Config: p.agent.settings, Client: p.link.Client, Host: p, Log: p.logger(), Listener: p.listener})
 }
 
 func (p *process) logger() logrus.FieldLogger {

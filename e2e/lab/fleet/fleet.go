@@ -23,7 +23,7 @@ import (
 type Options struct {
 	// Args follow those of the manifest.
 	Args []string
-	// Manifest is a path in the checkout; by default deploy/noderota.yaml.
+	// Manifest is a path in the checkout, or an absolute one; by default deploy/noderota.yaml.
 	Manifest string
 	// Log gets all agents' lines, from many goroutines.
 	Log io.Writer
@@ -59,7 +59,7 @@ func Start(ctx context.Context, l *lab.Lab, options Options) (_ *Fleet, err erro
 	if f.install, err = Install(ctx, l, options.Manifest); err != nil {
 		return nil, err
 	}
-	settings, err := f.parse("any", nil)
+	settings, err := config.ParseAgent(f.argsOf("any", nil), nil)
 	if err != nil {
 		return nil, err
 	}
@@ -75,8 +75,8 @@ func Start(ctx context.Context, l *lab.Lab, options Options) (_ *Fleet, err erro
 	return f, nil
 }
 
-func (f *Fleet) parse(node string, args []string) (config.Agent, error) {
-	return config.ParseAgent(slices.Concat(f.install.Args, []string{"--node-id=" + node}, f.options.Args, args), nil)
+func (f *Fleet) argsOf(node string, own []string) []string {
+	return slices.Concat(f.install.Args, []string{"--node-id=" + node}, f.options.Args, own)
 }
 
 // Add starts an agent on a node of the lab. Its args follow those of the fleet.
