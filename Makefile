@@ -50,8 +50,8 @@ e2e-kind: e2e-binaries ## The same tests on kind; KIND_CONFIG=kind-configs/FILE 
 demo: ## Watch five nodes roll in the lab
 	go run ./e2e/demo
 
-bench: ## Measure speed and size; PEER=path/to/kured runs the same work on kured
-	go run ./e2e/bench
+bench: ## Measure speed and size; PEER=path/to/kured runs the same work on kured; ROWS=idle,roll picks some
+	go run ./e2e/bench $(if $(ROWS),--rows=$(ROWS))
 
 soak: ## Run the fault simulation 100,000 times
 	SIM_RUNS=100000 go test -count=1 -timeout=0 ./e2e/sim

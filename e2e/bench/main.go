@@ -34,7 +34,10 @@ type row struct {
 }
 
 func allRows() []row {
-	return []row{{"roll", true, measureRoll}, {"drain", true, measureDrain}, {"queue", true, measureQueue}, {"scale", false, measureScale}}
+	return []row{
+		{"idle", true, measureIdle}, {"roll", true, measureRoll}, {"drain", true, measureDrain},
+		{"queue", true, measureQueue}, {"scale", false, measureScale},
+	}
 }
 
 func main() {

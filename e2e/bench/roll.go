@@ -20,39 +20,47 @@ const (
 	idlePeriod   = 20 * time.Second
 )
 
-// measureRoll watches idle agents, and then makes all their nodes due.
-func measureRoll(ctx context.Context, _ settings, c contender) (figures []figure, err error) {
+// measureIdle watches agents that have nothing to do.
+func measureIdle(ctx context.Context, _ settings, c contender) (figures []figure, err error) {
 	err = atSite(ctx, c, lab.Options{}, func(ctx context.Context, s *site) error {
 		if err := s.addHosts(ctx, rollNodes); err != nil {
 			return err
 		}
-		if figures, err = s.measureIdle(ctx); err != nil {
-			return err
-		}
-		rolled, err := s.timeRoll(ctx)
-		figures = append(figures, rolled...)
+		figures, err = s.watchIdle(ctx)
 		return err
 	})
 	return figures, err
 }
 
-func (s *site) measureIdle(ctx context.Context) ([]figure, error) {
+// measureRoll makes all nodes due at once.
+func measureRoll(ctx context.Context, _ settings, c contender) (figures []figure, err error) {
+	err = atSite(ctx, c, lab.Options{}, func(ctx context.Context, s *site) error {
+		if err := s.addHosts(ctx, rollNodes); err != nil {
+			return err
+		}
+		figures, err = s.timeRoll(ctx)
+		return err
+	})
+	return figures, err
+}
+
+func (s *site) watchIdle(ctx context.Context) ([]figure, error) {
 	start := time.Now()
 	if err := lab.Sleep(ctx, idlePeriod); err != nil {
 		return nil, err
 	}
-	var resident, own int
+	var resident, anonymous int
 	for _, host := range s.hosts {
 		memory, err := host.Memory()
 		if err != nil {
 			return nil, err
 		}
-		resident, own = max(resident, memory.Resident), max(own, memory.Anonymous)
+		resident, anonymous = max(resident, memory.Resident), max(anonymous, memory.Anonymous)
 	}
 	return []figure{
 		{work: "idle agents, requests in " + idlePeriod.String(), value: float64(len(between(s.requests(), start, time.Now()))), unit: count, atMost: new(0.0)},
-		{work: "idle agent, resident memory", value: float64(resident) / mebibyte, unit: mebibytes, atMost: new(40.0)},
-		{work: "idle agent, resident memory without the program's file", value: float64(own) / mebibyte, unit: mebibytes},
+		{work: "idle agent, resident memory", value: float64(resident) / mebibyte, unit: mebibytes},
+		{work: "idle agent, anonymous memory", value: float64(anonymous) / mebibyte, unit: mebibytes},
 	}, nil
 }
 

@@ -67,8 +67,11 @@ func (s largeSite) measure(ctx context.Context) (figures []figure, err error) {
 	if err != nil {
 		return nil, err
 	}
-	work := fmt.Sprintf("the lock's holder at %d nodes and %d pods, peak memory", s.crowd.nodes, s.crowd.pods)
-	figures = []figure{{work: work, value: float64(memory.Peak) / mebibyte, unit: mebibytes, atMost: new(64.0)}}
+	work := fmt.Sprintf("the lock's holder at %d nodes and %d pods", s.crowd.nodes, s.crowd.pods)
+	figures = []figure{
+		{work: work + ", peak resident memory", value: float64(memory.Peak) / mebibyte, unit: mebibytes, atMost: new(64.0)},
+		{work: work + ", anonymous memory at its reboot", value: float64(memory.AnonymousAtReboot) / mebibyte, unit: mebibytes},
+	}
 	counted, err := s.countTurns(ctx, first, last)
 	return append(figures, counted...), err
 }

@@ -3,13 +3,14 @@ package cli
 import (
 	"fmt"
 	"net"
+	"os"
+	"runtime/debug"
 
 	"github.com/spf13/cobra"
 
 	"github.com/noderota/noderota/internal/agent"
 	"github.com/noderota/noderota/internal/agent/host"
 	"github.com/noderota/noderota/internal/cli/config"
-	"github.com/noderota/noderota/internal/footprint"
 	"github.com/noderota/noderota/internal/support/logging"
 )
 
@@ -17,7 +18,7 @@ func newAgentCommand(process Process) *cobra.Command {
 	command := &cobra.Command{
 		Use:   "agent",
 		Short: "Reboot this node when its sentinel asks; the DaemonSet's process",
-		Long: "The agent takes the lock, checks the gates, cordons and drains its node, reboots it, and gives it back as it found it.\n" +
+		Long: "The agent takes the lock, checks the gates, cordons and drains its node, reboots it, and then uncordons and restores it.\n" +
 			"It takes every flag and KURED_* variable of kured.",
 		Example: `  noderota agent --node-id=node-1 --reboot-days=sat,sun --quorum=deployment/ingress/nginx=2
   noderota agent --node-id=node-1 --dry-run`,
@@ -47,8 +48,10 @@ func newAgentCommand(process Process) *cobra.Command {
 		for _, warning := range warnings {
 			log.Warn(warning)
 		}
-		footprint.CollectEarly()
-		footprint.ShedStartUpPages()
+		if os.Getenv("GOGC") == "" {
+			// An agent allocates little, so collecting early is cheap and keeps its heap small.
+			debug.SetGCPercent(33)
+		}
 		options := agent.Options{Config: settings, Client: cluster.client, Host: machine, Log: log, Listener: listener}
 		if err := agent.Run(command.Context(), options); err != nil {
 			return usageError(err)

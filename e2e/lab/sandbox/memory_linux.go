@@ -12,6 +12,8 @@ type Memory struct {
 	Resident, Anonymous int
 	// Peak is the largest Resident of any boot.
 	Peak int
+	// AnonymousAtReboot is Anonymous at the last reboot command. The kernel keeps no peak of it.
+	AnonymousAtReboot int
 }
 
 // Memory reads the agent's entry in the sandbox's own /proc.
@@ -38,6 +40,6 @@ func (h *Host) Memory() (Memory, error) {
 		*bytes <<= 10
 	}
 	h.peak = max(h.peak, m.Peak)
-	m.Peak = h.peak
+	m.Peak, m.AnonymousAtReboot = h.peak, h.atReboot.Anonymous
 	return m, nil
 }

@@ -51,11 +51,12 @@ type Host struct {
 	watcher *fsnotify.Watcher
 	stopped chan struct{}
 
-	mu      sync.Mutex
-	process *lab.Process
-	asks    []time.Time
-	peak    int
-	failure error
+	mu       sync.Mutex
+	process  *lab.Process
+	asks     []time.Time
+	peak     int
+	atReboot Memory
+	failure  error
 }
 
 // Start boots a host.
@@ -154,9 +155,9 @@ func (h *Host) obey() {
 			continue
 		}
 		asked := time.Now()
-		_, _ = h.Memory()
+		memory, _ := h.Memory()
 		h.mu.Lock()
-		h.asks = append(h.asks, asked)
+		h.asks, h.atReboot = append(h.asks, asked), memory
 		h.process.Kill()
 		h.mu.Unlock()
 		node := h.options.Node
