@@ -1,19 +1,14 @@
 package drain
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"slices"
 
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/kubernetes"
-	typedappsv1 "k8s.io/client-go/kubernetes/typed/apps/v1"
-	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	kubectldrain "k8s.io/kubectl/pkg/drain"
 
 	"github.com/noderota/noderota/internal/cluster/pod/isolation"
@@ -34,8 +29,12 @@ func Choose(pods []*corev1.Pod, settings policy.Drain) ([]*corev1.Pod, error) {
 		}
 		return kubectldrain.MakePodDeleteStatusSkip()
 	}
+	client, err := offlineClient(pods)
+	if err != nil {
+		return nil, err
+	}
 	helper := kubectldrain.Helper{
-		Client: knownCluster{pods: pods}, Force: true, IgnoreAllDaemonSets: true, DeleteEmptyDirData: true,
+		Client: client, Force: true, IgnoreAllDaemonSets: true, DeleteEmptyDirData: true,
 		SkipWaitForDeleteTimeoutSeconds: settings.SkipWaitForDeleteTimeout,
 		AdditionalFilters:               []kubectldrain.PodFilter{selected},
 	}
@@ -43,105 +42,19 @@ func Choose(pods []*corev1.Pod, settings policy.Drain) ([]*corev1.Pod, error) {
 	if len(failures) > 0 {
 		return nil, errors.Join(failures...)
 	}
-	var chosen []*corev1.Pod
+	// kubectl has seen only part of each pod, so the answer is made of the caller's own.
+	chosen := sets.New[types.NamespacedName]()
 	for _, pod := range list.Pods() {
-		chosen = append(chosen, &pod)
+		chosen.Insert(nameOf(&pod))
 	}
-	return chosen, nil
+	return slices.DeleteFunc(slices.Clone(pods), func(pod *corev1.Pod) bool { return !chosen.Has(nameOf(pod)) }), nil
+}
+
+func nameOf(pod *corev1.Pod) types.NamespacedName {
+	return types.NamespacedName{Namespace: pod.Namespace, Name: pod.Name}
 }
 
 func isUnderWay(pod *corev1.Pod) bool {
 	_, isolated := isolation.Deadline(pod)
 	return isolated || surge.IsReleased(pod)
-}
-
-// knownCluster answers kubectl's two questions from memory; it would otherwise list the pods and
-// get each one's DaemonSet on every pass. Every DaemonSet is said to exist: the pods of one that
-// does not are the garbage collector's.
-type knownCluster struct {
-	kubernetes.Interface
-	pods []*corev1.Pod
-}
-
-type knownCore struct {
-	typedcorev1.CoreV1Interface
-	pods []*corev1.Pod
-}
-
-type knownPods struct {
-	typedcorev1.PodInterface
-	pods []*corev1.Pod
-}
-
-type knownApps struct{ typedappsv1.AppsV1Interface }
-
-type knownDaemonSets struct{ typedappsv1.DaemonSetInterface }
-
-func (c knownCluster) CoreV1() typedcorev1.CoreV1Interface         { return knownCore{pods: c.pods} }
-func (c knownCore) Pods(string) typedcorev1.PodInterface           { return knownPods{pods: c.pods} }
-func (knownCluster) AppsV1() typedappsv1.AppsV1Interface           { return knownApps{} }
-func (knownApps) DaemonSets(string) typedappsv1.DaemonSetInterface { return knownDaemonSets{} }
-
-func (c knownPods) List(context.Context, metav1.ListOptions) (*corev1.PodList, error) {
-	list := &corev1.PodList{Items: make([]corev1.Pod, len(c.pods))}
-	for i, pod := range c.pods {
-		list.Items[i] = *pod
-	}
-	return list, nil
-}
-
-func (knownDaemonSets) Get(context.Context, string, metav1.GetOptions) (*appsv1.DaemonSet, error) {
-	return &appsv1.DaemonSet{}, nil
-}
-
-// ToleratesCordon reports a pod that the scheduler may put on a cordoned node.
-func ToleratesCordon(pod *corev1.Pod) bool {
-	return slices.ContainsFunc(pod.Spec.Tolerations, func(t corev1.Toleration) bool {
-		return (t.Key == "" || t.Key == corev1.TaintNodeUnschedulable) &&
-			(t.Effect == "" || t.Effect == corev1.TaintEffectNoSchedule) &&
-			(t.Operator == corev1.TolerationOpExists || t.Value == "")
-	})
-}
-
-// maxReturns is how often an owner's pods may come back before they count as tied to the node,
-// as by a nodeName in their template. Once can be a race between the scheduler and the cordon.
-const maxReturns = 2
-
-// newcomers tells which pods came despite the cordon, and would come again if they were evicted.
-type newcomers struct {
-	// stays has an entry for each pod seen so far.
-	stays   map[types.UID]bool
-	returns map[string]int
-	// latest is the last newcomer of each owner; a return is a newcomer after that one has left.
-	latest map[string]types.UID
-}
-
-func (n *newcomers) without(pods []*corev1.Pod) []*corev1.Pod {
-	first := n.stays == nil
-	if first {
-		*n = newcomers{stays: map[types.UID]bool{}, returns: map[string]int{}, latest: map[string]types.UID{}}
-	}
-	for _, pod := range pods {
-		if _, seen := n.stays[pod.UID]; !seen {
-			n.stays[pod.UID] = !first && (ToleratesCordon(pod) || n.keepsReturning(pod, pods))
-		}
-	}
-	return slices.DeleteFunc(pods, func(pod *corev1.Pod) bool { return n.stays[pod.UID] && !isUnderWay(pod) })
-}
-
-func (n *newcomers) keepsReturning(pod *corev1.Pod, present []*corev1.Pod) bool {
-	owner := ownerKey(pod)
-	if !slices.ContainsFunc(present, func(p *corev1.Pod) bool { return p.UID == n.latest[owner] && p.DeletionTimestamp == nil }) {
-		n.returns[owner]++
-	}
-	n.latest[owner] = pod.UID
-	return n.returns[owner] > maxReturns
-}
-
-// ownerKey is the same for the pods of one controller.
-func ownerKey(pod *corev1.Pod) string {
-	if owner := metav1.GetControllerOfNoCopy(pod); owner != nil {
-		return string(owner.UID)
-	}
-	return pod.Namespace + "/" + pod.Name
 }

@@ -62,7 +62,7 @@ type Drain struct {
 	started time.Time
 
 	pods       *kube.Mirror[*corev1.Pod]
-	budgets    *budgetWatches
+	pdbs       *pdbWatches
 	workloads  *workloadWatches
 	volumes    *volumeWait
 	newcomers  newcomers
@@ -75,8 +75,8 @@ type podState struct {
 	// acceptedAt bridges the time until the watch shows that the pod is stopping.
 	acceptedAt time.Time
 	refusal    *refusal
-	// sawBudgets identifies the budgets and the readiness at the last try.
-	sawBudgets string
+	// sawPDBs identifies the PDBs and the readiness at the last try.
+	sawPDBs string
 	// surging bridges the time until the watch shows that the pod is released.
 	surging bool
 	// noSurgeUntil spares the reads that found surge to be of no use.
@@ -91,7 +91,7 @@ func Start(ctx context.Context, client kubernetes.Interface, clock clock.Passive
 	return &Drain{
 		client: client, clock: clock, options: options, started: clock.Now(),
 		pods:      kube.Watch(ctx, client.CoreV1().Pods(metav1.NamespaceAll), kube.OnNode(options.Node), kube.Whole[*corev1.Pod], changed),
-		budgets:   newBudgetWatches(ctx, client, changed),
+		pdbs:      newPDBWatches(ctx, client, changed),
 		workloads: newWorkloadWatches(ctx, client, changed),
 		volumes:   newVolumeWait(ctx, client, changed),
 		states:    map[types.UID]*podState{},
@@ -100,18 +100,18 @@ func Start(ctx context.Context, client kubernetes.Interface, clock clock.Passive
 
 // Pass does all that can be done now. It waits for nothing but its requests.
 func (d *Drain) Pass(ctx context.Context, guard Guard) Progress {
-	p := &pass{Drain: d, guard: guard, now: d.clock.Now()}
-	if err := p.run(ctx); err != nil {
-		p.hold(nil, Unreachable, fmt.Sprintf("cannot read the pods of %s: %s", d.options.Node, kube.Cause(err)))
-		p.retryAt(p.now.Add(recheckDelay))
+	r := &reconcile{Drain: d, guard: guard, now: d.clock.Now()}
+	if err := r.run(ctx); err != nil {
+		r.hold(nil, Unreachable, fmt.Sprintf("cannot read the pods of %s: %s", d.options.Node, kube.Cause(err)))
+		r.retryAt(r.now.Add(recheckDelay))
 	}
-	d.budgets.Sweep()
+	d.pdbs.Sweep()
 	d.workloads.Sweep()
-	return p.progress()
+	return r.progress()
 }
 
-// pass gathers the findings of one Pass.
-type pass struct {
+// reconcile gathers the findings of one call of Pass.
+type reconcile struct {
 	*Drain
 	findings
 	guard Guard
@@ -122,29 +122,29 @@ type pass struct {
 	surgeTime time.Duration
 }
 
-func (p *pass) run(ctx context.Context) error {
-	all, err := p.watchedPods(ctx)
+func (r *reconcile) run(ctx context.Context) error {
+	all, err := r.watchedPods(ctx)
 	if err != nil {
 		return err
 	}
-	leaving, err := p.leaving(all)
+	leaving, err := r.leaving(all)
 	if err != nil {
 		return err
 	}
 	if len(leaving) == 0 {
-		if waiting := p.waitForVolumes(ctx, all); waiting {
+		if waiting := r.waitForVolumes(ctx, all); waiting {
 			return nil
 		}
-		if all, err = listPods(ctx, p.client, p.options.Node); err != nil {
+		if all, err = listPods(ctx, r.client, r.options.Node); err != nil {
 			return err
 		}
-		if leaving, err = p.leaving(all); err != nil {
+		if leaving, err = r.leaving(all); err != nil {
 			return err
 		}
 	}
-	if p.done = len(leaving) == 0; !p.done {
-		p.volumes.reset()
-		p.move(ctx, leaving)
+	if r.done = len(leaving) == 0; !r.done {
+		r.volumes.reset()
+		r.move(ctx, leaving)
 	}
 	return nil
 }
@@ -176,7 +176,7 @@ func (d *Drain) stateOf(pod *corev1.Pod) *podState {
 	return d.states[pod.UID]
 }
 
-// UndoSurges gives every released pod of the node back to its ReplicaSet, whoever released it.
+// UndoSurges restores every released pod of the node to its ReplicaSet, whoever released it.
 func UndoSurges(ctx context.Context, client kubernetes.Interface, node string) error {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()

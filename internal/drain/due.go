@@ -10,75 +10,75 @@ import (
 	"github.com/noderota/noderota/internal/cluster/workload"
 )
 
-// budgetsOf opens the namespace's watch, so it is only for pods that have been refused.
-func (p *pass) budgetsOf(pod *corev1.Pod) (budgets []*pdb.PDB, known bool) {
-	all, err := p.budgets.Get(pod.Namespace).Items()
+// pdbsOf opens the namespace's watch, so it is only for pods that have been refused.
+func (r *reconcile) pdbsOf(pod *corev1.Pod) (pdbs []*pdb.PDB, known bool) {
+	all, err := r.pdbs.Get(pod.Namespace).Items()
 	return pdb.Selecting(pod, all), err == nil
 }
 
-// dueForATry returns the pods that are new, past their back-off, or under a budget that has just
+// dueForATry returns the pods that are new, past their back-off, or under a PDB that has just
 // opened: as many as it allows disruptions. Calling granted notes that this opening has been used.
-func (p *pass) dueForATry(pods []*corev1.Pod) (due []*corev1.Pod, granted func()) {
+func (r *reconcile) dueForATry(pods []*corev1.Pod) (due []*corev1.Pod, granted func()) {
 	batch := pdb.Batch{}
 	saw := map[*podState]string{}
 	for _, pod := range pods {
-		state := p.stateOf(pod)
+		state := r.stateOf(pod)
 		if state.refusal == nil {
 			due = append(due, pod)
 			continue
 		}
 		opened := false
-		if state.refusal.mayBeBudget() {
-			if budgets, known := p.budgetsOf(pod); known {
-				saw[state] = fingerprint(pod, budgets)
-				opened = saw[state] != state.sawBudgets && mayGoNow(pod, budgets, state.refusal, batch)
+		if state.refusal.mayBePDB() {
+			if pdbs, known := r.pdbsOf(pod); known {
+				saw[state] = fingerprint(pod, pdbs)
+				opened = saw[state] != state.sawPDBs && mayGoNow(pod, pdbs, state.refusal, batch)
 			}
 		}
-		if opened || !p.now.Before(state.refusal.retryAt) {
+		if opened || !r.now.Before(state.refusal.retryAt) {
 			due = append(due, pod)
 		} else {
-			p.explainRefusal(pod)
+			r.explainRefusal(pod)
 		}
 	}
 	return due, func() {
-		for state, budgets := range saw {
-			state.sawBudgets = budgets
+		for state, pdbs := range saw {
+			state.sawPDBs = pdbs
 		}
 	}
 }
 
-func fingerprint(pod *corev1.Pod, budgets []*pdb.PDB) string {
+func fingerprint(pod *corev1.Pod, pdbs []*pdb.PDB) string {
 	parts := []string{fmt.Sprint(workload.IsReady(pod)), string(pod.Status.Phase)}
-	for _, budget := range budgets {
-		parts = append(parts, budget.ResourceVersion)
+	for _, one := range pdbs {
+		parts = append(parts, one.ResourceVersion)
 	}
 	return strings.Join(parts, " ")
 }
 
 // mayGoNow foresees the API server's answer; a wrong guess costs a request or a back-off, no more.
-func mayGoNow(pod *corev1.Pod, budgets []*pdb.PDB, last *refusal, batch pdb.Batch) bool {
-	if len(budgets) == 0 || pdb.IsExempt(pod) {
+func mayGoNow(pod *corev1.Pod, pdbs []*pdb.PDB, last *refusal, batch pdb.Batch) bool {
+	if len(pdbs) == 0 || pdb.IsExempt(pod) {
 		// No PDB holds the pod, so a 429 had another cause, and its back-off stands.
 		return last.kind != tooManyRequests
 	}
-	return batch.Admit(pod, budgets)
+	return batch.Admit(pod, pdbs)
 }
 
-func (p *pass) explainRefusal(pod *corev1.Pod) {
-	refusal := p.stateOf(pod).refusal
-	p.retryAt(refusal.retryAt)
-	var budgets []*pdb.PDB
-	if refusal.mayBeBudget() {
-		budgets, _ = p.budgetsOf(pod)
+func (r *reconcile) explainRefusal(pod *corev1.Pod) {
+	refusal := r.stateOf(pod).refusal
+	r.retryAt(refusal.retryAt)
+	var pdbs []*pdb.PDB
+	if refusal.mayBePDB() {
+		pdbs, _ = r.pdbsOf(pod)
 	}
 	kind, detail := Refused, "cannot be evicted: "+refusal.message
 	switch {
-	case len(budgets) > 1:
-		detail = "cannot be evicted, as more than one budget selects it: " + pdb.Names(budgets)
-	case len(budgets) == 1 && (refusal.kind == budgetClosed || budgets[0].Status.DisruptionsAllowed == 0):
-		kind, detail = Budget, "is held by budget "+pdb.Names(budgets)
-	case refusal.kind == budgetClosed && refusal.budget != "":
-		kind, detail = Budget, "is held by budget "+pod.Namespace+"/"+refusal.budget
+	case len(pdbs) > 1:
+		detail = "cannot be evicted, as more than one budget selects it: " + pdb.Names(pdbs)
+	case len(pdbs) == 1 && (refusal.kind == pdbClosed || pdbs[0].Status.DisruptionsAllowed == 0):
+		kind, detail = Budget, "is held by budget "+pdb.Names(pdbs)
+	case refusal.kind == pdbClosed && refusal.pdbName != "":
+		kind, detail = Budget, "is held by budget "+pod.Namespace+"/"+refusal.pdbName
 	case refusal.kind == tooManyRequests && refusal.backoff == firstBackoff:
 		// This is how an isolation begins, and the watch is about to show it.
 		kind = Stopping
@@ -88,8 +88,8 @@ func (p *pass) explainRefusal(pod *corev1.Pod) {
 		kind = Unreachable
 	}
 	if refusal.lasting >= maxLastingRefusals {
-		p.fail(pod, detail)
+		r.fail(pod, detail)
 		return
 	}
-	p.hold(pod, kind, detail)
+	r.hold(pod, kind, detail)
 }

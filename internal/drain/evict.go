@@ -20,13 +20,13 @@ import (
 
 const (
 	parallelEvictions = 16
-	// longQueue is the length from which a look at the budgets saves more time than it takes.
+	// longQueue is the length from which a look at the PDBs saves more time than it takes.
 	longQueue = 10
-	// batchTime bounds how long one permit is used, and with it a pass.
+	// batchTime bounds how long one permit is used, and with it a reconcile.
 	batchTime = 5 * time.Second
 )
 
-// errNotSent leaves a pod to the next pass.
+// errNotSent leaves a pod to the next reconcile.
 var errNotSent = errors.New("not sent")
 
 type eviction struct {
@@ -34,7 +34,7 @@ type eviction struct {
 	isFirst bool
 	// recheck reads the pod first, since the last try may have isolated it.
 	recheck bool
-	// force deletes the pod whatever its budget says.
+	// force deletes the pod whatever its PDB says.
 	force bool
 	// insist fails the eviction if the webhook does not answer.
 	insist bool
@@ -42,26 +42,26 @@ type eviction struct {
 }
 
 // evict sends the queues side by side, and each one's evictions in order.
-func (p *pass) evict(ctx context.Context, pods []*corev1.Pod) {
+func (r *reconcile) evict(ctx context.Context, pods []*corev1.Pod) {
 	var evictions []*eviction
 	for _, pod := range pods {
-		last := p.stateOf(pod).refusal
-		e := &eviction{pod: pod, isFirst: last == nil, recheck: last != nil && last.mayHaveIsolated(), insist: p.insistence.holdsAt(p.now)}
+		last := r.stateOf(pod).refusal
+		e := &eviction{pod: pod, isFirst: last == nil, recheck: last != nil && last.mayHaveIsolated(), insist: r.insistence.holdsAt(r.now)}
 		if isolation.IsWebhookReplica(pod) && !surge.IsReleased(pod) {
-			elsewhere, err := p.guard.RunsElsewhere(ctx, workload.PlacementOf(&pod.Spec))
+			elsewhere, err := r.guard.RunsElsewhere(ctx, workload.PlacementOf(&pod.Spec))
 			e.force = err == nil && !elsewhere
 		}
 		evictions = append(evictions, e)
 	}
-	queues := p.queuesOf(ctx, evictions)
-	stopAt := p.clock.Now().Add(batchTime)
+	queues := r.queuesOf(ctx, evictions)
+	stopAt := r.clock.Now().Add(batchTime)
 	var group errgroup.Group
 	group.SetLimit(parallelEvictions)
 	for _, queue := range queues {
 		group.Go(func() error {
 			for _, e := range queue {
-				if e.err = errNotSent; p.clock.Now().Before(stopAt) {
-					e.err = p.send(ctx, e)
+				if e.err = errNotSent; r.clock.Now().Before(stopAt) {
+					e.err = r.send(ctx, e)
 				}
 			}
 			return nil
@@ -69,12 +69,12 @@ func (p *pass) evict(ctx context.Context, pods []*corev1.Pod) {
 	}
 	_ = group.Wait() // each eviction keeps its own error
 	for _, e := range evictions {
-		p.note(e)
+		r.note(e)
 	}
 }
 
-// queuesOf keeps one owner's pods in one queue. They are likely to share a budget, and the API server
-// sleeps for half a second whenever two evictions race for it. A long queue under no budget is split up.
+// queuesOf keeps one owner's pods in one queue. They are likely to share a PDB, and the API server
+// sleeps for half a second whenever two evictions race for it. A long queue under no PDB is split up.
 func (d *Drain) queuesOf(ctx context.Context, evictions []*eviction) (queues [][]*eviction) {
 	ctx, cancel := context.WithTimeout(ctx, batchTime)
 	defer cancel()
@@ -84,19 +84,19 @@ func (d *Drain) queuesOf(ctx context.Context, evictions []*eviction) (queues [][
 	}
 	var singles [][]*eviction
 	for _, queue := range byOwner {
-		if len(queue) >= longQueue && queue[0].isFirst && d.hasNoBudget(ctx, queue[0].pod) {
+		if len(queue) >= longQueue && queue[0].isFirst && d.hasNoPDB(ctx, queue[0].pod) {
 			singles = slices.AppendSeq(singles, slices.Chunk(queue, 1))
 		} else {
 			queues = append(queues, queue)
 		}
 	}
-	// Pods under a budget take longest, so they start first.
+	// Pods under a PDB take longest, so they start first.
 	return append(queues, singles...)
 }
 
-func (d *Drain) hasNoBudget(ctx context.Context, pod *corev1.Pod) bool {
-	budgets, err := pdb.Read(ctx, d.client, pod)
-	return err == nil && len(budgets) == 0
+func (d *Drain) hasNoPDB(ctx context.Context, pod *corev1.Pod) bool {
+	pdbs, err := pdb.Read(ctx, d.client, pod)
+	return err == nil && len(pdbs) == 0
 }
 
 func (d *Drain) send(ctx context.Context, e *eviction) error {
@@ -130,21 +130,21 @@ func (d *Drain) send(ctx context.Context, e *eviction) error {
 		Body(body).MaxRetries(0).Do(ctx).Error()
 }
 
-func (p *pass) note(e *eviction) {
-	state, now := p.stateOf(e.pod), p.clock.Now()
+func (r *reconcile) note(e *eviction) {
+	state, now := r.stateOf(e.pod), r.clock.Now()
 	if e.insist && !e.force {
-		p.insistence.note(e.err, now)
+		r.insistence.note(e.err, now)
 	}
 	switch {
 	case e.err == nil, apierrors.IsNotFound(e.err):
 		state.acceptedAt, state.refusal = now, nil
-		p.retryAt(now.Add(maxBackoff))
-		p.hold(e.pod, Stopping, "")
+		r.retryAt(now.Add(maxBackoff))
+		r.hold(e.pod, Stopping, "")
 	case errors.Is(e.err, errNotSent):
-		p.retryAt(now.Add(firstBackoff))
-		p.hold(e.pod, Stopping, "")
+		r.retryAt(now.Add(firstBackoff))
+		r.hold(e.pod, Stopping, "")
 	default:
 		state.refusal = nextRefusal(state.refusal, e.err, now)
-		p.explainRefusal(e.pod)
+		r.explainRefusal(e.pod)
 	}
 }

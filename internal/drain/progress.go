@@ -2,7 +2,6 @@ package drain
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -10,12 +9,13 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/noderota/noderota/internal/support/moment"
+	"github.com/noderota/noderota/internal/support/phrase"
 	"github.com/noderota/noderota/internal/turn"
 )
 
-// Progress is the outcome of one pass.
+// Progress is the outcome of one reconcile.
 type Progress struct {
-	// Done rests on a listing made in this very pass.
+	// Done rests on a listing made in this very reconcile.
 	Done bool
 	// Failure names what waiting will not cure: a surge that was undone, or an eviction that is
 	// refused time and again. An outage is never one.
@@ -24,7 +24,7 @@ type Progress struct {
 	Reason string
 	// Blockers come with those that need a person first.
 	Blockers []Blocker
-	// RetryAt is when to pass again if nothing changes. Zero means no need.
+	// RetryAt is when to reconcile again if nothing changes. Zero means no need.
 	RetryAt time.Time
 }
 
@@ -154,9 +154,4 @@ func (f *findings) progress() Progress {
 	return Progress{Failure: capped(failures, "; "), Reason: reason, Blockers: f.blockers, RetryAt: f.next}
 }
 
-func capped(items []string, separator string) string {
-	if len(items) <= maxNamed {
-		return strings.Join(items, separator)
-	}
-	return fmt.Sprintf("%s%sand %d more", strings.Join(items[:maxNamed], separator), separator, len(items)-maxNamed)
-}
+func capped(items []string, separator string) string { return phrase.Join(items, separator, maxNamed) }

@@ -14,8 +14,8 @@ import (
 
 const (
 	firstBackoff = 500 * time.Millisecond
-	// firstBudgetBackoff is longer, since the watch on the budget tells when to try.
-	firstBudgetBackoff = 8 * time.Second
+	// firstPDBBackoff is longer, since the watch on the PDB tells when to try.
+	firstPDBBackoff    = 8 * time.Second
 	maxBackoff         = 30 * time.Second
 	maxLastingRefusals = 5
 )
@@ -24,12 +24,12 @@ type refusalKind int
 
 const (
 	outage refusalKind = iota
-	budgetClosed
-	// tooManyRequests comes from a webhook, perhaps for a budget's sake, or from a busy server.
+	pdbClosed
+	// tooManyRequests comes from a webhook, perhaps for a PDB's sake, or from a busy server.
 	tooManyRequests
 	// unanswered means that no replica of the graceful-drain webhook answered.
 	unanswered
-	twoBudgets
+	twoPDBs
 	denied
 )
 
@@ -37,8 +37,8 @@ const (
 type refusal struct {
 	kind    refusalKind
 	message string
-	// budget is the name that the server gave, if any.
-	budget  string
+	// pdbName is the name that the server gave, if any.
+	pdbName string
 	backoff time.Duration
 	retryAt time.Time
 	// lasting counts the refusals in a row that waiting does not cure.
@@ -48,15 +48,15 @@ type refusal struct {
 func nextRefusal(last *refusal, err error, now time.Time) *refusal {
 	next := &refusal{kind: kindOf(err), message: kube.Cause(err), backoff: firstBackoff}
 	if cause, found := apierrors.StatusCause(err, policyv1.DisruptionBudgetCause); found {
-		next.backoff = firstBudgetBackoff
+		next.backoff = firstPDBBackoff
 		if rest, named := strings.CutPrefix(cause.Message, "The disruption budget "); named {
-			next.budget, _, _ = strings.Cut(rest, " ")
+			next.pdbName, _, _ = strings.Cut(rest, " ")
 		}
 	}
 	if last != nil && last.kind == next.kind && next.kind != unanswered {
 		next.backoff, next.lasting = min(2*last.backoff, maxBackoff), last.lasting
 	}
-	if next.kind == twoBudgets || next.kind == denied {
+	if next.kind == twoPDBs || next.kind == denied {
 		next.lasting++
 	}
 	next.retryAt = now.Add(next.backoff)
@@ -68,11 +68,11 @@ func kindOf(err error) refusalKind {
 	case isolation.IsUnanswered(err):
 		return unanswered
 	case apierrors.HasStatusCause(err, policyv1.DisruptionBudgetCause):
-		return budgetClosed
+		return pdbClosed
 	case apierrors.IsTooManyRequests(err):
 		return tooManyRequests
 	case strings.Contains(err.Error(), "more than one PodDisruptionBudget"):
-		return twoBudgets
+		return twoPDBs
 	case apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause):
 		// The namespace's controller is about to delete the pod.
 		return outage
@@ -83,8 +83,8 @@ func kindOf(err error) refusalKind {
 	}
 }
 
-func (r *refusal) mayBeBudget() bool {
-	return r.kind == budgetClosed || r.kind == tooManyRequests || r.kind == twoBudgets
+func (r *refusal) mayBePDB() bool {
+	return r.kind == pdbClosed || r.kind == tooManyRequests || r.kind == twoPDBs
 }
 
 func (r *refusal) mayHaveIsolated() bool {

@@ -34,9 +34,9 @@ func TestRefusalsBackOffAndOnlyLastingOnesFail(t *testing.T) {
 		seconds []float64
 		fails   bool
 	}{
-		"a closed budget is left to its watch": {withCause(apierrors.NewTooManyRequests("no", 10), policyv1.DisruptionBudgetCause), []float64{8, 16, 30, 30, 30}, false},
-		"a webhook's 429 may pass":             {apierrors.NewTooManyRequests("later", 1), doubling, false},
-		"an outage may pass":                   {apierrors.NewServiceUnavailable("down"), doubling, false},
+		"a closed PDB is left to its watch":    {withCause(apierrors.NewTooManyRequests("no", 10), policyv1.DisruptionBudgetCause), []float64{8, 16, 30, 30, 30}, false},
+		"a webhook's 429 may be transient":     {apierrors.NewTooManyRequests("later", 1), doubling, false},
+		"an outage may be transient":           {apierrors.NewServiceUnavailable("down"), doubling, false},
 		"a namespace that ends takes its pods": {withCause(forbidden(), corev1.NamespaceTerminatingCause), doubling, false},
 		"a silent replica is soon asked again": {errUnanswered, []float64{0.5, 0.5, 0.5, 0.5, 0.5}, false},
 		"a denial lasts":                       {apierrors.NewBadRequest("never"), doubling, true},

@@ -17,36 +17,36 @@ import (
 )
 
 // isAwaitingReplacement follows a surge that has begun, whoever began it and under whatever settings.
-func (p *pass) isAwaitingReplacement(ctx context.Context, pod *corev1.Pod) bool {
+func (r *reconcile) isAwaitingReplacement(ctx context.Context, pod *corev1.Pod) bool {
 	if _, isolated := isolation.Deadline(pod); isolated {
 		return false
 	}
-	state := p.stateOf(pod)
+	state := r.stateOf(pod)
 	// The webhook may have undone it before we looked.
-	if failure, failed := surge.LastFailure(pod); failed && failure.At.After(p.started) {
+	if failure, failed := surge.LastFailure(pod); failed && failure.At.After(r.started) {
 		state.surgeFailure = failure.Reason
 	}
 	if state.surgeFailure != "" {
-		p.failSurge(pod, state.surgeFailure)
+		r.failSurge(pod, state.surgeFailure)
 		return true
 	}
 	if !surge.IsReleased(pod) {
-		return state.surging && p.advance(ctx, pod, true)
+		return state.surging && r.advance(ctx, pod, true)
 	}
 	deadline, readable := surge.Deadline(pod)
 	if !readable {
 		return false
 	}
 	owner, _ := workload.WorkloadOf(pod)
-	status, err := p.workloads.Get(owner).Status(p.now)
-	if errors.Is(err, kube.ErrLoading) && p.now.Before(deadline) {
-		return p.follow(pod, surge.Progress{State: surge.Waiting, Reason: surge.NoPodYet, Deadline: deadline})
+	status, err := r.workloads.Get(owner).Status(r.now)
+	if errors.Is(err, kube.ErrLoading) && r.now.Before(deadline) {
+		return r.follow(pod, surge.Progress{State: surge.Waiting, Reason: surge.NoPodYet, Deadline: deadline})
 	}
 	if err == nil {
-		p.retryAt(status.RecheckAt)
-		foreseen, err := surge.Foresee(pod, status, p.surgeOptions(true))
+		r.retryAt(status.RecheckAt)
+		foreseen, err := surge.Foresee(pod, status, r.surgeOptions(true))
 		if err == nil && foreseen.State == surge.Waiting {
-			return p.follow(pod, foreseen)
+			return r.follow(pod, foreseen)
 		}
 		if err == nil && foreseen.State == surge.Replaced {
 			// startsSurge confirms this by a fresh read, just before the eviction.
@@ -54,31 +54,31 @@ func (p *pass) isAwaitingReplacement(ctx context.Context, pod *corev1.Pod) bool 
 		}
 	}
 	if err != nil {
-		p.retryAt(p.now.Add(recheckDelay))
+		r.retryAt(r.now.Add(recheckDelay))
 	}
-	return p.advance(ctx, pod, true)
+	return r.advance(ctx, pod, true)
 }
 
 // startsSurge reports whether a pod that is about to be evicted must wait for a replacement instead.
-func (p *pass) startsSurge(ctx context.Context, pod *corev1.Pod) bool {
+func (r *reconcile) startsSurge(ctx context.Context, pod *corev1.Pod) bool {
 	if _, isolated := isolation.Deadline(pod); isolated {
 		return false
 	}
-	state := p.stateOf(pod)
+	state := r.stateOf(pod)
 	if _, released := surge.Deadline(pod); released {
-		return p.advance(ctx, pod, true)
+		return r.advance(ctx, pod, true)
 	}
-	if p.now.Before(state.noSurgeUntil) {
+	if r.now.Before(state.noSurgeUntil) {
 		return false
 	}
-	wanted, err := p.wantsSurge(ctx, pod)
+	wanted, err := r.wantsSurge(ctx, pod)
 	if err != nil {
-		return p.holdForError(pod, err)
+		return r.holdForError(pod, err)
 	}
-	if wanted && p.advance(ctx, pod, false) {
+	if wanted && r.advance(ctx, pod, false) {
 		return true
 	}
-	state.noSurgeUntil = p.now.Add(maxBackoff)
+	state.noSurgeUntil = r.now.Add(maxBackoff)
 	return false
 }
 
@@ -99,97 +99,97 @@ func (o Options) Surges(pod *corev1.Pod, suitsLone func(workload.Ref) (bool, err
 	}
 }
 
-func (p *pass) wantsSurge(ctx context.Context, pod *corev1.Pod) (bool, error) {
-	ctx, done := p.timeSurge(ctx)
+func (r *reconcile) wantsSurge(ctx context.Context, pod *corev1.Pod) (bool, error) {
+	ctx, done := r.timeSurge(ctx)
 	defer done()
-	wanted, err := p.options.Surges(pod, func(owner workload.Ref) (bool, error) { return p.suitsLoneReplica(ctx, owner) })
+	wanted, err := r.options.Surges(pod, func(owner workload.Ref) (bool, error) { return r.suitsLoneReplica(ctx, owner) })
 	if err != nil || !wanted {
 		return false, err
 	}
-	return p.guard.RunsElsewhere(ctx, workload.PlacementOf(&pod.Spec))
+	return r.guard.RunsElsewhere(ctx, workload.PlacementOf(&pod.Spec))
 }
 
-func (p *pass) suitsLoneReplica(ctx context.Context, owner workload.Ref) (bool, error) {
-	if slices.Contains(p.unsuited, owner) {
+func (r *reconcile) suitsLoneReplica(ctx context.Context, owner workload.Ref) (bool, error) {
+	if slices.Contains(r.unsuited, owner) {
 		return false, nil
 	}
-	deployment, err := p.client.AppsV1().Deployments(owner.Namespace).Get(ctx, owner.Name, metav1.GetOptions{})
+	deployment, err := r.client.AppsV1().Deployments(owner.Namespace).Get(ctx, owner.Name, metav1.GetOptions{})
 	if err != nil && !apierrors.IsNotFound(err) {
 		return false, err
 	}
 	if err == nil && workload.SuitsLoneSurge(deployment) {
 		return true, nil
 	}
-	p.unsuited = append(p.unsuited, owner)
+	r.unsuited = append(r.unsuited, owner)
 	return false, nil
 }
 
 // surgeForPermit makes the quorum that a closed permit waits for.
-func (p *pass) surgeForPermit(ctx context.Context, leaving []*corev1.Pod, permit Permit) {
+func (r *reconcile) surgeForPermit(ctx context.Context, leaving []*corev1.Pod, permit Permit) {
 	for _, pod := range leaving {
 		owner, owned := workload.WorkloadOf(pod)
-		state := p.stateOf(pod)
-		untouched := !isUnderWay(pod) && !p.hasBeenTold(pod) && !state.surging && state.surgeFailure == ""
+		state := r.stateOf(pod)
+		untouched := !isUnderWay(pod) && !r.hasBeenTold(pod) && !state.surging && state.surgeFailure == ""
 		if owned && untouched && !surge.Declined(pod) && slices.Contains(permit.Surge, owner) {
-			p.advance(ctx, pod, true)
+			r.advance(ctx, pod, true)
 		}
 	}
 }
 
-// timeSurge shares one limit among all surges of a pass, so that a server that hangs costs it once.
-func (p *pass) timeSurge(ctx context.Context) (limited context.Context, done func()) {
-	began := p.clock.Now()
-	limited, cancel := context.WithTimeout(ctx, requestTimeout-p.surgeTime)
+// timeSurge shares one limit among all surges of a reconcile, so that a server that hangs costs it once.
+func (r *reconcile) timeSurge(ctx context.Context) (limited context.Context, done func()) {
+	began := r.clock.Now()
+	limited, cancel := context.WithTimeout(ctx, requestTimeout-r.surgeTime)
 	return limited, func() {
 		cancel()
-		p.surgeTime += p.clock.Since(began)
+		r.surgeTime += r.clock.Since(began)
 	}
 }
 
-func (p *pass) surgeOptions(evenUnready bool) surge.Options {
+func (r *reconcile) surgeOptions(evenUnready bool) surge.Options {
 	return surge.Options{
-		Now: p.now, Timeout: p.options.Settings.SurgeTimeout, EvenUnready: evenUnready,
-		Counts: func(node string) bool { return node != p.options.Node && !p.guard.IsOut(node) },
+		Now: r.now, Timeout: r.options.Settings.SurgeTimeout, EvenUnready: evenUnready,
+		Counts: func(node string) bool { return node != r.options.Node && !r.guard.IsOut(node) },
 	}
 }
 
 // advance reports whether the pod must stay.
-func (p *pass) advance(ctx context.Context, pod *corev1.Pod, evenUnready bool) bool {
-	ctx, done := p.timeSurge(ctx)
+func (r *reconcile) advance(ctx context.Context, pod *corev1.Pod, evenUnready bool) bool {
+	ctx, done := r.timeSurge(ctx)
 	defer done()
-	progress, err := surge.Advance(ctx, p.client, pod, p.surgeOptions(evenUnready))
+	progress, err := surge.Advance(ctx, r.client, pod, r.surgeOptions(evenUnready))
 	if err != nil {
-		return p.holdForError(pod, err)
+		return r.holdForError(pod, err)
 	}
-	p.stateOf(pod).surging = progress.State == surge.Waiting || progress.State == surge.Replaced
-	return p.follow(pod, progress)
+	r.stateOf(pod).surging = progress.State == surge.Waiting || progress.State == surge.Replaced
+	return r.follow(pod, progress)
 }
 
-func (p *pass) follow(pod *corev1.Pod, progress surge.Progress) bool {
+func (r *reconcile) follow(pod *corev1.Pod, progress surge.Progress) bool {
 	switch progress.State {
 	case surge.Waiting:
 		if owner, owned := workload.WorkloadOf(pod); owned {
-			p.workloads.Get(owner)
+			r.workloads.Get(owner)
 		}
-		p.retryAt(progress.Deadline)
-		p.hold(pod, Surging, "waits for its replacement ("+progress.Reason+")")
+		r.retryAt(progress.Deadline)
+		r.hold(pod, Surging, "waits for its replacement ("+progress.Reason+")")
 		return true
 	case surge.Undone:
-		p.stateOf(pod).surgeFailure = progress.Reason
-		p.failSurge(pod, progress.Reason)
+		r.stateOf(pod).surgeFailure = progress.Reason
+		r.failSurge(pod, progress.Reason)
 		return true
 	default:
 		return false
 	}
 }
 
-func (p *pass) failSurge(pod *corev1.Pod, reason string) {
-	p.fail(pod, "was given back to its ReplicaSet, as "+reason)
+func (r *reconcile) failSurge(pod *corev1.Pod, reason string) {
+	r.fail(pod, "was given back to its ReplicaSet, as "+reason)
 }
 
 // holdForError keeps the pod: one that may need a replacement does not go without.
-func (p *pass) holdForError(pod *corev1.Pod, err error) bool {
-	p.hold(pod, Unreachable, "cannot be surged: "+kube.Cause(err))
-	p.retryAt(p.now.Add(2 * time.Second))
+func (r *reconcile) holdForError(pod *corev1.Pod, err error) bool {
+	r.hold(pod, Unreachable, "cannot be surged: "+kube.Cause(err))
+	r.retryAt(r.now.Add(2 * time.Second))
 	return true
 }

@@ -46,27 +46,27 @@ func volumesOf(node *corev1.Node) nodeVolumes {
 
 func (w *volumeWait) reset() { w.deadline, w.over = time.Time{}, false }
 
-func (p *pass) waitForVolumes(ctx context.Context, staying []*corev1.Pod) (waiting bool) {
-	w := p.volumes
+func (r *reconcile) waitForVolumes(ctx context.Context, staying []*corev1.Pod) (waiting bool) {
+	w := r.volumes
 	if w.deadline.IsZero() {
-		w.deadline = p.now.Add(p.options.Settings.VolumeTimeout)
+		w.deadline = r.now.Add(r.options.Settings.VolumeTimeout)
 	}
-	if w.over || !p.now.Before(w.deadline) {
+	if w.over || !r.now.Before(w.deadline) {
 		return false
 	}
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	nodes, err := w.node.Get(p.options.Node).Await(ctx)
+	nodes, err := w.node.Get(r.options.Node).Await(ctx)
 	switch {
 	case err != nil:
-		p.hold(nil, Unreachable, "cannot read the node's volumes: "+kube.Cause(err))
+		r.hold(nil, Unreachable, "cannot read the node's volumes: "+kube.Cause(err))
 	case len(nodes) == 0 || (nodes[0].idle == 0 && len(nodes[0].attached) <= countClaims(staying)):
 		w.over = true
 		return false
 	default:
-		p.hold(nil, Volumes, "waiting for volumes to detach: "+capped(nodes[0].attached, ", "))
+		r.hold(nil, Volumes, "waiting for volumes to detach: "+capped(nodes[0].attached, ", "))
 	}
-	p.retryAt(w.deadline)
+	r.retryAt(w.deadline)
 	return true
 }
 

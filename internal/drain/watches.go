@@ -3,22 +3,22 @@ package drain
 import (
 	"context"
 
-	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/noderota/noderota/internal/cluster/kube"
+	"github.com/noderota/noderota/internal/cluster/pod/pdb"
 	"github.com/noderota/noderota/internal/cluster/workload"
 )
 
 // patience keeps a watch open across the gaps between one pod's need of it and the next one's.
 const patience = 20
 
-// budgetWatches is keyed by namespace.
-type budgetWatches = kube.OnDemand[string, *kube.Mirror[*policyv1.PodDisruptionBudget]]
+// pdbWatches is keyed by namespace.
+type pdbWatches = kube.OnDemand[string, *kube.Mirror[*pdb.PDB]]
 
-func newBudgetWatches(ctx context.Context, client kubernetes.Interface, changed func()) *budgetWatches {
-	watches := kube.NewOnDemand(ctx, func(ctx context.Context, namespace string) *kube.Mirror[*policyv1.PodDisruptionBudget] {
-		return kube.Watch(ctx, client.PolicyV1().PodDisruptionBudgets(namespace), kube.Filter{}, kube.Whole[*policyv1.PodDisruptionBudget], changed)
+func newPDBWatches(ctx context.Context, client kubernetes.Interface, changed func()) *pdbWatches {
+	watches := kube.NewOnDemand(ctx, func(ctx context.Context, namespace string) *kube.Mirror[*pdb.PDB] {
+		return kube.Watch(ctx, client.PolicyV1().PodDisruptionBudgets(namespace), kube.Filter{}, kube.Whole[*pdb.PDB], changed)
 	})
 	watches.Patience = patience
 	return watches

@@ -1,12 +1,9 @@
 package gracefuldrain
 
 import (
-	"net/http"
-
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promauto"
-	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/noderota/noderota/internal/gracefuldrain/admit"
 	"github.com/noderota/noderota/internal/gracefuldrain/certs"
@@ -48,8 +45,4 @@ func newMetrics(reaper *hold.Reaper, keeper *certs.Keeper) *metrics {
 
 func (m *metrics) count(operation review.Operation, outcome admit.Outcome) {
 	m.reviews.WithLabelValues(string(operation), string(outcome)).Inc()
-}
-
-func (m *metrics) handler() http.Handler {
-	return promhttp.HandlerFor(m.registry, promhttp.HandlerOpts{})
 }

@@ -5,7 +5,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"net/http"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -46,12 +45,11 @@ func newReadiness() *readiness {
 	return r
 }
 
-func (r *readiness) ServeHTTP(w http.ResponseWriter, _ *http.Request) {
+func (r *readiness) fault() string {
 	if reason := r.waitsFor.Load(); reason != nil {
-		http.Error(w, *reason, http.StatusServiceUnavailable)
-		return
+		return *reason
 	}
-	_, _ = fmt.Fprintln(w, "ok")
+	return ""
 }
 
 func (r *readiness) isProbe(request review.Request) bool {
@@ -61,7 +59,7 @@ func (r *readiness) isProbe(request review.Request) bool {
 	return request.DryRun && strings.HasPrefix(request.Name, probePrefix)
 }
 
-// watchHealth makes the replica ready, and from then on logs when its view of the cluster breaks and mends.
+// watchHealth makes the replica ready, and from then on logs when its view of the cluster breaks and recovers.
 func (r *replica) watchHealth(ctx context.Context) {
 	started, logged := r.Clock.Now(), ""
 	for {

@@ -13,17 +13,18 @@ import (
 
 	"github.com/noderota/noderota/internal/gracefuldrain/admit"
 	"github.com/noderota/noderota/internal/gracefuldrain/review"
+	"github.com/noderota/noderota/internal/support/health"
 )
 
 // ReviewPath is where the configuration sends its reviews.
 const ReviewPath = "/review"
 
 func (r *replica) serve(ctx context.Context) error {
-	reviews, health := r.reviewServer(), r.healthServer()
-	defer func() { _, _ = reviews.Close(), health.Close() }()
+	reviews, metrics := r.reviewServer(), r.healthServer()
+	defer func() { _, _ = reviews.Close(), metrics.Close() }()
 	failed := make(chan error, 2)
 	go func() { failed <- fmt.Errorf("serving reviews: %w", reviews.ServeTLS(r.Listener, "", "")) }()
-	go func() { failed <- fmt.Errorf("serving metrics: %w", health.Serve(r.MetricsListener)) }()
+	go func() { failed <- fmt.Errorf("serving metrics: %w", metrics.Serve(r.MetricsListener)) }()
 	select {
 	case err := <-failed:
 		return err
@@ -46,8 +47,11 @@ func (r *replica) reviewServer() *http.Server {
 		r.metrics.count(review.Other, malformed)
 		r.Log.WithError(err).Debug("Refused a malformed review")
 	}})
-	server := r.newServer(mux)
-	server.TLSConfig = &tls.Config{MinVersion: tls.VersionTLS12, GetCertificate: r.keeper.Certificate}
+	server := &http.Server{
+		Handler: mux, ErrorLog: r.errorLog(), MaxHeaderBytes: 64 << 10,
+		TLSConfig:         &tls.Config{MinVersion: tls.VersionTLS12, GetCertificate: r.keeper.Certificate},
+		ReadHeaderTimeout: 10 * time.Second, ReadTimeout: 35 * time.Second, WriteTimeout: 35 * time.Second,
+	}
 	// Each review gets a connection of its own. One kept open could lead to a replica that has
 	// gone, or be closed just as a review is sent, and either would let an eviction through.
 	server.Protocols = new(http.Protocols)
@@ -57,19 +61,12 @@ func (r *replica) reviewServer() *http.Server {
 }
 
 func (r *replica) healthServer() *http.Server {
-	mux := http.NewServeMux()
-	mux.Handle("GET /metrics", r.metrics.handler())
-	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = fmt.Fprintln(w, "ok") })
-	mux.Handle("GET /readyz", r.readiness)
-	return r.newServer(mux)
+	server := health.NewServer(health.Endpoints{Metrics: r.metrics.registry, Readiness: r.readiness.fault})
+	server.ErrorLog = r.errorLog()
+	return server
 }
 
-func (r *replica) newServer(handler http.Handler) *http.Server {
-	return &http.Server{
-		Handler: handler, ErrorLog: log.New(serverLog{r.Log}, "", 0), MaxHeaderBytes: 64 << 10,
-		ReadHeaderTimeout: 10 * time.Second, ReadTimeout: 35 * time.Second, WriteTimeout: 35 * time.Second, IdleTimeout: 2 * time.Minute,
-	}
-}
+func (r *replica) errorLog() *log.Logger { return log.New(serverLog{r.Log}, "", 0) }
 
 // serverLog passes on net/http's own lines. A failed handshake is no news while a certificate is on its way.
 type serverLog struct{ logrus.FieldLogger }

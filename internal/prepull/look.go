@@ -140,7 +140,7 @@ func (c coverage) stateOf(name string) (NodeState, string) {
 }
 
 // isUnknownImage knows the words of containerd and CRI-O for a registry that has answered, and has no such image.
-// A denial or a rate limit may pass, so those are waited out.
+// A denial or a rate limit may be transient, so those are waited out.
 func isUnknownImage(reason string) bool {
 	return strings.Contains(reason, ": not found") || strings.Contains(reason, "manifest unknown") || strings.Contains(reason, "no image found in")
 }

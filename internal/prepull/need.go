@@ -74,8 +74,7 @@ func needsOfNodes(ctx context.Context, client kubernetes.Interface, nodes []stri
 func wouldMove(pod *corev1.Pod) bool {
 	owner := metav1.GetControllerOfNoCopy(pod)
 	_, mirror := pod.Annotations[corev1.MirrorPodAnnotationKey]
-	ended := pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
-	return owner != nil && owner.Kind != string(workload.DaemonSet) && !mirror && !ended && pod.DeletionTimestamp == nil
+	return owner != nil && owner.Kind != string(workload.DaemonSet) && !mirror && !workload.HasEnded(pod)
 }
 
 func needOf(namespace string, spec *corev1.PodSpec) Need {

@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/noderota/noderota/internal/cli/progress"
+	"github.com/noderota/noderota/internal/support/phrase"
 )
 
 // ErrTimedOut is wrapped by the error of a pull that ran into its timeout.
@@ -27,7 +27,7 @@ const (
 // NodeState is how far one node is.
 type NodeState string
 
-// The states. A stuck node has a fault that may pass; a failed one lacks an image that does not exist for it.
+// The states. A stuck node has a fault that may be transient; a failed one lacks an image that does not exist for it.
 const (
 	NodeSkipped NodeState = "skipped"
 	NodeDone    NodeState = "done"
@@ -72,12 +72,7 @@ func (r *Result) grouped(states ...NodeState) []string {
 	}
 	var lines []string
 	for _, reason := range slices.Sorted(maps.Keys(names)) {
-		nodes := names[reason]
-		list := strings.Join(nodes[:min(len(nodes), maxNames)], ", ")
-		if more := len(nodes) - maxNames; more > 0 {
-			list += fmt.Sprintf(" and %d more", more)
-		}
-		lines = append(lines, list+": "+progress.Clean(reason))
+		lines = append(lines, phrase.ListUpTo(names[reason], maxNames)+": "+progress.Clean(reason))
 	}
 	return lines
 }
@@ -99,7 +94,7 @@ func (r *Result) err() error {
 		details += "\n  " + line
 	}
 	if more := len(lines) - maxReasons; more > 0 {
-		details += fmt.Sprintf("\n  and %d more reasons", more)
+		details += "\n  " + phrase.More(more) + " reasons"
 	}
 	if r.Outcome == TimedOut {
 		return fmt.Errorf("%w%s", ErrTimedOut, details)

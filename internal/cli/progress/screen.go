@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/noderota/noderota/internal/support/phrase"
 )
 
 const (
@@ -52,7 +54,7 @@ func (s *screen) layOut(rows []Row) []string {
 		}
 	}
 	lines, shown := s.fill(unfinished, width, room-1)
-	return append(lines, fmt.Sprintf("… and %d more", len(rows)-shown))
+	return append(lines, "… "+phrase.More(len(rows)-shown))
 }
 
 func (s *screen) fill(rows []Row, width, room int) (lines []string, shown int) {

@@ -2,13 +2,13 @@ package wait
 
 import (
 	"errors"
-	"fmt"
 	"strings"
 	"time"
 
 	"github.com/noderota/noderota/internal/cli/progress"
 	"github.com/noderota/noderota/internal/cluster/kube"
 	"github.com/noderota/noderota/internal/cluster/workload"
+	"github.com/noderota/noderota/internal/support/phrase"
 )
 
 // Outcome is how a wait ended.
@@ -59,7 +59,7 @@ func (r Result) Err() error {
 			lines = append(lines, "    "+pod.Label()+": "+progress.Clean(pod.State()))
 		}
 		if more := len(state.pending) - maxPods; more > 0 {
-			lines = append(lines, fmt.Sprintf("    and %d more; -o json lists all", more))
+			lines = append(lines, "    "+phrase.More(more)+"; -o json lists all")
 		}
 	}
 	return errors.New(strings.Join(lines, "\n"))

@@ -36,7 +36,7 @@ func trimPod(pod *corev1.Pod) member {
 		name: pod.Name, node: NodeOf(pod), uid: pod.UID,
 		origin:    unique.Make(origin{workload, controllerOf(pod), pod.Labels[appsv1.ControllerRevisionHashLabelKey]}),
 		diagnosis: unique.Make(diagnose(pod)),
-		ready:     IsReady(pod), terminating: pod.DeletionTimestamp != nil, ended: hasEnded(pod),
+		ready:     IsReady(pod), terminating: pod.DeletionTimestamp != nil, ended: IsFinished(pod),
 	}
 	if m.ready {
 		m.readySince = conditionOf(pod, corev1.PodReady).LastTransitionTime.Unix()

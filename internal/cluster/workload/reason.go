@@ -40,15 +40,11 @@ type diagnosis struct {
 
 // IsReady reads the pod's Ready condition. A terminating pod may still have it.
 func IsReady(pod *corev1.Pod) bool {
-	return conditionOf(pod, corev1.PodReady).Status == corev1.ConditionTrue && !hasEnded(pod)
+	return conditionOf(pod, corev1.PodReady).Status == corev1.ConditionTrue && !IsFinished(pod)
 }
 
 // WhyNotReady is empty for a ready pod. It stays the same while the cause does.
 func WhyNotReady(pod *corev1.Pod) string { return diagnose(pod).reason }
-
-func hasEnded(pod *corev1.Pod) bool {
-	return pod.Status.Phase == corev1.PodFailed || pod.Status.Phase == corev1.PodSucceeded
-}
 
 func conditionOf(pod *corev1.Pod, kind corev1.PodConditionType) corev1.PodCondition {
 	for _, condition := range pod.Status.Conditions {
@@ -63,7 +59,7 @@ func diagnose(pod *corev1.Pod) diagnosis {
 	switch {
 	case IsReady(pod):
 		return diagnosis{}
-	case hasEnded(pod):
+	case IsFinished(pod):
 		return diagnosis{Ended, withDetail("ended as "+cmp.Or(pod.Status.Reason, string(pod.Status.Phase)), pod.Status.Message)}
 	case pod.Spec.NodeName == "":
 		return diagnoseUnscheduled(pod)

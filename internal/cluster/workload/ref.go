@@ -110,3 +110,8 @@ func WorkloadOf(pod *corev1.Pod) (Ref, bool) {
 	}
 	return Ref{}, false
 }
+
+// IsApps reports whether there is an owner, and it is of that kind in the apps API group.
+func IsApps(owner *metav1.OwnerReference, kind string) bool {
+	return owner != nil && owner.Kind == kind && owner.APIVersion == appsv1.SchemeGroupVersion.String()
+}

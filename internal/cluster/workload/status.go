@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/noderota/noderota/internal/support/phrase"
 )
 
 // Pod is one pod of a workload.
@@ -156,7 +158,7 @@ func (s Status) Summary() string {
 		parts = append(parts, pod.Label()+": "+pod.State())
 	}
 	if more := len(pending) - maxNamed; more > 0 {
-		parts = append(parts, fmt.Sprintf("and %d more", more))
+		parts = append(parts, phrase.More(more))
 	}
 	return strings.Join(parts, "; ")
 }

@@ -21,7 +21,7 @@ const (
 	Waiting
 	// Replaced means that the pod is released and may go. Whoever gets this answer removes it, or calls Undo.
 	Replaced
-	// Undone means that the replacement did not come in time and the pod was given back.
+	// Undone means that the replacement did not come in time and the pod was restored to its ReplicaSet.
 	Undone
 )
 
@@ -63,7 +63,7 @@ func Advance(ctx context.Context, client kubernetes.Interface, pod *corev1.Pod, 
 		case isIsolated(pod):
 			progress = Progress{Reason: "it has left its Services"}
 		case wasReleased && failed:
-			// Another process was quicker to give it back.
+			// Another process was quicker to restore it.
 			progress = Progress{State: Undone, Reason: failure.Reason}
 		case IsReleased(pod):
 			progress, err = settle(ctx, client, pod, options)
@@ -104,10 +104,10 @@ func settle(ctx context.Context, client kubernetes.Interface, pod *corev1.Pod, o
 	progress := judge(stored, status, options)
 	switch progress.State {
 	case Undone:
-		err = giveBack(ctx, client, pod, stored, &Failure{At: options.Now.UTC(), Reason: progress.Reason})
+		err = restore(ctx, client, pod, stored, &Failure{At: options.Now.UTC(), Reason: progress.Reason})
 	case NotApplicable:
-		// Its ReplicaSet or the garbage collector removes it, which a budget would not let an eviction do.
-		err = giveBack(ctx, client, pod, stored, nil)
+		// Its ReplicaSet or the garbage collector removes it, which a PDB would not let an eviction do.
+		err = restore(ctx, client, pod, stored, nil)
 	}
 	return progress, err
 }

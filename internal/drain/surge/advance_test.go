@@ -2,6 +2,7 @@ package surge
 
 import (
 	"os"
+	"strings"
 	"testing"
 	"time"
 
@@ -61,4 +62,12 @@ func FuzzNoRecordLetsAPodGoUnreplaced(f *testing.F) {
 			t.Errorf("%q counts as replaced with no pod at all", record)
 		}
 	})
+}
+
+func TestARecordWithUnknownFieldsIsFollowed(t *testing.T) {
+	pod := podWith(strings.Replace(storedRecord(t), "{", `{"version":1,"zone":"a",`, 1))
+	ready := workload.Pod{Ready: true}
+	if got, err := Foresee(pod, workload.Status{Desired: 2, Pods: []workload.Pod{ready, ready}}, Options{}); err != nil || got.State != Replaced {
+		t.Errorf("got %+v, %v", got, err)
+	}
 }

@@ -1,7 +1,7 @@
 // Package surge starts a pod's replacement before the pod goes.
 //
 // A pod that loses its pod-template-hash label is no longer counted by its ReplicaSet, which starts
-// another, but it stays in its Services and budgets. All state is on the pod, so any process can
+// another, but it stays in its Services and PDBs. All state is on the pod, so any process can
 // finish or undo what another began.
 package surge
 
@@ -27,7 +27,8 @@ const (
 	failureAnnotation = "noderota.io/surge-failure"
 )
 
-// record holds what it takes to judge a surge and to undo it.
+// record holds what it takes to judge a surge and to undo it. It is written once and removed whole,
+// so fields of a later release survive. Code that rewrites it must go through package stored.
 type record struct {
 	Deployment    string    `json:"deployment"`
 	ReplicaSet    string    `json:"replicaSet"`
@@ -38,7 +39,7 @@ type record struct {
 	Deadline time.Time `json:"deadline"`
 }
 
-// Failure is left on a pod that was given back because its replacement did not come.
+// Failure is left on a pod that was restored to its ReplicaSet because its replacement did not come.
 type Failure struct {
 	At     time.Time `json:"at"`
 	Reason string    `json:"reason"`
@@ -60,7 +61,7 @@ func IsReleased(pod *corev1.Pod) bool {
 	return released
 }
 
-// Deadline is when a released pod is given back, unless it has been replaced.
+// Deadline is when a released pod is restored to its ReplicaSet, unless it has been replaced.
 func Deadline(pod *corev1.Pod) (time.Time, bool) {
 	stored, err := recordOf(pod)
 	return stored.Deadline, err == nil

@@ -14,13 +14,14 @@ import (
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/noderota/noderota/internal/cluster/kube"
+	"github.com/noderota/noderota/internal/cluster/pod/patch"
 	"github.com/noderota/noderota/internal/cluster/workload"
 )
 
 const hashLabel = appsv1.DefaultDeploymentUniqueLabelKey
 
 // release makes the Deployment the pod's controller, so that the pod goes with it if nobody comes
-// back, and so that budgets and kubectl drain still see a managed pod.
+// back, and so that PDBs and kubectl drain still see a managed pod.
 func release(ctx context.Context, client kubernetes.Interface, pod *corev1.Pod, options Options) (Progress, error) {
 	if !options.EvenUnready && !workload.IsReady(pod) {
 		return Progress{Reason: "it is not ready"}, nil
@@ -44,18 +45,18 @@ func release(ctx context.Context, client kubernetes.Interface, pod *corev1.Pod, 
 	if err != nil {
 		return Progress{}, err
 	}
-	err = patch(ctx, client, pod, metadata{
-		Labels:      edits{hashLabel: nil, ReleasedLabel: new("true")},
-		Annotations: edits{recordAnnotation: new(string(encoded)), failureAnnotation: nil},
-		Owners:      withController(pod, "Deployment", deployment.Name, deployment.UID),
-	})
+	_, err = patch.Change{
+		Labels:      patch.Edits{hashLabel: nil, ReleasedLabel: new("true")},
+		Annotations: patch.Edits{recordAnnotation: new(string(encoded)), failureAnnotation: nil},
+		Controller:  appsController("Deployment", deployment.Name, deployment.UID),
+	}.Apply(ctx, client, pod)
 	return Progress{State: Waiting, Reason: NoPodYet, Deadline: stored.Deadline}, err
 }
 
 // replicaSetOf returns nil unless releasing the pod would make a Deployment's ReplicaSet start another.
 func replicaSetOf(ctx context.Context, client kubernetes.Interface, pod *corev1.Pod) (*appsv1.ReplicaSet, error) {
 	owner := metav1.GetControllerOf(pod)
-	if !isApps(owner, "ReplicaSet") || pod.Labels[hashLabel] == "" {
+	if !workload.IsApps(owner, "ReplicaSet") || pod.Labels[hashLabel] == "" {
 		return nil, nil
 	}
 	replicaSet, err := client.AppsV1().ReplicaSets(pod.Namespace).Get(ctx, owner.Name, metav1.GetOptions{})
@@ -64,16 +65,12 @@ func replicaSetOf(ctx context.Context, client kubernetes.Interface, pod *corev1.
 		return nil, nil
 	case err != nil:
 		return nil, err
-	case replicaSet.UID != owner.UID, replicaSet.DeletionTimestamp != nil, !isApps(metav1.GetControllerOf(replicaSet), "Deployment"):
+	case replicaSet.UID != owner.UID, replicaSet.DeletionTimestamp != nil, !workload.IsApps(metav1.GetControllerOf(replicaSet), "Deployment"):
 		return nil, nil
 	case replicaSet.Spec.Selector.MatchLabels[hashLabel] == "", replicaSet.Spec.Replicas != nil && *replicaSet.Spec.Replicas == 0:
 		return nil, nil
 	}
 	return replicaSet, nil
-}
-
-func isApps(owner *metav1.OwnerReference, kind string) bool {
-	return owner != nil && owner.Kind == kind && owner.APIVersion == appsv1.SchemeGroupVersion.String()
 }
 
 // countServing includes the pod and its released siblings, so that one newcomer does not replace two.
@@ -101,7 +98,7 @@ func countServing(ctx context.Context, client kubernetes.Interface, pod *corev1.
 	return serving, nil
 }
 
-// Undo gives a released pod back to its ReplicaSet, which then removes its least useful pod.
+// Undo restores a released pod to its ReplicaSet, which then removes its least useful pod.
 // It does nothing to a pod that is not released, is stopping, or has been taken out of its Services.
 func Undo(ctx context.Context, client kubernetes.Interface, pod *corev1.Pod) error {
 	err := onLatest(ctx, client, pod, func(pod *corev1.Pod) error {
@@ -112,7 +109,7 @@ func Undo(ctx context.Context, client kubernetes.Interface, pod *corev1.Pod) err
 		if err != nil {
 			return err
 		}
-		return giveBack(ctx, client, pod, stored, nil)
+		return restore(ctx, client, pod, stored, nil)
 	})
 	if err != nil {
 		return fmt.Errorf("giving pod %s/%s back to its ReplicaSet: %w", pod.Namespace, pod.Name, err)
@@ -120,10 +117,10 @@ func Undo(ctx context.Context, client kubernetes.Interface, pod *corev1.Pod) err
 	return nil
 }
 
-// giveBack names the owner itself. Waiting for adoption would orphan the pod if a rollout has
+// restore names the owner itself. Waiting for adoption would orphan the pod if a rollout has
 // removed the ReplicaSet meanwhile; this way the garbage collector takes it.
-func giveBack(ctx context.Context, client kubernetes.Interface, pod *corev1.Pod, stored record, failure *Failure) error {
-	annotations := edits{recordAnnotation: nil}
+func restore(ctx context.Context, client kubernetes.Interface, pod *corev1.Pod, stored record, failure *Failure) error {
+	annotations := patch.Edits{recordAnnotation: nil}
 	if failure != nil {
 		encoded, err := json.Marshal(failure)
 		if err != nil {
@@ -131,20 +128,14 @@ func giveBack(ctx context.Context, client kubernetes.Interface, pod *corev1.Pod,
 		}
 		annotations[failureAnnotation] = new(string(encoded))
 	}
-	return patch(ctx, client, pod, metadata{
-		Labels:      edits{hashLabel: &stored.Hash, ReleasedLabel: nil},
+	_, err := patch.Change{
+		Labels:      patch.Edits{hashLabel: &stored.Hash, ReleasedLabel: nil},
 		Annotations: annotations,
-		Owners:      withController(pod, "ReplicaSet", stored.ReplicaSet, stored.ReplicaSetUID),
-	})
+		Controller:  appsController("ReplicaSet", stored.ReplicaSet, stored.ReplicaSetUID),
+	}.Apply(ctx, client, pod)
+	return err
 }
 
-// withController leaves blockOwnerDeletion out, which some clusters allow only with more rights.
-func withController(pod *corev1.Pod, kind, name string, uid types.UID) []metav1.OwnerReference {
-	owners := []metav1.OwnerReference{{APIVersion: appsv1.SchemeGroupVersion.String(), Kind: kind, Name: name, UID: uid, Controller: new(true)}}
-	for _, owner := range pod.OwnerReferences {
-		if owner.UID != uid && (owner.Controller == nil || !*owner.Controller) {
-			owners = append(owners, owner)
-		}
-	}
-	return owners
+func appsController(kind, name string, uid types.UID) *metav1.OwnerReference {
+	return &metav1.OwnerReference{APIVersion: appsv1.SchemeGroupVersion.String(), Kind: kind, Name: name, UID: uid, Controller: new(true)}
 }

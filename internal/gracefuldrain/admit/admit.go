@@ -4,7 +4,6 @@ package admit
 
 import (
 	"context"
-	"errors"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -15,7 +14,6 @@ import (
 	"k8s.io/client-go/util/retry"
 
 	"github.com/noderota/noderota/internal/cluster/pod/isolation"
-	"github.com/noderota/noderota/internal/cluster/pod/pdb"
 	"github.com/noderota/noderota/internal/cluster/workload"
 	"github.com/noderota/noderota/internal/drain/surge"
 	"github.com/noderota/noderota/internal/gracefuldrain/hold"
@@ -32,7 +30,7 @@ type Outcome string
 const (
 	Passed     Outcome = "passed"
 	Held       Outcome = "held"
-	Budget     Outcome = "budget"
+	PDB        Outcome = "budget"
 	Surging    Outcome = "surging"
 	Leaving    Outcome = "last_replica"
 	NotCovered Outcome = "not_covered"
@@ -62,19 +60,16 @@ func IsSpecial(pod *corev1.Pod) bool {
 
 // Decide may take as long as a delete is held.
 func (j Judge) Decide(ctx context.Context, request review.Request) Decision {
-	switch {
-	case request.DryRun:
-		return Decision{Outcome: Passed}
-	case request.Operation == review.Delete:
-		return j.deletion(ctx, request)
-	case request.Operation != review.Evict || !j.Index.Matters(request.Namespace, request.Name):
-		return Decision{Outcome: NotCovered}
-	default:
-		return j.onLatest(ctx, request, func(ctx context.Context, pod *corev1.Pod) (Decision, error) { return j.eviction(ctx, request, pod) })
+	if outcome, settled := triage(request, j.Index.Matters); settled {
+		return Decision{Outcome: outcome}
 	}
+	if request.Operation == review.Delete {
+		return j.deletion(ctx, request)
+	}
+	return j.onLatest(ctx, request, func(ctx context.Context, pod *corev1.Pod) (Decision, error) { return j.eviction(ctx, request, pod) })
 }
 
-// onLatest repeats decide on a fresh copy of the pod while it fails for a passing cause.
+// onLatest repeats decide on a fresh copy of the pod while it fails for a transient cause.
 func (j Judge) onLatest(ctx context.Context, request review.Request, decide func(context.Context, *corev1.Pod) (Decision, error)) Decision {
 	ctx, cancel := context.WithTimeout(ctx, workTimeout)
 	defer cancel()
@@ -83,7 +78,7 @@ func (j Judge) onLatest(ctx context.Context, request review.Request, decide func
 	backoff := wait.Backoff{Steps: 7, Duration: 10 * time.Millisecond, Factor: 2, Jitter: 1}
 	var err error
 	// The last error is kept here, since OnError drops one that comes from a context.
-	_ = retry.OnError(backoff, isPassing, func() error {
+	_ = retry.OnError(backoff, isTransient, func() error {
 		if !fresh {
 			var latest *corev1.Pod
 			if latest, err = j.Client.CoreV1().Pods(request.Namespace).Get(ctx, request.Name, metav1.GetOptions{}); err != nil {
@@ -95,24 +90,19 @@ func (j Judge) onLatest(ctx context.Context, request review.Request, decide func
 		decision, err = decide(ctx, pod)
 		return err
 	})
-	closed, isClosed := errors.AsType[pdb.ClosedError](err)
-	switch {
-	case isClosed:
-		return Decision{review.Answer{Refusal: "Cannot evict pod as it would violate the pod's disruption budget.", Budget: closed.Reason}, Budget}
-	case apierrors.IsNotFound(err):
-		return Decision{Outcome: Passed}
-	case err != nil:
+	if err == nil {
+		return decision
+	}
+	if decision = decisionAfter(err); decision.Outcome == LeftAlone {
 		if pod == nil {
 			pod = &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: request.Namespace, Name: request.Name}}
 		}
 		j.Board.Warn(pod, notice.NotIsolated, "Left alone, with no delay: "+err.Error())
-		return Decision{Outcome: LeftAlone}
-	default:
-		return decision
 	}
+	return decision
 }
 
-func isPassing(err error) bool {
+func isTransient(err error) bool {
 	return apierrors.IsConflict(err) || apierrors.IsInternalError(err) || apierrors.IsServiceUnavailable(err) ||
 		apierrors.IsTooManyRequests(err) || apierrors.IsServerTimeout(err) || utilnet.IsConnectionRefused(err) || utilnet.IsProbableEOF(err)
 }

@@ -2,13 +2,11 @@ package admit
 
 import (
 	"context"
-	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/noderota/noderota/internal/cluster/pod/isolation"
-	"github.com/noderota/noderota/internal/cluster/workload"
 	"github.com/noderota/noderota/internal/gracefuldrain/hold"
 	"github.com/noderota/noderota/internal/gracefuldrain/review"
 )
@@ -39,28 +37,15 @@ func (j Judge) deletion(ctx context.Context, request review.Request) Decision {
 }
 
 func (j Judge) deletionDeadline(ctx context.Context, request review.Request, pod *corev1.Pod, latest time.Time) (time.Time, error) {
-	if pod.UID != request.Pod.UID || workload.HasEnded(pod) || isUrgent(request, pod) {
+	switch deletionStep(request, pod, latest) {
+	case isolate:
+		return j.isolate(ctx, pod, hold.Order{Cause: isolation.Deletion, Latest: latest, GracePeriodSeconds: request.Options.GracePeriodSeconds})
+	case shortenDeadline:
+		return latest, j.Shorten(ctx, pod, latest)
+	case awaitDeadline:
+		deadline, _ := isolation.Deadline(pod)
+		return deadline, nil
+	default:
 		return time.Time{}, nil
 	}
-	record, isolated := isolation.RecordOf(pod)
-	switch {
-	case !isolated:
-		return j.isolate(ctx, pod, hold.Order{Cause: isolation.Deletion, Latest: latest, GracePeriodSeconds: request.Options.GracePeriodSeconds})
-	case record.Deadline.After(latest):
-		return latest, j.Shorten(ctx, pod, record, latest)
-	default:
-		return record.Deadline, nil
-	}
-}
-
-// isUrgent is true of a forced delete; of a preemption, whose wait would hold up the scheduler;
-// and of a delete of one version of the pod, which an isolation would make fail.
-func isUrgent(request review.Request, pod *corev1.Pod) bool {
-	options := request.Options
-	preempted := func(c corev1.PodCondition) bool {
-		return c.Type == corev1.DisruptionTarget && c.Status == corev1.ConditionTrue && c.Reason == corev1.PodReasonPreemptionByScheduler
-	}
-	return (options.GracePeriodSeconds != nil && *options.GracePeriodSeconds == 0) ||
-		slices.ContainsFunc(pod.Status.Conditions, preempted) ||
-		(options.Preconditions != nil && options.Preconditions.ResourceVersion != nil)
 }

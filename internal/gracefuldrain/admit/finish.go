@@ -55,7 +55,7 @@ func (j Judge) tendSurge(ctx context.Context, pod *corev1.Pod) {
 		j.finishEviction(ctx, pod)
 	case j.Clock.Since(deadline) > forsakenAfter:
 		// Not evicted: only its drain knows whether a quorum allows that.
-		j.giveBack(ctx, pod, "the drain that began its surge has not finished it")
+		j.restore(ctx, pod, "the drain that began its surge has not finished it")
 	}
 }
 
@@ -70,17 +70,17 @@ func (j Judge) finishEviction(ctx context.Context, pod *corev1.Pod) {
 	if err != nil || progress.State != surge.Replaced {
 		return
 	}
-	// This eviction comes to a replica like any other, and so meets the budget and the delay.
+	// This eviction comes to a replica like any other, and so meets the PDB and the delay.
 	refused := j.Client.PolicyV1().Evictions(pod.Namespace).Evict(ctx, &policyv1.Eviction{
 		ObjectMeta:    metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name, Labels: map[string]string{isolation.InsistLabel: "true"}},
 		DeleteOptions: metav1.NewPreconditionDeleteOptions(string(pod.UID)),
 	})
 	if refused != nil && j.Clock.Now().After(progress.Deadline) {
-		j.giveBack(ctx, pod, "its eviction is still refused: "+refused.Error())
+		j.restore(ctx, pod, "its eviction is still refused: "+refused.Error())
 	}
 }
 
-func (j Judge) giveBack(ctx context.Context, pod *corev1.Pod, cause string) {
+func (j Judge) restore(ctx context.Context, pod *corev1.Pod, cause string) {
 	latest, err := j.Client.CoreV1().Pods(pod.Namespace).Get(ctx, pod.Name, metav1.GetOptions{})
 	if err != nil || latest.UID != pod.UID || latest.Labels[surge.ReleasedLabel] == "" || latest.DeletionTimestamp != nil {
 		return

@@ -2,7 +2,6 @@ package admit
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"time"
@@ -14,11 +13,12 @@ import (
 	"github.com/noderota/noderota/internal/cluster/kube"
 	"github.com/noderota/noderota/internal/cluster/node"
 	"github.com/noderota/noderota/internal/cluster/pod/isolation"
+	"github.com/noderota/noderota/internal/cluster/pod/patch"
 	"github.com/noderota/noderota/internal/cluster/workload"
 	"github.com/noderota/noderota/internal/drain/surge"
-	"github.com/noderota/noderota/internal/gracefuldrain/hold"
 	"github.com/noderota/noderota/internal/gracefuldrain/notice"
 	"github.com/noderota/noderota/internal/support/moment"
+	"github.com/noderota/noderota/internal/support/stored"
 )
 
 const (
@@ -32,6 +32,8 @@ const (
 type departure struct {
 	Since time.Time `json:"since"`
 	Asked time.Time `json:"asked"`
+
+	original stored.Original
 }
 
 // Replicas reads the webhook's pods in a namespace.
@@ -43,9 +45,6 @@ func Replicas(ctx context.Context, client kubernetes.Interface, namespace string
 // replicaEviction keeps a last replica until it is no longer needed where it is, but only for LeaveTimeout.
 func (j Judge) replicaEviction(ctx context.Context, pod *corev1.Pod) (Decision, error) {
 	passed, now := Decision{Outcome: Passed}, j.Clock.Now()
-	if !workload.IsReady(pod) {
-		return passed, nil
-	}
 	leaving, begun := departureOf(pod, now)
 	if !begun {
 		if hasPeer, err := j.hasPeerElsewhere(ctx, pod); err != nil || hasPeer {
@@ -72,9 +71,11 @@ func (j Judge) replicaEviction(ctx context.Context, pod *corev1.Pod) (Decision, 
 }
 
 func departureOf(pod *corev1.Pod, now time.Time) (leaving departure, begun bool) {
-	if json.Unmarshal([]byte(pod.Annotations[leavingAnnotation]), &leaving) != nil || now.Sub(leaving.Asked) > abandonedAfter {
+	leaving, original, err := stored.Read[departure](pod.Annotations[leavingAnnotation])
+	if err != nil || now.Sub(leaving.Asked) > abandonedAfter {
 		return departure{Since: now.UTC()}, false
 	}
+	leaving.original = original
 	return leaving, true
 }
 
@@ -83,11 +84,11 @@ func (j Judge) noteTry(ctx context.Context, pod *corev1.Pod, leaving departure, 
 		return pod, nil
 	}
 	leaving.Asked = now.UTC()
-	text, err := json.Marshal(leaving)
+	text, err := stored.Write(leaving, leaving.original)
 	if err != nil {
 		return nil, err
 	}
-	return hold.Annotate(ctx, j.Client, pod, leavingAnnotation, string(text))
+	return patch.Annotate(ctx, j.Client, pod, leavingAnnotation, text)
 }
 
 func (j Judge) hasPeerElsewhere(ctx context.Context, pod *corev1.Pod) (bool, error) {

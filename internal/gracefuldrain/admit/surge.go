@@ -10,9 +10,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/noderota/noderota/internal/cluster/pod/patch"
 	"github.com/noderota/noderota/internal/cluster/workload"
 	"github.com/noderota/noderota/internal/drain/surge"
-	"github.com/noderota/noderota/internal/gracefuldrain/hold"
 	"github.com/noderota/noderota/internal/gracefuldrain/notice"
 	"github.com/noderota/noderota/internal/support/moment"
 )
@@ -35,7 +35,7 @@ func (j Judge) awaitReplacement(ctx context.Context, pod *corev1.Pod) (missing s
 		if possible, err := j.canBeReplaced(ctx, pod); err != nil || !possible {
 			return "", err
 		}
-		if pod, err = hold.Annotate(ctx, j.Client, pod, evictionAnnotation, moment.Stamp(now.Add(j.SurgeTimeout))); err != nil {
+		if pod, err = patch.Annotate(ctx, j.Client, pod, evictionAnnotation, moment.Stamp(now.Add(j.SurgeTimeout))); err != nil {
 			return "", err
 		}
 	}

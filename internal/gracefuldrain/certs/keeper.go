@@ -72,7 +72,7 @@ func (k *Keeper) LastSeen() *admissionregistrationv1.ValidatingWebhookConfigurat
 	return k.configuration.Load()
 }
 
-// Run returns when ctx ends. It also mends a bundle that someone has overwritten.
+// Run returns when ctx ends. It also fixes a bundle that someone has overwritten.
 func (k *Keeper) Run(ctx context.Context) {
 	changed := kube.NewSignal()
 	configurations := k.Client.AdmissionregistrationV1().ValidatingWebhookConfigurations()

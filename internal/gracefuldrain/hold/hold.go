@@ -16,6 +16,7 @@ import (
 	"k8s.io/utils/clock"
 
 	"github.com/noderota/noderota/internal/cluster/pod/isolation"
+	"github.com/noderota/noderota/internal/cluster/pod/patch"
 	"github.com/noderota/noderota/internal/cluster/pod/pdb"
 	"github.com/noderota/noderota/internal/gracefuldrain/coverage"
 	"github.com/noderota/noderota/internal/gracefuldrain/notice"
@@ -45,26 +46,26 @@ type Order struct {
 	GracePeriodSeconds *int64
 }
 
-// Isolate takes the pod's place in its budget, then takes the pod out of its Services, and returns its deadline.
+// Isolate uses an allowed disruption of the pod's PDB, then takes the pod out of its Services, and returns its deadline.
 // An eviction that has to wait gets a pdb.ClosedError, and a pod that has changed since it was read a conflict.
 func (h Holder) Isolate(ctx context.Context, pod *corev1.Pod, order Order) (time.Time, error) {
-	budgets, err := pdb.Read(ctx, h.Client, pod)
+	pdbs, err := pdb.Read(ctx, h.Client, pod)
 	if err != nil {
 		return time.Time{}, err
 	}
-	if err := checkBudgets(budgets, pod, order.Cause); err != nil {
+	if err := checkPDBs(pdbs, pod, order.Cause); err != nil {
 		return time.Time{}, err
 	}
-	record, err := h.plan(ctx, pod, order, budgets)
+	record, err := h.plan(ctx, pod, order, pdbs)
 	if err != nil {
 		return time.Time{}, err
 	}
-	if len(budgets) > 0 {
-		// A place that was taken for a patch that is then refused would block the plain eviction.
+	if len(pdbs) > 0 {
+		// An allowed disruption that was used for a patch that is then refused would block the plain eviction.
 		if _, err := h.write(ctx, pod, record, order, metav1.DryRunAll); err != nil {
 			return time.Time{}, err
 		}
-		if err := h.enterBudgets(ctx, budgets, pod, order.Cause); err != nil {
+		if err := h.countAgainstPDBs(ctx, pdbs, pod, order.Cause); err != nil {
 			return time.Time{}, err
 		}
 	}
@@ -76,34 +77,33 @@ func (h Holder) Isolate(ctx context.Context, pod *corev1.Pod, order Order) (time
 }
 
 // Shorten brings an isolated pod's deadline forward for a deletion, which cannot wait for longer.
-func (h Holder) Shorten(ctx context.Context, pod *corev1.Pod, record isolation.Record, deadline time.Time) error {
-	record.Cause, record.Deadline = isolation.Deletion, deadline.UTC()
-	text, err := record.Encode()
+func (h Holder) Shorten(ctx context.Context, pod *corev1.Pod, deadline time.Time) error {
+	text, err := isolation.Shortened(pod, deadline)
 	if err == nil {
-		_, err = Annotate(ctx, h.Client, pod, isolation.Annotation, text)
+		_, err = patch.Annotate(ctx, h.Client, pod, isolation.Annotation, text)
 	}
 	return err
 }
 
-func checkBudgets(budgets []*pdb.PDB, pod *corev1.Pod, cause isolation.Cause) error {
+func checkPDBs(pdbs []*pdb.PDB, pod *corev1.Pod, cause isolation.Cause) error {
 	switch {
-	case cause != isolation.Eviction || len(budgets) == 0:
+	case cause != isolation.Eviction || len(pdbs) == 0:
 		return nil
-	case len(budgets) > 1:
+	case len(pdbs) > 1:
 		return errors.New("it has more than one PodDisruptionBudget, so it cannot be evicted")
 	default:
-		return pdb.Check(budgets[0], pod.Name)
+		return pdb.Check(pdbs[0], pod.Name)
 	}
 }
 
-// enterBudgets is needed for a deletion too: a budget does not notice by itself that a pod has lost its labels.
-func (h Holder) enterBudgets(ctx context.Context, budgets []*pdb.PDB, pod *corev1.Pod, cause isolation.Cause) error {
-	for _, b := range budgets {
+// countAgainstPDBs is needed for a deletion too: a PDB does not notice by itself that a pod has lost its labels.
+func (h Holder) countAgainstPDBs(ctx context.Context, pdbs []*pdb.PDB, pod *corev1.Pod, cause isolation.Cause) error {
+	for _, one := range pdbs {
 		enter := pdb.CountAsGone
 		if cause == isolation.Eviction {
 			enter = pdb.Reserve
 		}
-		if err := enter(ctx, h.Client, b, pod.Name, h.Clock.Now()); err != nil {
+		if err := enter(ctx, h.Client, one, pod.Name, h.Clock.Now()); err != nil {
 			return err
 		}
 	}
@@ -111,7 +111,7 @@ func (h Holder) enterBudgets(ctx context.Context, budgets []*pdb.PDB, pod *corev
 }
 
 // plan returns the record but for its times.
-func (h Holder) plan(ctx context.Context, pod *corev1.Pod, order Order, budgets []*pdb.PDB) (isolation.Record, error) {
+func (h Holder) plan(ctx context.Context, pod *corev1.Pod, order Order, pdbs []*pdb.PDB) (isolation.Record, error) {
 	policies, err := h.Index.Policies(ctx, pod.Namespace)
 	if err != nil {
 		return isolation.Record{}, err
@@ -121,8 +121,8 @@ func (h Holder) plan(ctx context.Context, pod *corev1.Pod, order Order, budgets 
 		return isolation.Record{}, err
 	}
 	var counting []labels.Selector
-	for _, b := range budgets {
-		counting = append(counting, pdb.Selector(b))
+	for _, one := range pdbs {
+		counting = append(counting, pdb.Selector(one))
 	}
 	removed, err := labelsToRemove(pod.Labels, h.Index.Services(pod.Namespace, pod.Labels), append(counting, lineage.selector), policies)
 	return isolation.Record{
@@ -142,17 +142,18 @@ func (h Holder) write(ctx context.Context, pod *corev1.Pod, record isolation.Rec
 	if err != nil {
 		return time.Time{}, err
 	}
-	var c change
-	c.Metadata.Annotations = edits{isolation.Annotation: &text}
-	c.Metadata.Labels = edits{isolation.Label: new("true")}
+	change := patch.Change{
+		Annotations:           patch.Edits{isolation.Annotation: &text},
+		Labels:                patch.Edits{isolation.Label: new("true")},
+		ActiveDeadlineSeconds: activeDeadline(pod, record.Deadline.Add(backstop)),
+	}
 	for key := range record.Labels {
-		c.Metadata.Labels[key] = nil
+		change.Labels[key] = nil
 	}
-	if passesToHeirAtOnce(record) {
-		c.Metadata.Owners = withController(pod, *record.Heir)
+	if goesToHeirAtOnce(record) {
+		change.Controller = record.Heir
 	}
-	c.Spec.ActiveDeadlineSeconds = activeDeadline(pod, record.Deadline.Add(backstop))
-	if _, err := c.apply(ctx, h.Client, pod, dryRun...); err != nil {
+	if _, err := change.Apply(ctx, h.Client, pod, dryRun...); err != nil {
 		return time.Time{}, fmt.Errorf("changing its labels: %w", err)
 	}
 	return record.Deadline, nil

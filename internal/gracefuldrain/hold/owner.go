@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/noderota/noderota/internal/cluster/pod/isolation"
+	"github.com/noderota/noderota/internal/cluster/workload"
 )
 
 // lineage is who a pod belongs to.
@@ -27,7 +28,7 @@ type lineage struct {
 func (h Holder) lineageOf(ctx context.Context, pod *corev1.Pod, cause isolation.Cause) (lineage, error) {
 	found := lineage{heir: h.configurationAsOwner(), selector: labels.Nothing()}
 	controller := metav1.GetControllerOf(pod)
-	if !isApps(controller, "ReplicaSet") {
+	if !workload.IsApps(controller, "ReplicaSet") {
 		return found, nil
 	}
 	replicaSet, err := h.Client.AppsV1().ReplicaSets(pod.Namespace).Get(ctx, controller.Name, metav1.GetOptions{})
@@ -45,7 +46,7 @@ func (h Holder) lineageOf(ctx context.Context, pod *corev1.Pod, cause isolation.
 		above.BlockOwnerDeletion = nil
 		found.heir = above
 	}
-	if cause == isolation.Deletion && isApps(found.heir, "Deployment") {
+	if cause == isolation.Deletion && workload.IsApps(found.heir, "Deployment") {
 		return found, h.checkStrategy(ctx, pod.Namespace, found.heir.Name)
 	}
 	return found, nil
@@ -76,24 +77,9 @@ func (h Holder) configurationAsOwner() *metav1.OwnerReference {
 	}
 }
 
-// passesToHeirAtOnce is false where the controller may be the one that deletes: it would wait
+// goesToHeirAtOnce is false where the controller may be the one that deletes: it would wait
 // five minutes to see a pod of its own go. It is false too for controllers that we do not know.
-func passesToHeirAtOnce(record isolation.Record) bool {
-	known := isApps(record.Controller, "ReplicaSet") || isApps(record.Controller, "StatefulSet")
+func goesToHeirAtOnce(record isolation.Record) bool {
+	known := workload.IsApps(record.Controller, "ReplicaSet") || workload.IsApps(record.Controller, "StatefulSet")
 	return record.Heir != nil && (record.Controller == nil || (known && record.Cause == isolation.Eviction))
-}
-
-func isApps(owner *metav1.OwnerReference, kind string) bool {
-	return owner != nil && owner.Kind == kind && owner.APIVersion == appsv1.SchemeGroupVersion.String()
-}
-
-func withController(pod *corev1.Pod, controller metav1.OwnerReference) []metav1.OwnerReference {
-	controller.BlockOwnerDeletion = nil
-	owners := []metav1.OwnerReference{controller}
-	for _, owner := range pod.OwnerReferences {
-		if owner.UID != controller.UID && (owner.Controller == nil || !*owner.Controller) {
-			owners = append(owners, owner)
-		}
-	}
-	return owners
 }

@@ -15,7 +15,9 @@ import (
 
 	"github.com/noderota/noderota/internal/cluster/kube"
 	"github.com/noderota/noderota/internal/cluster/pod/isolation"
+	"github.com/noderota/noderota/internal/cluster/pod/patch"
 	"github.com/noderota/noderota/internal/cluster/pod/pdb"
+	"github.com/noderota/noderota/internal/cluster/workload"
 	"github.com/noderota/noderota/internal/gracefuldrain/notice"
 )
 
@@ -56,7 +58,7 @@ func (r *Reaper) Run(ctx context.Context) {
 	for ctx.Err() == nil {
 		next := r.Clock.Now().Add(time.Hour)
 		if pods, err := mirror.Items(); err == nil {
-			next = r.pass(ctx, pods, next)
+			next = r.reconcile(ctx, pods, next)
 		}
 		timer := r.Clock.NewTimer(next.Sub(r.Clock.Now()))
 		select {
@@ -68,7 +70,7 @@ func (r *Reaper) Run(ctx context.Context) {
 	}
 }
 
-func (r *Reaper) pass(ctx context.Context, pods []*corev1.Pod, next time.Time) time.Time {
+func (r *Reaper) reconcile(ctx context.Context, pods []*corev1.Pod, next time.Time) time.Time {
 	var isolated, overdue int64
 	var group errgroup.Group
 	group.SetLimit(workers)
@@ -115,10 +117,10 @@ func (r *Reaper) tend(ctx context.Context, pod *corev1.Pod, record isolation.Rec
 	switch removal := removalTime(record); {
 	case pod.DeletionTimestamp != nil:
 		state.retryAt, err = time.Time{}, r.handBack(bounded, pod, record)
-	case !now.Before(removal) || pod.Status.Phase == corev1.PodFailed || pod.Status.Phase == corev1.PodSucceeded:
+	case !now.Before(removal) || workload.IsFinished(pod):
 		state.retryAt, err = now.Add(firstRetry), r.remove(bounded, pod, record)
 	default:
-		err = errors.Join(r.adopt(bounded, pod, record), r.renewPlace(bounded, pod, state))
+		err = errors.Join(r.adopt(bounded, pod, record), r.renewDisruption(bounded, pod, state))
 		state.retryAt = earlier(removal, state.renewed.Add(pdb.RenewEvery))
 	}
 	switch {
@@ -138,14 +140,14 @@ func removalTime(record isolation.Record) time.Time {
 	switch {
 	case record.Cause == isolation.Deletion:
 		return record.Deadline.Add(heldDeleteFirst)
-	case isApps(record.Controller, "StatefulSet"):
+	case workload.IsApps(record.Controller, "StatefulSet"):
 		return record.Deadline.Add(drainerFirst)
 	default:
 		return record.Deadline
 	}
 }
 
-// remove deletes, and does not evict: the pod has had its place in the budget.
+// remove deletes, and does not evict: the pod has already been counted against its PDB.
 func (r *Reaper) remove(ctx context.Context, pod *corev1.Pod, record isolation.Record) error {
 	return r.Client.CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, metav1.DeleteOptions{
 		GracePeriodSeconds: record.GracePeriodSeconds, Preconditions: metav1.NewUIDPreconditions(string(pod.UID)),
@@ -157,41 +159,37 @@ func (r *Reaper) adopt(ctx context.Context, pod *corev1.Pod, record isolation.Re
 	if record.Heir == nil || metav1.GetControllerOf(pod) != nil {
 		return nil
 	}
-	var c change
-	c.Metadata.Owners = withController(pod, *record.Heir)
-	_, err := c.apply(ctx, r.Client, pod)
+	_, err := patch.Change{Controller: record.Heir}.Apply(ctx, r.Client, pod)
 	return err
 }
 
 // handBack returns a stopping pod to its StatefulSet, which then sees it go and makes the next at once.
 // Otherwise it would find the name free only after a back-off of minutes.
 func (r *Reaper) handBack(ctx context.Context, pod *corev1.Pod, record isolation.Record) error {
-	if !isApps(record.Controller, "StatefulSet") {
+	if !workload.IsApps(record.Controller, "StatefulSet") {
 		return nil
 	}
 	controller := metav1.GetControllerOf(pod)
 	if controller != nil && controller.UID == record.Controller.UID && labels.ValidatedSetSelector(record.Labels).Matches(labels.Set(pod.Labels)) {
 		return nil
 	}
-	var c change
-	c.Metadata.Owners = withController(pod, *record.Controller)
-	c.Metadata.Labels = edits{}
+	change := patch.Change{Controller: record.Controller, Labels: patch.Edits{}}
 	for key, value := range record.Labels {
-		c.Metadata.Labels[key] = &value
+		change.Labels[key] = &value
 	}
-	_, err := c.apply(ctx, r.Client, pod)
+	_, err := change.Apply(ctx, r.Client, pod)
 	return err
 }
 
-// renewPlace keeps a budget that still selects the pod from counting it as healthy again.
-func (r *Reaper) renewPlace(ctx context.Context, pod *corev1.Pod, state *progress) error {
+// renewDisruption keeps a PDB that still selects the pod from counting it as healthy again.
+func (r *Reaper) renewDisruption(ctx context.Context, pod *corev1.Pod, state *progress) error {
 	now := r.Clock.Now()
 	if now.Sub(state.renewed) < pdb.RenewEvery {
 		return nil
 	}
-	budgets, err := pdb.Read(ctx, r.Client, pod)
+	pdbs, err := pdb.Read(ctx, r.Client, pod)
 	if err == nil {
-		err = r.enterBudgets(ctx, budgets, pod, isolation.Deletion)
+		err = r.countAgainstPDBs(ctx, pdbs, pod, isolation.Deletion)
 	}
 	if err == nil {
 		state.renewed = now

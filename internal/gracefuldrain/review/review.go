@@ -39,8 +39,8 @@ type Request struct {
 type Answer struct {
 	// Refusal, if set, is the message of a 429.
 	Refusal string
-	// Budget, if set, says which budget is the cause, in the form that drainers know from the API server.
-	Budget string
+	// PDB, if set, says which PDB is the cause, in the form that drainers know from the API server.
+	PDB string
 }
 
 var reviewType = metav1.TypeMeta{APIVersion: admissionv1.SchemeGroupVersion.String(), Kind: "AdmissionReview"}
@@ -133,8 +133,8 @@ func (a Answer) review(uid types.UID) admissionv1.AdmissionReview {
 			Status: metav1.StatusFailure, Code: http.StatusTooManyRequests,
 			Reason: metav1.StatusReasonTooManyRequests, Message: a.Refusal,
 		}
-		if a.Budget != "" {
-			response.Result.Details = &metav1.StatusDetails{Causes: []metav1.StatusCause{{Type: policyv1.DisruptionBudgetCause, Message: a.Budget}}}
+		if a.PDB != "" {
+			response.Result.Details = &metav1.StatusDetails{Causes: []metav1.StatusCause{{Type: policyv1.DisruptionBudgetCause, Message: a.PDB}}}
 		}
 	}
 	return admissionv1.AdmissionReview{TypeMeta: reviewType, Response: response}

@@ -7,8 +7,10 @@ import (
 )
 
 // List names a few items and counts the rest.
-func List(items []string) string {
-	const most = 5
+func List(items []string) string { return ListUpTo(items, 5) }
+
+// ListUpTo names up to most items and counts the rest.
+func ListUpTo(items []string, most int) string {
 	if len(items) <= most {
 		return strings.Join(items, ", ")
 	}

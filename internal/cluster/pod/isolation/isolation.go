@@ -10,6 +10,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/noderota/noderota/internal/support/stored"
 )
 
 const (
@@ -20,8 +22,9 @@ const (
 	// ComponentLabel with the value WebhookComponent marks the webhook's own pods.
 	ComponentLabel   = "noderota.io/component"
 	WebhookComponent = "graceful-drain"
-	// Version is that of the records written today. Later versions must keep "pod" and "deadline",
-	// so that any replica can finish what another began during an upgrade.
+	// Version is the lowest that can express a Record, and so the one to write. A record of a later version is
+	// still obeyed: it must keep "pod", "cause" and "deadline", so that any replica
+	// can finish what another began during an upgrade.
 	Version = 1
 )
 
@@ -51,13 +54,27 @@ type Record struct {
 	Heir *metav1.OwnerReference `json:"heir,omitempty"`
 }
 
-// Encode gives the value of Annotation.
+// Encode gives the value of Annotation for a new isolation.
 func (r Record) Encode() (string, error) {
 	text, err := json.Marshal(r)
 	if err != nil {
 		return "", fmt.Errorf("encoding %s: %w", Annotation, err)
 	}
 	return string(text), nil
+}
+
+// Shortened gives the value of Annotation once a deletion has brought the pod's deadline forward.
+// All else in the record stays as it was, including its version and what a later release has added.
+func Shortened(pod *corev1.Pod, deadline time.Time) (string, error) {
+	type ending struct {
+		Cause    Cause     `json:"cause"`
+		Deadline time.Time `json:"deadline"`
+	}
+	_, original, err := stored.Read[ending](pod.Annotations[Annotation])
+	if err != nil {
+		return "", fmt.Errorf("annotation %s cannot be read: %w", Annotation, err)
+	}
+	return stored.Write(ending{Deletion, deadline.UTC()}, original)
 }
 
 // RecordOf returns the record of an isolated pod. One whose record is damaged has a zero deadline:

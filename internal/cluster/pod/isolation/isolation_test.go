@@ -1,6 +1,8 @@
 package isolation
 
 import (
+	"encoding/json"
+	"errors"
 	"os"
 	"reflect"
 	"strings"
@@ -56,5 +58,30 @@ func TestDeadline(t *testing.T) {
 		if deadline, isolated := Deadline(c.pod); !deadline.Equal(c.deadline) || isolated != c.isolated {
 			t.Errorf("%s: got %v, %v", name, deadline, isolated)
 		}
+	}
+}
+
+func TestShorteningKeepsTheRestOfTheRecord(t *testing.T) {
+	v1, err := os.ReadFile("testdata/record-v1.json")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for name, before := range map[string]string{
+		"version 1":                  string(v1),
+		"unknown fields":             `{"version":1,"cause":"eviction","deadline":"2026-03-02T12:00:00Z","zone":"a","heir":{"name":"shop","since":3}}`,
+		"a later version's new type": `{"version":9,"cause":"eviction","deadline":"2026-03-02T12:00:00Z","labels":["app"]}`,
+	} {
+		after, err := Shortened(podWith(before), time.Date(2026, 3, 2, 11, 0, 5, 0, time.FixedZone("", 3600)))
+		var got, want map[string]any
+		if err := errors.Join(err, json.Unmarshal([]byte(after), &got), json.Unmarshal([]byte(before), &want)); err != nil {
+			t.Fatalf("%s: %v", name, err)
+		}
+		want["cause"], want["deadline"] = "deletion", "2026-03-02T10:00:05Z"
+		if !reflect.DeepEqual(got, want) {
+			t.Errorf("%s: wrote %s", name, after)
+		}
+	}
+	if text, err := Shortened(podWith(`{"vers`), time.Now()); err == nil {
+		t.Errorf("a damaged record was overwritten with %s", text)
 	}
 }
