@@ -17,6 +17,7 @@ import (
 	"github.com/noderota/noderota/e2e/lab"
 	"github.com/noderota/noderota/e2e/lab/fleet"
 	"github.com/noderota/noderota/e2e/lab/sandbox"
+	"github.com/noderota/noderota/e2e/referee"
 )
 
 // contender is a program that reboots nodes.
@@ -63,7 +64,7 @@ func buildNoderota(ctx context.Context) (_ contender, remove func(), err error) 
 		isIdle: func(host *sandbox.Host) bool {
 			return slices.ContainsFunc(host.Link.Requests(), func(r lab.Request) bool { return r.Watch && strings.HasSuffix(r.Path, "/leases") })
 		},
-		isWaiting: func(_ *sandbox.Host, node *corev1.Node) bool { return fleet.TurnOf(node).Phase == "waiting" },
+		isWaiting: func(_ *sandbox.Host, node *corev1.Node) bool { return referee.TurnOf(node).Phase == "waiting" },
 	}, remove, nil
 }
 

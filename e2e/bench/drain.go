@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/noderota/noderota/e2e/lab"
+	"github.com/noderota/noderota/e2e/poll"
 )
 
 const (
@@ -61,5 +62,5 @@ func (s *site) fillOneNode(ctx context.Context) error {
 		return err
 	}
 	_, err := s.addNode(ctx, lab.NodeObject("spare"))
-	return errors.Join(err, lab.Sleep(ctx, time.Second))
+	return errors.Join(err, poll.Sleep(ctx, time.Second))
 }

@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/noderota/noderota/e2e/lab"
+	"github.com/noderota/noderota/e2e/poll"
 )
 
 const (
@@ -67,7 +68,7 @@ func (s *site) placeFewPods(ctx context.Context, nodes int) error {
 }
 
 func (s *site) awaitNode(ctx context.Context, name, state string, holds func(*corev1.Node) bool) error {
-	return lab.Until(ctx, func(ctx context.Context) error {
+	return poll.Until(ctx, func(ctx context.Context) error {
 		node, err := s.Client.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})
 		if err != nil {
 			return err

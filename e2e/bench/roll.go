@@ -11,7 +11,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/noderota/noderota/e2e/lab"
-	"github.com/noderota/noderota/e2e/lab/fleet"
+	"github.com/noderota/noderota/e2e/poll"
+	"github.com/noderota/noderota/e2e/referee"
 )
 
 const (
@@ -46,7 +47,7 @@ func measureRoll(ctx context.Context, _ settings, c contender) (figures []figure
 
 func (s *site) watchIdle(ctx context.Context) ([]figure, error) {
 	start := time.Now()
-	if err := lab.Sleep(ctx, idlePeriod); err != nil {
+	if err := poll.Sleep(ctx, idlePeriod); err != nil {
 		return nil, err
 	}
 	var resident, anonymous int
@@ -88,7 +89,7 @@ func (s *site) timeRoll(ctx context.Context) ([]figure, error) {
 	}
 	end, err := clock.when(ctx, "the roll is over", func(nodes []*corev1.Node) bool {
 		return !slices.ContainsFunc(nodes, func(node *corev1.Node) bool {
-			return s.Node(node.Name).Reboots() == 0 || node.Spec.Unschedulable || fleet.TurnOf(node).Phase != "idle"
+			return s.Node(node.Name).Reboots() == 0 || node.Spec.Unschedulable || referee.TurnOf(node).Phase != "idle"
 		})
 	})
 	if err != nil {

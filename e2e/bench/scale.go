@@ -14,6 +14,8 @@ import (
 
 	"github.com/noderota/noderota/e2e/lab"
 	"github.com/noderota/noderota/e2e/lab/fleet"
+	"github.com/noderota/noderota/e2e/poll"
+	"github.com/noderota/noderota/e2e/referee"
 )
 
 // largeSite has one agent that is a process, for its memory, and the others in this process.
@@ -88,7 +90,7 @@ func (s largeSite) queueUp(ctx context.Context) error {
 			}
 			agent.SetDue(true)
 		}
-		return s.awaitNode(ctx, nodeName(i), "waiting", func(node *corev1.Node) bool { return fleet.TurnOf(node).Phase == "waiting" })
+		return s.awaitNode(ctx, nodeName(i), "waiting", func(node *corev1.Node) bool { return referee.TurnOf(node).Phase == "waiting" })
 	}
 	for i := range fewestNodes {
 		if err := join(ctx, i); err != nil {
@@ -104,7 +106,7 @@ func (s largeSite) queueUp(ctx context.Context) error {
 func (s largeSite) allRequests() []lab.Request { return append(s.fleet.Requests(), s.requests()...) }
 
 func (s largeSite) awaitDown(ctx context.Context, agent *fleet.Agent) error {
-	err := lab.Until(ctx, func(context.Context) error {
+	err := poll.Until(ctx, func(context.Context) error {
 		return unless(!agent.Node.IsUp(), fmt.Sprintf("%s has not had its turn, after %v", agent.Name, s.fleet.Order()))
 	})
 	if err != nil {

@@ -16,6 +16,7 @@ import (
 
 	"github.com/noderota/noderota/e2e/lab"
 	"github.com/noderota/noderota/e2e/lab/sandbox"
+	"github.com/noderota/noderota/e2e/poll"
 	"github.com/noderota/noderota/internal/cluster/kube"
 )
 
@@ -133,7 +134,7 @@ func (s *site) requests() (requests []lab.Request) {
 
 // awaitAsks returns the times of the first reboot commands.
 func (s *site) awaitAsks(ctx context.Context, count int) (asks []time.Time, err error) {
-	err = lab.Until(ctx, func(context.Context) error {
+	err = poll.Until(ctx, func(context.Context) error {
 		asks = nil
 		for _, host := range s.hosts {
 			asks = append(asks, host.Asks()...)
@@ -145,7 +146,7 @@ func (s *site) awaitAsks(ctx context.Context, count int) (asks []time.Time, err 
 }
 
 func (s *site) awaitReadyPods(ctx context.Context, count int) error {
-	return lab.Until(ctx, func(ctx context.Context) error {
+	return poll.Until(ctx, func(ctx context.Context) error {
 		pods, err := kube.List(ctx, s.Client.CoreV1().Pods(metav1.NamespaceDefault), kube.Filter{Labels: "!" + lab.UnplayedLabel}, lab.IsReady)
 		return errors.Join(err, unless(len(pods) == count && !slices.Contains(pods, false), "pods are not ready"))
 	})

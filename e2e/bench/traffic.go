@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/noderota/noderota/e2e/lab"
+	"github.com/noderota/noderota/e2e/poll"
 )
 
 // between returns the requests of a period. The reopening of a watch is none.
@@ -32,9 +33,9 @@ func receivedFor(requests []lab.Request) (r received) {
 
 // awaitQuiet waits until nothing has been sent or received for two seconds.
 func awaitQuiet(ctx context.Context, requests func() []lab.Request) error {
-	return lab.Until(ctx, func(ctx context.Context) error {
+	return poll.Until(ctx, func(ctx context.Context) error {
 		before := requests()
-		if err := lab.Sleep(ctx, 2*time.Second); err != nil {
+		if err := poll.Sleep(ctx, 2*time.Second); err != nil {
 			return err
 		}
 		after := requests()

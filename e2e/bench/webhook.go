@@ -22,6 +22,7 @@ import (
 	"k8s.io/utils/clock"
 
 	"github.com/noderota/noderota/e2e/lab"
+	"github.com/noderota/noderota/e2e/poll"
 	"github.com/noderota/noderota/internal/gracefuldrain"
 )
 
@@ -136,7 +137,7 @@ func webhookConfiguration(options gracefuldrain.Options) *admissionv1.Validating
 
 // awaitReviews waits until the API server reaches the webhook and that has come to rest. It returns the reviews so far.
 func (w webhook) awaitReviews(ctx context.Context, l *lab.Lab, pod string) (reviews int, err error) {
-	err = lab.Until(ctx, func(ctx context.Context) (err error) {
+	err = poll.Until(ctx, func(ctx context.Context) (err error) {
 		if _, err := w.get(ctx, "/readyz"); err != nil {
 			return err
 		}

@@ -12,6 +12,8 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/noderota/noderota/e2e/poll"
 )
 
 // Patience is how long one step may take on a loaded machine.
@@ -93,17 +95,7 @@ func (c *Cluster) Describe(t testing.TB, namespace string) {
 // Eventually waits until check returns nil, and else ends the test with its last error.
 func Eventually(t testing.TB, what string, check func() error) {
 	t.Helper()
-	deadline := time.Now().Add(Patience)
-	for {
-		err := check()
-		if err == nil {
-			return
-		}
-		if time.Now().After(deadline) {
-			t.Fatalf("waiting for %s: %v", what, err)
-		}
-		time.Sleep(300 * time.Millisecond)
-	}
+	poll.Poller{Patience: Patience, LongestPause: 300 * time.Millisecond}.Eventually(t, what, check)
 }
 
 func must(t testing.TB, err error) {

@@ -4,9 +4,7 @@ import (
 	"fmt"
 	"testing"
 
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/watch"
+	"github.com/noderota/noderota/e2e/referee"
 )
 
 // Roll is a set of nodes that have been made due.
@@ -14,8 +12,7 @@ type Roll struct {
 	cluster *Cluster
 	nodes   []string
 	boots   map[string]int
-	changes watch.Interface
-	mostOut chan int
+	referee *referee.Referee
 }
 
 // StartRoll creates the sentinel on these nodes, or on all.
@@ -24,11 +21,10 @@ func (c *Cluster) StartRoll(t testing.TB, nodes ...string) *Roll {
 	if len(nodes) == 0 {
 		nodes = c.Nodes
 	}
-	// With no version, the watch fails when the API server's cache cannot show that it is up to date.
-	changes, err := c.Client.CoreV1().Nodes().Watch(t.Context(), metav1.ListOptions{ResourceVersion: "0"})
+	// The referee does not know these agents' settings or see their reboot commands, so only its count is used.
+	judge, err := referee.Start(t.Context(), referee.Options{Client: c.Client, Fault: func(string) {}})
 	must(t, err)
-	roll := &Roll{cluster: c, nodes: nodes, boots: map[string]int{}, changes: changes, mostOut: make(chan int, 1)}
-	go func() { roll.mostOut <- countMostOut(changes) }()
+	roll := &Roll{cluster: c, nodes: nodes, boots: map[string]int{}, referee: judge}
 	for _, node := range nodes {
 		roll.boots[node] = c.Boots(t, node)
 		c.OnNode(t, node, "touch", Sentinel)
@@ -51,7 +47,7 @@ func (r *Roll) Wait(t testing.TB) (mostOut int) {
 		Eventually(t, fmt.Sprintf("turn %d of %d", count+1, len(r.nodes)), func() error {
 			var open []string
 			for _, name := range r.nodes {
-				if r.Reboots(t, name) == 0 || isOut(r.cluster.Node(t, name)) {
+				if r.Reboots(t, name) == 0 || referee.TurnOf(r.cluster.Node(t, name)).IsOut() {
 					open = append(open, name)
 				}
 			}
@@ -61,29 +57,11 @@ func (r *Roll) Wait(t testing.TB) (mostOut int) {
 			return nil
 		})
 	}
-	r.changes.Stop()
+	must(t, r.referee.Stop())
 	for _, node := range r.nodes {
 		if count := r.Reboots(t, node); count != 1 {
 			t.Errorf("%s rebooted %d times", node, count)
 		}
 	}
-	return <-r.mostOut
-}
-
-func isOut(node *corev1.Node) bool {
-	return node.Labels["noderota.io/phase"] != ""
-}
-
-func countMostOut(changes watch.Interface) int {
-	most, out := 0, map[string]bool{}
-	for change := range changes.ResultChan() {
-		if node, ok := change.Object.(*corev1.Node); ok {
-			delete(out, node.Name)
-			if isOut(node) {
-				out[node.Name] = true
-			}
-			most = max(most, len(out))
-		}
-	}
-	return most
+	return r.referee.MostOut()
 }

@@ -15,6 +15,8 @@ import (
 
 	"github.com/noderota/noderota/e2e/lab"
 	"github.com/noderota/noderota/e2e/lab/fleet"
+	"github.com/noderota/noderota/e2e/poll"
+	"github.com/noderota/noderota/e2e/referee"
 	"github.com/noderota/noderota/internal/cli/progress"
 	"github.com/noderota/noderota/internal/cli/status"
 	"github.com/noderota/noderota/internal/cluster/kube"
@@ -116,7 +118,7 @@ func (d *demo) startAgents(ctx context.Context, nodes []*corev1.Node) error {
 			return err
 		}
 	}
-	return lab.Until(ctx, func(ctx context.Context) error {
+	return poll.Until(ctx, func(ctx context.Context) error {
 		held, err := d.lock().Fetch(ctx)
 		if _, published, _ := lease.PolicyOf(held); !published {
 			return errors.Join(err, errors.New("the agents have not made their lock"))
@@ -139,17 +141,17 @@ func (d *demo) whileShowingStatus(ctx context.Context, work func(context.Context
 func (d *demo) roll(ctx context.Context) error {
 	d.view.Note("> An update on " + firstNode + " asks for a reboot.")
 	d.fleet.Agent(firstNode).SetDue(true)
-	err := d.awaitNodes(ctx, firstNode+" waits for quorum", func(nodes []*corev1.Node) bool { return fleet.TurnOf(nodes[0]).Blocked.Gate == "quorum" })
+	err := d.awaitNodes(ctx, firstNode+" waits for quorum", func(nodes []*corev1.Node) bool { return referee.TurnOf(nodes[0]).Blocked.Gate == "quorum" })
 	if err != nil {
 		return err
 	}
 	d.view.Note("> " + firstNode + " has the only ready dns pod, so it waits.")
-	if err := lab.Sleep(ctx, readingTime); err != nil {
+	if err := poll.Sleep(ctx, readingTime); err != nil {
 		return err
 	}
 	d.view.Note("> The dns pod on " + sickNode + " recovers.")
 	d.SteerImage("dns:1", lab.Behaviour{StartTime: time.Second, StopTime: time.Second})
-	err = d.awaitNodes(ctx, firstNode+" has its turn", func(nodes []*corev1.Node) bool { return fleet.TurnOf(nodes[0]).Phase != "waiting" })
+	err = d.awaitNodes(ctx, firstNode+" has its turn", func(nodes []*corev1.Node) bool { return referee.TurnOf(nodes[0]).Phase != "waiting" })
 	if err != nil {
 		return err
 	}
@@ -158,10 +160,10 @@ func (d *demo) roll(ctx context.Context) error {
 		agent.SetDue(true)
 	}
 	err = d.awaitNodes(ctx, "every node has had its turn", func(nodes []*corev1.Node) bool {
-		return !slices.ContainsFunc(nodes, func(n *corev1.Node) bool { return d.Node(n.Name).Reboots() == 0 || fleet.TurnOf(n).Phase != "idle" })
+		return !slices.ContainsFunc(nodes, func(n *corev1.Node) bool { return d.Node(n.Name).Reboots() == 0 || referee.TurnOf(n).Phase != "idle" })
 	})
 	// The view needs a moment to show the end.
-	return errors.Join(err, lab.Sleep(ctx, 500*time.Millisecond))
+	return errors.Join(err, poll.Sleep(ctx, 500*time.Millisecond))
 }
 
 func (d *demo) nodes(ctx context.Context) ([]*corev1.Node, error) {
@@ -169,7 +171,7 @@ func (d *demo) nodes(ctx context.Context) ([]*corev1.Node, error) {
 }
 
 func (d *demo) awaitNodes(ctx context.Context, what string, holds func([]*corev1.Node) bool) error {
-	return lab.Until(ctx, func(ctx context.Context) error {
+	return poll.Until(ctx, func(ctx context.Context) error {
 		nodes, err := d.nodes(ctx)
 		if err == nil && !holds(nodes) {
 			return errors.New("waiting until " + what)

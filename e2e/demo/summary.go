@@ -18,7 +18,7 @@ func (d *demo) summarize(ctx context.Context, out io.Writer, before []*corev1.No
 	if err != nil {
 		return err
 	}
-	history, err := d.fleet.History()
+	history, err := d.fleet.Referee.History()
 	if err != nil {
 		return err
 	}
@@ -34,7 +34,7 @@ func (d *demo) summarize(ctx context.Context, out io.Writer, before []*corev1.No
 			was.Status.NodeInfo.BootID, now.Status.NodeInfo.BootID, yesOrNo(was.Spec.Unschedulable), yesOrNo(now.Spec.Unschedulable), marks)
 	}
 	fmt.Fprintf(table, "\nOrder:\t%s, in %s\n", strings.Join(order, ", "), took.Round(time.Second))
-	fmt.Fprintf(table, "Most nodes out at once:\t%d\n", d.fleet.MostOut())
+	fmt.Fprintf(table, "Most nodes out at once:\t%d\n", d.fleet.Referee.MostOut())
 	fmt.Fprintf(table, "Fewest ready web pods:\t%d of %d; the budget asks for %d\n", d.web.Fewest(), webPods, webAtLeast)
 	fmt.Fprintf(table, "Fewest ready dns pods:\t%d of %d; the quorum is 1\n", d.dns.Fewest(), dnsPods)
 	return table.Flush()

@@ -12,15 +12,13 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
-)
 
-// patience bounds the lab's own waits. It is generous, for the sake of loaded machines.
-const patience = 5 * time.Minute
+	"github.com/noderota/noderota/e2e/poll"
+)
 
 // Options shape a lab. The zero value is a whole control plane that starts quietly.
 type Options struct {
@@ -102,7 +100,7 @@ func (l *Lab) Close() {
 // RestartControlPlane kills etcd, the API server and the controllers, and after the outage starts them on the same data.
 func (l *Lab) RestartControlPlane(ctx context.Context, outage time.Duration) error {
 	l.plane.stop()
-	if err := Sleep(ctx, outage); err != nil {
+	if err := poll.Sleep(ctx, outage); err != nil {
 		return err
 	}
 	return l.startControlPlane(ctx)
@@ -131,27 +129,4 @@ func writeKubeconfig(path string, config *rest.Config) error {
 		Contexts:       map[string]*clientcmdapi.Context{name: {Cluster: name, AuthInfo: name, Namespace: "default"}},
 		CurrentContext: name,
 	}, path)
-}
-
-// Until calls check until it passes. When ctx or the lab's patience ends first, it returns check's last error.
-func Until(ctx context.Context, check func(context.Context) error) error {
-	var last error
-	err := wait.PollUntilContextTimeout(ctx, 50*time.Millisecond, patience, true, func(ctx context.Context) (bool, error) {
-		last = check(ctx)
-		return last == nil, nil
-	})
-	if err != nil && last != nil {
-		return fmt.Errorf("%w: %w", err, last)
-	}
-	return err
-}
-
-// Sleep ends early when ctx does.
-func Sleep(ctx context.Context, duration time.Duration) error {
-	select {
-	case <-time.After(duration):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
 }

@@ -10,6 +10,8 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+
+	"github.com/noderota/noderota/e2e/poll"
 )
 
 // Process is a child that does not outlive this program.
@@ -60,7 +62,7 @@ func (p *Process) Kill() {
 	}
 }
 
-// Until is the package's Until, but gives up when the process ends, and quotes its log.
+// Until is poll.Until, but gives up when the process ends, and quotes its log.
 func (p *Process) Until(ctx context.Context, check func(context.Context) error) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
@@ -71,7 +73,7 @@ func (p *Process) Until(ctx context.Context, check func(context.Context) error) 
 		case <-ctx.Done():
 		}
 	}()
-	if err := Until(ctx, check); err != nil {
+	if err := poll.Until(ctx, check); err != nil {
 		return fmt.Errorf("%s: %w; its log ends:\n%s", filepath.Base(p.command.Path), err, p.LogTail())
 	}
 	return nil

@@ -9,6 +9,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/cache"
+
+	"github.com/noderota/noderota/e2e/poll"
 )
 
 // ReadyCount follows how many pods of an app are ready, through every change.
@@ -29,7 +31,7 @@ func (l *Lab) CountReady(ctx context.Context, app string, pods int) (*ReadyCount
 		},
 	})
 	go informer.RunWithContext(ctx)
-	return c, Until(ctx, func(context.Context) error {
+	return c, poll.Until(ctx, func(context.Context) error {
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		if c.fewest = len(c.ready); c.fewest != pods {

@@ -14,6 +14,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/metadata"
+
+	"github.com/noderota/noderota/e2e/poll"
 )
 
 type kind = schema.GroupVersionResource
@@ -82,7 +84,7 @@ func (l *Lab) Reset(ctx context.Context) error {
 		return err
 	}
 	// A controller that has yet to see a deletion may make one more object, so it takes a clean pass.
-	return Until(ctx, func(ctx context.Context) error {
+	return poll.Until(ctx, func(ctx context.Context) error {
 		var unclean error
 		for _, k := range l.kinds {
 			found, err := l.sweep(ctx, client, k)

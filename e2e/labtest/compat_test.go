@@ -17,6 +17,7 @@ import (
 	"github.com/noderota/noderota/e2e/lab"
 	"github.com/noderota/noderota/e2e/lab/fleet"
 	"github.com/noderota/noderota/e2e/lab/release"
+	"github.com/noderota/noderota/e2e/referee"
 )
 
 var built struct {
@@ -88,7 +89,7 @@ func (r *rota) stopWritesIn(node, phase string) {
 			return 0
 		}
 		now, err := r.Client.CoreV1().Nodes().Get(r.ctx, node, metav1.GetOptions{})
-		if err != nil || fleet.TurnOf(now).Phase == phase {
+		if err != nil || referee.TurnOf(now).Phase == phase {
 			return http.StatusServiceUnavailable
 		}
 		return 0
@@ -179,7 +180,7 @@ func TestCompatUpgradeInEachPhase(t *testing.T) {
 				t.Errorf("a had %d reboot commands and %d reboots, not %d, or is still cordoned", asks, reboots, want)
 			}
 			for _, node := range r.history() {
-				if node.Name == "a" && fleet.TurnOf(node).Phase == "rolling-back" && !c.rolledBack {
+				if node.Name == "a" && referee.TurnOf(node).Phase == "rolling-back" && !c.rolledBack {
 					t.Fatal("the turn was rolled back and begun again")
 				}
 			}

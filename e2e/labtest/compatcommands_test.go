@@ -12,8 +12,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/noderota/noderota/e2e/lab"
-	"github.com/noderota/noderota/e2e/lab/fleet"
 	"github.com/noderota/noderota/e2e/lab/release"
+	"github.com/noderota/noderota/e2e/referee"
 	"github.com/noderota/noderota/internal/cli"
 )
 
@@ -223,7 +223,7 @@ func TestCompatCommandsDrainAndCleanUp(t *testing.T) {
 		s.startProgram(s.noderota, "cleanup").endsWith(0)
 		s.retireExpectAsBefore(found...)
 		for _, name := range []string{"a", "b", "old-1"} {
-			if n := s.getNode(name); fleet.TurnOf(n).Phase != "idle" || n.Spec.Unschedulable || r.lockAnnotations() != nil {
+			if n := s.getNode(name); referee.TurnOf(n).Phase != "idle" || n.Spec.Unschedulable || r.lockAnnotations() != nil {
 				s.t.Errorf("the lock is left, or %s is not restored: %v %v", name, n.Spec, n.Annotations)
 			}
 		}

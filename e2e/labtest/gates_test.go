@@ -11,6 +11,7 @@ import (
 
 	"github.com/noderota/noderota/e2e/lab"
 	"github.com/noderota/noderota/e2e/lab/fleet"
+	"github.com/noderota/noderota/e2e/referee"
 )
 
 // zoneAtHour returns a zone whose clock shows that hour now, and the time there.
@@ -55,7 +56,7 @@ func TestWindowThatClosesRollsTheTurnBack(t *testing.T) {
 	r.awaitRebooted("a")
 	cordoned := r.firstVersion("a", "cordoned", 0, func(n *corev1.Node) bool { return n.Spec.Unschedulable })
 	r.firstVersion("a", "given back to wait", cordoned, func(n *corev1.Node) bool {
-		return !n.Spec.Unschedulable && fleet.TurnOf(n).Phase == "waiting"
+		return !n.Spec.Unschedulable && referee.TurnOf(n).Phase == "waiting"
 	})
 }
 

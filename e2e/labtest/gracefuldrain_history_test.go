@@ -1,6 +1,7 @@
 package labtest
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -90,11 +91,13 @@ func (w *webhookRig) awaitEvent(pod *corev1.Pod, texts ...string) {
 // drainPod tries as a drainer does, until the pod has been evicted or has gone. It may run beside the test.
 func (w *webhookRig) drainPod(pod *corev1.Pod) {
 	var err error
-	for limit := time.Now().Add(labPatience); time.Now().Before(limit); time.Sleep(200 * time.Millisecond) {
-		if err = w.evict(pod); !apierrors.IsTooManyRequests(err) {
-			break
+	// A wait that runs out leaves the last refusal in err.
+	_ = labPoller.Until(w.ctx, func(context.Context) error {
+		if err = w.evict(pod); apierrors.IsTooManyRequests(err) {
+			return err
 		}
-	}
+		return nil
+	})
 	if err != nil && !apierrors.IsNotFound(err) && !apierrors.IsConflict(err) {
 		w.t.Errorf("evicting %s: %v", pod.Name, err)
 	}

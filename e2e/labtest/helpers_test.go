@@ -16,11 +16,14 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/noderota/noderota/e2e/lab"
+	"github.com/noderota/noderota/e2e/poll"
 	"github.com/noderota/noderota/internal/cli"
 )
 
 // labPatience is far more than any step needs on an idle machine.
 const labPatience = 90 * time.Second
+
+var labPoller = poll.Poller{Patience: labPatience, LongestPause: 150 * time.Millisecond}
 
 func (l *testLab) must(err error) {
 	l.t.Helper()
@@ -61,31 +64,13 @@ func (l *testLab) eventually(what string, holds func() bool) {
 // eventuallyOK waits until check passes, and else fails with its last error.
 func (l *testLab) eventuallyOK(check func() error) {
 	l.t.Helper()
-	deadline := time.Now().Add(labPatience)
-	for pause := 10 * time.Millisecond; ; pause = min(pause*3/2, 150*time.Millisecond) {
-		err := check()
-		if err == nil {
-			return
-		}
-		if time.Now().After(deadline) {
-			l.t.Fatalf("after %s: %v", labPatience, err)
-		}
-		time.Sleep(pause)
-	}
+	labPoller.Eventually(l.t, "a check to pass", check)
 }
 
 // never fails if happens is true at any look within the period.
 func (l *testLab) never(what string, period time.Duration, happens func() bool) {
 	l.t.Helper()
-	for end := time.Now().Add(period); ; time.Sleep(100 * time.Millisecond) {
-		last := time.Now().After(end)
-		if happens() {
-			l.t.Fatalf("this must not happen: %s", what)
-		}
-		if last {
-			return
-		}
-	}
+	poll.Never(l.t, what, period, happens)
 }
 
 // addNode takes labels as pairs of key and value. For taints or less room, change a lab.NodeObject and call AddNode.

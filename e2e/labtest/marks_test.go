@@ -11,6 +11,7 @@ import (
 
 	"github.com/noderota/noderota/e2e/lab"
 	"github.com/noderota/noderota/e2e/lab/fleet"
+	"github.com/noderota/noderota/e2e/referee"
 )
 
 const (
@@ -25,7 +26,7 @@ func TestAutoscalersAreKeptOffForTheTurnAlone(t *testing.T) {
 	r.makeDue("a", "b")
 	r.awaitRebooted("a", "b")
 	for _, node := range r.history() {
-		if fleet.TurnOf(node).IsOut() && (node.Annotations[autoscalerMark] != "true" || node.Annotations[karpenterMark] != "true") {
+		if referee.TurnOf(node).IsOut() && (node.Annotations[autoscalerMark] != "true" || node.Annotations[karpenterMark] != "true") {
 			t.Fatalf("in its turn %s has the annotations %v", node.Name, node.Annotations)
 		}
 		if _, excluded := node.Labels[corev1.LabelNodeExcludeBalancers]; node.Spec.Unschedulable && !excluded {

@@ -26,7 +26,7 @@ func TestRefereeSeesEachBrokenPromise(t *testing.T) {
 	}
 	l.patchNode("a", `{"metadata":{"annotations":{"noderota.io/turn":null}},"spec":{"unschedulable":false}}`)
 	l.patchNode("b", `{"metadata":{"annotations":{"noderota.io/turn":null},"labels":{"team":null}}}`)
-	_, err = f.History()
+	_, err = f.Referee.History()
 	l.must(err)
 	want := []string{
 		"promise 1: a was rebooted without the lock",

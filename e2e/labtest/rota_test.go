@@ -14,6 +14,7 @@ import (
 
 	"github.com/noderota/noderota/e2e/lab"
 	"github.com/noderota/noderota/e2e/lab/fleet"
+	"github.com/noderota/noderota/e2e/referee"
 )
 
 // rota is a lab with agents. A promise that they break fails the test at its end.
@@ -89,9 +90,9 @@ func (r *rota) makeAllDue() (nodes []string) {
 	return nodes
 }
 
-func (r *rota) turn(node string) fleet.Turn {
+func (r *rota) turn(node string) referee.Turn {
 	r.t.Helper()
-	return fleet.TurnOf(r.getNode(node))
+	return referee.TurnOf(r.getNode(node))
 }
 
 func (r *rota) awaitPhase(node, phase string) {
@@ -147,13 +148,13 @@ func (r *rota) lockAnnotations() map[string]string {
 
 func (r *rota) holders() []string {
 	r.t.Helper()
-	return fleet.Holders(r.lockAnnotations())
+	return referee.Holders(r.lockAnnotations())
 }
 
 // history returns the versions of all Nodes so far, in order.
 func (r *rota) history() []*corev1.Node {
 	r.t.Helper()
-	history, err := r.fleet.History()
+	history, err := r.fleet.Referee.History()
 	r.must(err)
 	return history
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/noderota/noderota/e2e/lab/fleet"
 	"github.com/noderota/noderota/e2e/lab/sandbox"
+	"github.com/noderota/noderota/e2e/referee"
 	"github.com/noderota/noderota/internal/cli"
 )
 
@@ -53,8 +54,8 @@ func TestQuotedSentinelCommandOverridesTheFile(t *testing.T) {
 	l.must(b.MakeDue())
 	l.eventually("b has run its command", func() bool { text, _ := os.ReadFile(asked); return string(text) == "-r\n" })
 	a := start("a", `[ "$1" = -r ] && [ "$(cat /proc/sys/kernel/random/boot_id)" != `+l.Node("a").BootID()+` ]`)
-	l.eventually("a has had its turn", func() bool { return l.Node("a").Reboots() == 1 && fleet.TurnOf(l.getNode("a")).Phase == "idle" })
-	l.never("b becomes due", time.Second, func() bool { return fleet.TurnOf(l.getNode("b")).Phase != "idle" })
+	l.eventually("a has had its turn", func() bool { return l.Node("a").Reboots() == 1 && referee.TurnOf(l.getNode("a")).Phase == "idle" })
+	l.never("b becomes due", time.Second, func() bool { return referee.TurnOf(l.getNode("b")).Phase != "idle" })
 	if len(a.Asks()) != 1 || len(b.Asks()) != 0 || l.isCordoned("a") {
 		t.Errorf("a was asked to reboot %d times and b %d times", len(a.Asks()), len(b.Asks()))
 	}

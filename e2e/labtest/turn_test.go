@@ -129,8 +129,8 @@ func TestEveryNodeHasATurnBeforeAnyHasTwo(t *testing.T) {
 		}
 		was[node.Name] = node.Spec.Unschedulable
 	}
-	if first := slices.Compact(slices.Sorted(slices.Values(cordons[:6]))); len(first) != 6 || r.fleet.MostOut() != 2 {
-		t.Errorf("the cordons were %v and the reboots %v, with up to %d nodes out", cordons, order, r.fleet.MostOut())
+	if first := slices.Compact(slices.Sorted(slices.Values(cordons[:6]))); len(first) != 6 || r.fleet.Referee.MostOut() != 2 {
+		t.Errorf("the cordons were %v and the reboots %v, with up to %d nodes out", cordons, order, r.fleet.Referee.MostOut())
 	}
 }
 

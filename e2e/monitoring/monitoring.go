@@ -2,7 +2,10 @@
 package monitoring
 
 import (
+	"cmp"
+	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -10,7 +13,8 @@ import (
 	"regexp"
 	"strings"
 	"testing"
-	"time"
+
+	"github.com/noderota/noderota/e2e/lab"
 )
 
 // Server runs until its test ends.
@@ -92,34 +96,22 @@ var listening = regexp.MustCompile(`Listening on.* address=(127\.0\.0\.1:[1-9]\d
 
 func start(t testing.TB, dir string, names []string, readyLine string, args ...string) Server {
 	t.Helper()
-	log, err := os.Create(filepath.Join(dir, "log"))
+	log := filepath.Join(dir, "log")
+	process, err := lab.StartProcess(exec.Command(find(t, names), append(args, "--web.listen-address=127.0.0.1:0")...), log)
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer log.Close()
-	process := exec.CommandContext(t.Context(), find(t, names), append(args, "--web.listen-address=127.0.0.1:0")...)
-	process.Stdout, process.Stderr, process.SysProcAttr = log, log, diesWithParent()
-	if err := process.Start(); err != nil {
+	t.Cleanup(process.Kill)
+	var match []string
+	err = process.Until(t.Context(), func(context.Context) error {
+		text, err := os.ReadFile(log)
+		if match = listening.FindStringSubmatch(string(text)); match == nil || !strings.Contains(string(text), readyLine) {
+			return cmp.Or(err, errors.New("it has not started"))
+		}
+		return nil
+	})
+	if err != nil {
 		t.Fatal(err)
 	}
-	ended := make(chan struct{})
-	go func() {
-		_ = process.Wait()
-		close(ended)
-	}()
-	t.Cleanup(func() { <-ended })
-	for deadline := time.After(2 * time.Minute); ; {
-		text, _ := os.ReadFile(log.Name())
-		if match := listening.FindStringSubmatch(string(text)); match != nil && strings.Contains(string(text), readyLine) {
-			return Server{Address: match[1], URL: "http://" + match[1]}
-		}
-		select {
-		case <-time.After(50 * time.Millisecond):
-			continue
-		case <-ended:
-		case <-deadline:
-		}
-		text, _ = os.ReadFile(log.Name())
-		t.Fatalf("%s did not start:\n%s", names[0], text)
-	}
+	return Server{Address: match[1], URL: "http://" + match[1]}
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/sirupsen/logrus"
 
 	"github.com/noderota/noderota/e2e/lab"
+	"github.com/noderota/noderota/e2e/referee"
 	"github.com/noderota/noderota/internal/cli/config"
 )
 
@@ -35,11 +36,13 @@ type Options struct {
 
 // Fleet is the agents of one lab.
 type Fleet struct {
+	// Referee is nil in a Bare fleet.
+	Referee *referee.Referee
+
 	lab     *lab.Lab
 	options Options
 	install *Installation
 	log     *logrus.Logger
-	referee *referee
 	dir     string
 	ctx     context.Context
 	cancel  context.CancelFunc
@@ -68,11 +71,23 @@ func Start(ctx context.Context, l *lab.Lab, options Options) (_ *Fleet, err erro
 	}
 	f.ctx, f.cancel = context.WithCancel(context.WithoutCancel(ctx))
 	if !options.Bare {
-		if f.referee, err = startReferee(f, settings); err != nil {
+		if f.Referee, err = f.startReferee(settings); err != nil {
 			return nil, errors.Join(err, f.Close())
 		}
 	}
 	return f, nil
+}
+
+func (f *Fleet) startReferee(settings config.Agent) (*referee.Referee, error) {
+	options := referee.Options{
+		Client: f.lab.Client, Fault: f.fault, AgentManager: userAgent,
+		Concurrency: settings.Concurrency, MaxFailedNodes: settings.MaxFailedNodes,
+		WaitingTaint: settings.Marks.PreferNoScheduleTaint, AnnotateNodes: settings.Marks.AnnotateNodes,
+	}
+	for _, label := range slices.Concat(settings.Marks.PreRebootLabels, settings.Marks.PostRebootLabels) {
+		options.RebootLabels = append(options.RebootLabels, label.Key)
+	}
+	return referee.Start(f.ctx, options)
 }
 
 func (f *Fleet) argsOf(node string, own []string) []string {
@@ -151,8 +166,8 @@ func (f *Fleet) Close() error {
 	for _, a := range f.Agents() {
 		a.retire()
 	}
-	if f.referee != nil {
-		all = append(all, f.referee.catchUp())
+	if f.Referee != nil {
+		all = append(all, f.Referee.Stop())
 	}
 	f.cancel()
 	f.running.Wait()

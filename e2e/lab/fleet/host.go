@@ -9,6 +9,9 @@ import (
 	"path/filepath"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/noderota/noderota/e2e/referee"
 	"github.com/noderota/noderota/internal/agent/host"
 )
 
@@ -156,8 +159,11 @@ func (p *process) Reboot(context.Context) error {
 	if repeated {
 		return nil
 	}
-	if a.fleet.referee != nil {
-		a.fleet.referee.judgeReboot(a, habits.Reaction != Refuses)
+	if s := a.settings; a.fleet.Referee != nil {
+		a.fleet.Referee.JudgeReboot(referee.Reboot{
+			Host: a.Node, Refused: habits.Reaction == Refuses, Lock: types.NamespacedName{Namespace: s.Lock.Namespace, Name: s.Lock.Name},
+			PodSelector: s.Drain.PodSelector, SkipsTerminating: s.Drain.SkipWaitForDeleteTimeout > 0, Forced: s.ForceReboot,
+		})
 	}
 	switch {
 	case habits.Reaction == Refuses:

@@ -16,6 +16,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/noderota/noderota/e2e/lab"
+	"github.com/noderota/noderota/e2e/poll"
 	"github.com/noderota/noderota/internal/cluster/kube"
 )
 
@@ -71,7 +72,7 @@ func (i *Installation) ConfigFor(ctx context.Context, node string) (*rest.Config
 	if err != nil {
 		return nil, err
 	}
-	err = lab.Until(ctx, func(ctx context.Context) error {
+	err = poll.Until(ctx, func(ctx context.Context) error {
 		if _, err := client.CoreV1().Nodes().List(ctx, metav1.ListOptions{FieldSelector: kube.Named(node).Fields}); err != nil {
 			return err
 		}

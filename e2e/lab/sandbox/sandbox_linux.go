@@ -197,7 +197,7 @@ func (h *Host) Log() string {
 	return string(text)
 }
 
-// Until is lab.Until, but gives up when the agent of this boot ends.
+// Until is poll.Until, but gives up when the agent of this boot ends.
 func (h *Host) Until(ctx context.Context, check func(context.Context) error) error {
 	h.mu.Lock()
 	process := h.process

@@ -1,4 +1,4 @@
-package fleet
+package referee
 
 import (
 	"encoding/json"
@@ -14,6 +14,7 @@ import (
 const (
 	turnAnnotation = "noderota.io/turn"
 	lockAnnotation = "noderota.io/lock"
+	phaseLabel     = "noderota.io/phase"
 	cordonKey      = "cordon"
 )
 
@@ -98,10 +99,10 @@ func (l look) isKeptCordoned() bool {
 }
 
 // agentsPart changes whenever an agent writes to the Node.
-func agentsPart(node *corev1.Node) string {
+func (r *Referee) agentsPart(node *corev1.Node) string {
 	part := node.Annotations[turnAnnotation]
 	for _, entry := range node.ManagedFields {
-		if entry.Manager == userAgent {
+		if entry.Manager == r.AgentManager {
 			part += entry.Time.String()
 		}
 	}

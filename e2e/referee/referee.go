@@ -1,31 +1,55 @@
-package fleet
+// Package referee watches a cluster from outside, and checks the promises of docs/architecture.md.
+package referee
 
 import (
 	"context"
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/noderota/noderota/e2e/lab"
-	"github.com/noderota/noderota/internal/cli/config"
+	"github.com/noderota/noderota/e2e/poll"
 )
 
-// referee sees every change of every Node, in order, and checks the promises from outside.
-type referee struct {
-	fleet    *Fleet
-	settings config.Agent
+// Options tell a referee where to look, and what the agents were asked to do.
+type Options struct {
+	Client kubernetes.Interface
+	// Fault is told of each broken promise, from many goroutines.
+	Fault func(text string)
+	// AgentManager is the manager that the API server notes for the fields that an agent writes.
+	AgentManager string
+
+	Concurrency, MaxFailedNodes int
+	// WaitingTaint is the key of --prefer-no-schedule-taint.
+	WaitingTaint  string
+	AnnotateNodes bool
+	// RebootLabels are the keys of the labels that a reboot is meant to leave.
+	RebootLabels []string
+}
+
+// Referee sees every change of every Node, in order.
+type Referee struct {
+	Options
+	ctx     context.Context
+	cancel  context.CancelFunc
+	running sync.WaitGroup
 
 	mu      sync.Mutex
 	nodes   map[string]*watched
 	history []*corev1.Node
 	mostOut int
 }
+
+// store takes the changes from a reflector.
+type store struct{ *Referee }
 
 type watched struct {
 	node *corev1.Node
@@ -39,22 +63,36 @@ type watched struct {
 
 type ask struct {
 	node    *corev1.Node
+	host    *lab.Node
 	reboots int
 }
 
-func startReferee(f *Fleet, settings config.Agent) (*referee, error) {
-	r := &referee{fleet: f, settings: settings, nodes: map[string]*watched{}}
-	source := cache.NewListWatchFromClient(f.lab.Client.CoreV1().RESTClient(), "nodes", "", fields.Everything())
-	f.running.Go(func() { cache.NewReflector(source, &corev1.Node{}, r, 0).RunWithContext(f.ctx) })
-	return r, r.catchUp()
+// Start returns once the referee has seen every Node. It watches until Stop, or the end of ctx.
+func Start(ctx context.Context, options Options) (*Referee, error) {
+	r := &Referee{Options: options, nodes: map[string]*watched{}}
+	r.ctx, r.cancel = context.WithCancel(ctx)
+	source := cache.NewListWatchFromClient(r.Client.CoreV1().RESTClient(), "nodes", "", fields.Everything())
+	r.running.Go(func() { cache.NewReflector(source, &corev1.Node{}, store{r}, 0).RunWithContext(r.ctx) })
+	if err := r.catchUp(); err != nil {
+		r.cancel()
+		return nil, err
+	}
+	return r, nil
+}
+
+// Stop judges the changes so far, and ends the watch.
+func (r *Referee) Stop() error {
+	defer r.running.Wait()
+	defer r.cancel()
+	return r.catchUp()
 }
 
 // catchUp waits until the referee has seen every change so far.
-func (r *referee) catchUp() error {
+func (r *Referee) catchUp() error {
 	var nodes *corev1.NodeList
-	return lab.Until(r.fleet.ctx, func(ctx context.Context) error {
+	return poll.Until(r.ctx, func(ctx context.Context) error {
 		if nodes == nil {
-			list, err := r.fleet.lab.Client.CoreV1().Nodes().List(ctx, metav1.ListOptions{})
+			list, err := r.Client.CoreV1().Nodes().List(ctx, metav1.ListOptions{})
 			if err != nil {
 				return err
 			}
@@ -76,9 +114,9 @@ func version(node *corev1.Node) uint64 {
 	return number
 }
 
-func (r *referee) Add(object any) error { return r.Update(object) }
+func (r store) Add(object any) error { return r.Update(object) }
 
-func (r *referee) Update(object any) error {
+func (r store) Update(object any) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.see(object.(*corev1.Node))
@@ -86,7 +124,7 @@ func (r *referee) Update(object any) error {
 	return nil
 }
 
-func (r *referee) Delete(object any) error {
+func (r store) Delete(object any) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	delete(r.nodes, object.(*corev1.Node).Name)
@@ -94,7 +132,7 @@ func (r *referee) Delete(object any) error {
 }
 
 // Replace takes a listing, as after a restart of the API server. It shows one moment, so it is counted as a whole.
-func (r *referee) Replace(objects []any, _ string) error {
+func (r store) Replace(objects []any, _ string) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	listed := map[string]*watched{}
@@ -108,9 +146,9 @@ func (r *referee) Replace(objects []any, _ string) error {
 	return nil
 }
 
-func (r *referee) Resync() error { return nil }
+func (r store) Resync() error { return nil }
 
-func (r *referee) see(node *corev1.Node) {
+func (r *Referee) see(node *corev1.Node) {
 	r.history = append(r.history, node)
 	w := r.nodes[node.Name]
 	if w == nil {
@@ -120,7 +158,7 @@ func (r *referee) see(node *corev1.Node) {
 	old, now := w.node, lookOf(node)
 	w.node = node
 	r.noteBoot(w)
-	if agentsPart(old) == agentsPart(node) {
+	if r.agentsPart(old) == r.agentsPart(node) {
 		for _, key := range lookOf(old).differences(now) {
 			w.others.take(key, now)
 		}
@@ -130,11 +168,11 @@ func (r *referee) see(node *corev1.Node) {
 }
 
 // noteBoot answers the ask once the host has booted and the Node is Ready with that boot.
-func (r *referee) noteBoot(w *watched) {
+func (r *Referee) noteBoot(w *watched) {
 	if w.asked == nil || version(w.node) <= version(w.asked.node) {
 		return
 	}
-	machine := r.fleet.lab.Node(w.node.Name)
+	machine := w.asked.host
 	reported := w.node.Status.NodeInfo.BootID != w.asked.node.Status.NodeInfo.BootID ||
 		machine.Machine().KeepsBootID && !slices.Equal(w.node.Status.Conditions, w.asked.node.Status.Conditions)
 	if machine.Reboots() > w.asked.reboots && reported && lab.IsNodeReady(w.node) {
@@ -143,14 +181,14 @@ func (r *referee) noteBoot(w *watched) {
 }
 
 // judgeCount checks promise 3.
-func (r *referee) judgeCount() {
+func (r *Referee) judgeCount() {
 	var out []string
 	failed := 0
 	for name, w := range r.nodes {
 		turn, now := TurnOf(w.node), lookOf(w.node)
 		ourCordon := now[cordonKey] != w.others[cordonKey] && w.node.Spec.Unschedulable && !now.isKeptCordoned()
 		awaited := w.asked != nil && version(w.node) >= version(w.asked.node)
-		if !turn.Unlocked && (turn.IsOut() || ourCordon || awaited) {
+		if !turn.Unlocked && (turn.IsOut() || w.node.Labels[phaseLabel] != "" || ourCordon || awaited) {
 			out = append(out, name)
 			// A node that is down cannot write that it has failed.
 			if turn.Phase == "failed" || awaited {
@@ -159,19 +197,19 @@ func (r *referee) judgeCount() {
 		}
 	}
 	r.mostOut = max(r.mostOut, len(out))
-	if len(out)-min(failed, r.settings.MaxFailedNodes) > r.settings.Concurrency {
+	if len(out)-min(failed, r.MaxFailedNodes) > r.Concurrency {
 		slices.Sort(out)
-		r.fleet.fault(fmt.Sprintf("promise 3: %v are out at once, at --concurrency=%d", out, r.settings.Concurrency))
+		r.Fault(fmt.Sprintf("promise 3: %v are out at once, at --concurrency=%d", out, r.Concurrency))
 	}
 }
 
-// judgeReturn checks promises 5 and 2 when an agent gives its node back.
-func (r *referee) judgeReturn(w *watched, old *corev1.Node) {
+// judgeReturn checks promises 5 and 2 when an agent ends a turn or uncordons its node.
+func (r *Referee) judgeReturn(w *watched, old *corev1.Node) {
 	before, turn := TurnOf(old), TurnOf(w.node)
 	ended := before.IsOut() && !turn.IsOut()
 	if (ended || old.Spec.Unschedulable && !w.node.Spec.Unschedulable) && w.asked != nil && version(w.node) > version(w.asked.node) {
 		if w.asked = nil; !before.Unlocked {
-			r.fleet.fault(fmt.Sprintf("promise 5: %s was given back before it was Ready on a new boot", old.Name))
+			r.Fault(fmt.Sprintf("promise 5: %s was given back before it was Ready on a new boot", old.Name))
 		}
 	}
 	if !ended && turn.Phase != "idle" {
@@ -183,53 +221,51 @@ func (r *referee) judgeReturn(w *watched, old *corev1.Node) {
 		case r.mayLast(key, w, now):
 			w.others.take(key, now)
 		case turn.Phase == "idle" || !r.isWaitingMark(key):
-			r.fleet.fault(fmt.Sprintf("promise 2: after its turn %s has %s %s, not %s", old.Name, key, now.show(key), w.others.show(key)))
+			r.Fault(fmt.Sprintf("promise 2: after its turn %s has %s %s, not %s", old.Name, key, now.show(key), w.others.show(key)))
 		}
 	}
 	w.rebooted = false
 }
 
 // mayLast tells whether a turn is meant to leave this key changed.
-func (r *referee) mayLast(key string, w *watched, now look) bool {
-	marks := r.settings.Marks
+func (r *Referee) mayLast(key string, w *watched, now look) bool {
 	switch key {
 	case cordonKey:
 		return now.isKeptCordoned() && w.node.Spec.Unschedulable
 	case "annotation noderota.io/reboot-requested":
 		return w.rebooted
 	case "annotation weave.works/kured-most-recent-reboot-needed":
-		return marks.AnnotateNodes
+		return r.AnnotateNodes
 	}
-	return w.rebooted && slices.ContainsFunc(slices.Concat(marks.PreRebootLabels, marks.PostRebootLabels), func(l config.Label) bool {
-		return key == "label "+l.Key
-	})
+	label, isLabel := strings.CutPrefix(key, "label ")
+	return w.rebooted && isLabel && slices.Contains(r.RebootLabels, label)
 }
 
-func (r *referee) isWaitingMark(key string) bool {
+func (r *Referee) isWaitingMark(key string) bool {
 	return key == "annotation "+turnAnnotation || key == "annotation weave.works/kured-reboot-in-progress" ||
-		key == "taint "+r.settings.Marks.PreferNoScheduleTaint+":PreferNoSchedule"
+		key == "taint "+r.WaitingTaint+":PreferNoSchedule"
 }
 
-// History returns every version of every Node since the fleet's start, in order.
-func (f *Fleet) History() ([]*corev1.Node, error) {
-	err := f.referee.catchUp()
-	f.referee.mu.Lock()
-	defer f.referee.mu.Unlock()
-	return slices.Clone(f.referee.history), err
+// History returns every version of every Node since Start, in order.
+func (r *Referee) History() ([]*corev1.Node, error) {
+	err := r.catchUp()
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return slices.Clone(r.history), err
 }
 
 // MostOut is the greatest number of nodes that were out at one time.
-func (f *Fleet) MostOut() int {
-	f.referee.mu.Lock()
-	defer f.referee.mu.Unlock()
-	return f.referee.mostOut
+func (r *Referee) MostOut() int {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.mostOut
 }
 
 // InheritTurn tells the referee that kured left a node in mid-turn: the cordon is ours to lift, and the reboot is done.
-func (f *Fleet) InheritTurn(node string) {
-	f.referee.mu.Lock()
-	defer f.referee.mu.Unlock()
-	w := f.referee.nodes[node]
+func (r *Referee) InheritTurn(node string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	w := r.nodes[node]
 	w.rebooted = true
 	delete(w.others, cordonKey)
 }
