@@ -67,7 +67,7 @@ func (s *site) populate(ctx context.Context, c crowd) error {
 	}
 	return inParallel(ctx, c.pods, func(ctx context.Context, i int) error {
 		pod := lab.Pod(bystander(i), nodeName(fewestNodes+i%max(1, c.nodes-fewestNodes)))
-		pod.Labels = map[string]string{"app": fmt.Sprintf("application-%d", i%100), lab.UnplayedLabel: "true"}
+		pod.Labels = map[string]string{"app": fmt.Sprintf("application-%d", i%100), lab.UnsimulatedLabel: "true"}
 		pod.Spec.AutomountServiceAccountToken = new(false)
 		_, err := s.Client.CoreV1().Pods(pod.Namespace).Create(ctx, pod, metav1.CreateOptions{})
 		return err

@@ -15,11 +15,11 @@ import (
 )
 
 const (
-	freePods, budgetedPods = 60, 6
-	podStartTime           = time.Second
-	podStopTime            = time.Second
-	// Each budgeted pod but the first waits for a replacement to start, and the last has yet to stop.
-	podsOwnTime = (budgetedPods-1)*podStartTime + podStopTime
+	freePods, guardedPods = 60, 6
+	podStartTime          = time.Second
+	podStopTime           = time.Second
+	// Each pod under the PDB but the first waits for a replacement to start, and the last has yet to stop.
+	podsOwnTime = (guardedPods-1)*podStartTime + podStopTime
 )
 
 // measureDrain times one full node from its cordon to its reboot command.
@@ -40,7 +40,7 @@ func measureDrain(ctx context.Context, _ settings, c contender) (figures []figur
 		if err != nil {
 			return err
 		}
-		work := fmt.Sprintf("drain of %d pods, %d under a budget", freePods+budgetedPods, budgetedPods)
+		work := fmt.Sprintf("drain of %d pods, %d under a PDB", freePods+guardedPods, guardedPods)
 		figures = []figure{
 			{work: work + ", over the pods' own " + podsOwnTime.String(), value: asks[0].Sub(cordon).Seconds() / podsOwnTime.Seconds(), unit: times, atMost: new(3.0)},
 			{work: work + ", requests", value: float64(len(between(s.requests(), cordon, asks[0]))), unit: count},
@@ -55,10 +55,10 @@ func (s *site) fillOneNode(ctx context.Context) error {
 		return err
 	}
 	s.Steer(func(pod *corev1.Pod) bool { return pod.Namespace == "default" }, lab.Behaviour{StartTime: podStartTime, StopTime: podStopTime})
-	if err := s.Create(ctx, lab.Deployment("free", freePods), lab.Deployment("budgeted", budgetedPods), lab.Budget("budgeted", budgetedPods-1)); err != nil {
+	if err := s.Create(ctx, lab.Deployment("free", freePods), lab.Deployment("budgeted", guardedPods), lab.PDB("budgeted", guardedPods-1)); err != nil {
 		return err
 	}
-	if err := s.awaitReadyPods(ctx, freePods+budgetedPods); err != nil {
+	if err := s.awaitReadyPods(ctx, freePods+guardedPods); err != nil {
 		return err
 	}
 	_, err := s.addNode(ctx, lab.NodeObject("spare"))

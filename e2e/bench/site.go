@@ -147,7 +147,7 @@ func (s *site) awaitAsks(ctx context.Context, count int) (asks []time.Time, err 
 
 func (s *site) awaitReadyPods(ctx context.Context, count int) error {
 	return poll.Until(ctx, func(ctx context.Context) error {
-		pods, err := kube.List(ctx, s.Client.CoreV1().Pods(metav1.NamespaceDefault), kube.Filter{Labels: "!" + lab.UnplayedLabel}, lab.IsReady)
+		pods, err := kube.List(ctx, s.Client.CoreV1().Pods(metav1.NamespaceDefault), kube.Filter{Labels: "!" + lab.UnsimulatedLabel}, lab.IsReady)
 		return errors.Join(err, unless(len(pods) == count && !slices.Contains(pods, false), "pods are not ready"))
 	})
 }

@@ -23,7 +23,7 @@ import (
 const (
 	webhookValues = "gracefulDrain: {enabled: true, delay: 6s, %s}"
 	webhookPods   = isolation.ComponentLabel + "=" + isolation.WebhookComponent
-	webBudget     = `
+	webPDB        = `
 apiVersion: policy/v1
 kind: PodDisruptionBudget
 metadata: {name: web}
@@ -31,7 +31,7 @@ spec: {maxUnavailable: 1, selector: {matchLabels: {app: web}}}
 `
 )
 
-// servedApps are "web", with two replicas and a budget, and "lone", with one replica that asks for surge.
+// servedApps are "web", with two replicas and a PDB, and "lone", with one replica that asks for surge.
 type servedApps struct{ namespace string }
 
 // TestGracefulDrainFailsNoRequest runs its scenarios in order, on two nodes and one release.
@@ -39,7 +39,7 @@ func TestGracefulDrainFailsNoRequest(t *testing.T) {
 	shared.OnlyNodes(t, 2)
 	release := shared.Install(t, "gracefulDrain: {enabled: false}")
 	apps := servedApps{shared.Namespace(t)}
-	shared.Apply(t, apps.namespace, cluster.WebApp("web", 2, "")+"---"+webBudget+"---"+cluster.WebApp("lone", 1, surge.Annotation+`: "true"`))
+	shared.Apply(t, apps.namespace, cluster.WebApp("web", 2, "")+"---"+webPDB+"---"+cluster.WebApp("lone", 1, surge.Annotation+`: "true"`))
 	apps.settle(t)
 	apps.control(t, "rolling update of the app", apps.restart)
 	apps.control(t, "roll", func(t *testing.T) { shared.StartRoll(t).Wait(t) })

@@ -36,7 +36,7 @@ func applyManifests(t *testing.T, folder string) (overlay string) {
 	return overlay
 }
 
-// startSleepers runs two replicas under a budget of one, and waits until they are ready.
+// startSleepers runs two replicas under a PDB of one, and waits until they are ready.
 func startSleepers(t *testing.T) (namespace string) {
 	t.Helper()
 	namespace = shared.Namespace(t)

@@ -18,7 +18,7 @@ func TestRetiringTheWebhooksOnlyNodeFailsNoRequest(t *testing.T) {
 	old, others := shared.Nodes[0], shared.Nodes[1:]
 	selector := "--selector=" + corev1.LabelHostname + "=" + old
 	shared.Kubectl(t, append([]string{"cordon"}, others...)...)
-	shared.Apply(t, apps.namespace, cluster.WebApp("web", 2, "")+"---"+webBudget+"---"+cluster.WebApp("lone", 1, surge.Annotation+`: "true"`))
+	shared.Apply(t, apps.namespace, cluster.WebApp("web", 2, "")+"---"+webPDB+"---"+cluster.WebApp("lone", 1, surge.Annotation+`: "true"`))
 	release.Upgrade(t, fmt.Sprintf(webhookValues, "replicas: 1"))
 	apps.settle(t)
 	shared.Kubectl(t, append([]string{"uncordon"}, others...)...)

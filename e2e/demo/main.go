@@ -1,4 +1,4 @@
-// Demo rolls five played nodes under a real control plane, with the real agent.
+// Demo rolls five simulated nodes under a real control plane, with the real agent.
 package main
 
 import (

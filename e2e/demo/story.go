@@ -45,7 +45,7 @@ func run(ctx context.Context, out io.Writer) (err error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	d := demo{view: progress.New(out, os.Environ())}
-	d.view.Note("Starting etcd, the API server, the controllers and the scheduler on loopback. Kubelets and hosts are played.")
+	d.view.Note("Starting etcd, the API server, the controllers and the scheduler on loopback. Kubelets and hosts are simulated.")
 	if d.Lab, err = lab.Start(ctx, lab.Options{Progress: out}); err != nil {
 		return err
 	}
@@ -64,7 +64,7 @@ func run(ctx context.Context, out io.Writer) (err error) {
 	if err := d.startAgents(ctx, before); err != nil {
 		return err
 	}
-	d.view.Note(fmt.Sprintf("There are %d nodes, and an admin has cordoned %s. web has %d pods and a budget that keeps %d.", nodeCount, cordonedNode, webPods, webAtLeast))
+	d.view.Note(fmt.Sprintf("There are %d nodes, and an admin has cordoned %s. web has %d pods and a PodDisruptionBudget (PDB) that keeps %d.", nodeCount, cordonedNode, webPods, webAtLeast))
 	d.view.Note(fmt.Sprintf("The agents run with %s. dns has %d pods, and the one on %s fails its probe.", guard, dnsPods, sickNode))
 	d.view.Note("To look around meanwhile: export KUBECONFIG=" + d.Kubeconfig)
 	d.view.Note("")
@@ -89,7 +89,7 @@ func (d *demo) furnish(ctx context.Context) (err error) {
 			}
 		}
 	}
-	if err := d.Create(ctx, lab.Deployment("web", webPods), lab.Budget("web", webAtLeast)); err != nil {
+	if err := d.Create(ctx, lab.Deployment("web", webPods), lab.PDB("web", webAtLeast)); err != nil {
 		return err
 	}
 	if d.web, err = d.CountReady(ctx, "web", webPods); err != nil {

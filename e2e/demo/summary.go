@@ -35,7 +35,7 @@ func (d *demo) summarize(ctx context.Context, out io.Writer, before []*corev1.No
 	}
 	fmt.Fprintf(table, "\nOrder:\t%s, in %s\n", strings.Join(order, ", "), took.Round(time.Second))
 	fmt.Fprintf(table, "Most nodes out at once:\t%d\n", d.fleet.Referee.MostOut())
-	fmt.Fprintf(table, "Fewest ready web pods:\t%d of %d; the budget asks for %d\n", d.web.Fewest(), webPods, webAtLeast)
+	fmt.Fprintf(table, "Fewest ready web pods:\t%d of %d; the PDB asks for %d\n", d.web.Fewest(), webPods, webAtLeast)
 	fmt.Fprintf(table, "Fewest ready dns pods:\t%d of %d; the quorum is 1\n", d.dns.Fewest(), dnsPods)
 	return table.Flush()
 }

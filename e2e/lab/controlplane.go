@@ -114,7 +114,7 @@ func (c *controlPlane) startAPI(ctx context.Context) (err error) {
 		"--service-account-signing-key-file="+c.path(signingKey),
 		// A call to a webhook's Service then stays on this machine.
 		"--service-cluster-ip-range=127.96.0.0/16", "--endpoint-reconciler-type=none",
-		// Played nodes register Ready.
+		// Simulated nodes register Ready.
 		"--disable-admission-plugins=TaintNodesByCondition",
 		"--allow-privileged", "--enable-priority-and-fairness=false", "--profiling=false")
 	if err != nil {

@@ -15,13 +15,13 @@ import (
 	"github.com/noderota/noderota/internal/cluster/kube"
 )
 
-// UnplayedLabel hides a Node or a pod from the played kubelets, whatever its value.
-const UnplayedLabel = "lab.noderota.io/unplayed"
+// UnsimulatedLabel hides a Node or a pod from the simulated kubelets, whatever its value.
+const UnsimulatedLabel = "lab.noderota.io/unsimulated"
 
 // job names a pod, or without a namespace a node.
 type job struct{ namespace, name string }
 
-// kubelets plays the kubelets of all nodes, from one watch of pods and one of nodes.
+// kubelets simulates the kubelets of all nodes, from one watch of pods and one of nodes.
 type kubelets struct {
 	client kubernetes.Interface
 	queue  workqueue.TypedDelayingInterface[job]
@@ -42,7 +42,7 @@ func startKubelets(start context.Context, client kubernetes.Interface) (*kubelet
 		nodes: map[string]*Node{}, runs: map[types.UID]*podRun{},
 	}
 	changed := kube.NewSignal()
-	filter := kube.Filter{Labels: "!" + UnplayedLabel, Fields: "spec.nodeName!="}
+	filter := kube.Filter{Labels: "!" + UnsimulatedLabel, Fields: "spec.nodeName!="}
 	k.pods = kube.Watch(ctx, client.CoreV1().Pods(""), filter, kube.Whole[*corev1.Pod], changed.Raise)
 	var workers sync.WaitGroup
 	workers.Go(func() { k.queueChangedPods(ctx, changed) })
@@ -96,11 +96,11 @@ func (k *kubelets) work(ctx context.Context) {
 		if closed {
 			return
 		}
-		play := k.syncPod
+		simulate := k.syncPod
 		if next.namespace == "" {
-			play = k.syncNode
+			simulate = k.syncNode
 		}
-		again, err := play(ctx, next)
+		again, err := simulate(ctx, next)
 		if err != nil && !apierrors.IsNotFound(err) {
 			again = 100 * time.Millisecond
 		}

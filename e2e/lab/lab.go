@@ -1,4 +1,4 @@
-// Package lab runs a real Kubernetes control plane on loopback, with played kubelets and hosts.
+// Package lab runs a real Kubernetes control plane on loopback, with simulated kubelets and hosts.
 // It needs no root and no container runtime.
 package lab
 

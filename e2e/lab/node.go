@@ -43,7 +43,7 @@ func (s nodeState) isNoticed(now time.Time) bool {
 	return !s.up && now.Sub(s.downSince) >= s.NoticeTime
 }
 
-// Node is a played machine and its kubelet.
+// Node is a simulated machine and its kubelet.
 type Node struct {
 	Name string
 
@@ -52,16 +52,16 @@ type Node struct {
 	state    nodeState
 }
 
-// NodeObject returns a Ready Node with room for 110 pods. Labels are pairs of key and value.
+// NodeObject returns a Ready Node with capacity for 110 pods. Labels are pairs of key and value.
 func NodeObject(name string, labels ...string) *corev1.Node {
-	room := corev1.ResourceList{
+	capacity := corev1.ResourceList{
 		corev1.ResourceCPU: resource.MustParse("16"), corev1.ResourceMemory: resource.MustParse("64Gi"), corev1.ResourcePods: resource.MustParse("110"),
 	}
 	now := metav1.Now()
 	node := &corev1.Node{
 		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{corev1.LabelHostname: name, corev1.LabelOSStable: "linux"}},
 		Status: corev1.NodeStatus{
-			Capacity: room, Allocatable: room.DeepCopy(),
+			Capacity: capacity, Allocatable: capacity.DeepCopy(),
 			NodeInfo: corev1.NodeSystemInfo{BootID: string(uuid.NewUUID()), OperatingSystem: "linux"},
 			Conditions: []corev1.NodeCondition{
 				{Type: corev1.NodeReady, Status: corev1.ConditionTrue, Reason: "KubeletReady", LastHeartbeatTime: now, LastTransitionTime: now},
@@ -74,7 +74,7 @@ func NodeObject(name string, labels ...string) *corev1.Node {
 	return node
 }
 
-// AddNode registers a node made by NodeObject and plays its kubelet.
+// AddNode registers a node made by NodeObject and simulates its kubelet.
 func (l *Lab) AddNode(ctx context.Context, object *corev1.Node) (*Node, error) {
 	node := &Node{Name: object.Name, kubelets: l.kubelets, state: nodeState{
 		Machine: Machine{BootTime: 200 * time.Millisecond, NoticeTime: time.Second, Linger: 100 * time.Millisecond},

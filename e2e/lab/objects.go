@@ -71,8 +71,8 @@ func DaemonSet(name string) *appsv1.DaemonSet {
 	return &appsv1.DaemonSet{ObjectMeta: objectMeta(name), Spec: appsv1.DaemonSetSpec{Selector: selector(name), Template: template(name)}}
 }
 
-// Budget returns a budget, named as app is, that keeps minAvailable of its pods.
-func Budget(app string, minAvailable int32) *policyv1.PodDisruptionBudget {
+// PDB returns a PodDisruptionBudget, named as app is, that keeps minAvailable of its pods.
+func PDB(app string, minAvailable int32) *policyv1.PodDisruptionBudget {
 	return &policyv1.PodDisruptionBudget{ObjectMeta: objectMeta(app), Spec: policyv1.PodDisruptionBudgetSpec{
 		Selector: selector(app), MinAvailable: new(intstr.FromInt32(minAvailable)),
 	}}

@@ -49,7 +49,7 @@ func findPrograms(ctx context.Context, progress io.Writer) (programs, error) {
 	}
 	cache, err := os.UserCacheDir()
 	if err != nil {
-		return programs{}, fmt.Errorf("no control plane in K8S_BIN or PATH, and no place to put one: %w", err)
+		return programs{}, fmt.Errorf("no control plane in K8S_BIN or PATH, and no folder to put one in: %w", err)
 	}
 	return cachedPrograms(ctx, filepath.Join(cache, "noderota"), progress,
 		supplier{"conda-" + condaVersion, install}, supplier{"built-" + builtVersion, build})

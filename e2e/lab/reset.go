@@ -76,7 +76,7 @@ func (l *Lab) noteBuiltIn(ctx context.Context) error {
 	return nil
 }
 
-// Reset forgets the played nodes and all steering, and deletes every object that was made since Start.
+// Reset forgets the simulated nodes and all steering, and deletes every object that was made since Start.
 func (l *Lab) Reset(ctx context.Context) error {
 	l.kubelets.forget()
 	client, err := metadata.NewForConfig(l.Config)

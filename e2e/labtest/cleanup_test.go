@@ -14,7 +14,7 @@ import (
 	"github.com/noderota/noderota/internal/drain/surge"
 )
 
-func TestCleanupGivesNodesBackButWaitsForOneThatMayGoDown(t *testing.T) {
+func TestCleanupRestoresNodesButWaitsForOneThatMayGoDown(t *testing.T) {
 	t.Parallel()
 	r := newLab(t, "a", "b", "c").startAgents("--concurrency=2", "--prefer-no-schedule-taint=waiting", "--pre-reboot-node-labels=db=leaving")
 	found := r.getNode("b")

@@ -67,7 +67,7 @@ func TestCompatRollWithHalfTheAgentsOld(t *testing.T) {
 		r.addAgentOf(old, "old-"+n)
 		r.addAgent("new-" + n)
 	}
-	r.create(lab.Deployment("web", 4), lab.Budget("web", 3), lab.DaemonSet("logs"))
+	r.create(lab.Deployment("web", 4), lab.PDB("web", 3), lab.DaemonSet("logs"))
 	web := r.countReady("web", 4)
 	// The lock passes from old to new, from new to new, and from new to old.
 	order := []string{"old-2", "new-2", "new-1", "old-1"}
@@ -198,7 +198,7 @@ func TestCompatNewAgentsNeedOnlyTheReleasedRights(t *testing.T) {
 	r.addAgents()
 	db := lab.StatefulSet("db", 2)
 	db.Spec.Template = lab.OnePerNode("db", 2).Spec.Template
-	r.create(lab.Deployment("lone", 1), lab.Budget("lone", 1), db, lab.DaemonSet("logs"), lab.Pod("stray", "a"))
+	r.create(lab.Deployment("lone", 1), lab.PDB("lone", 1), db, lab.DaemonSet("logs"), lab.Pod("stray", "a"))
 	lone := r.countReady("lone", 1)
 	r.awaitReady("db", 2)
 	r.awaitRebooted(r.makeAllDue()...)

@@ -47,12 +47,12 @@ func TestDrainTakesWhatKubectlWouldInFewRequests(t *testing.T) {
 	}
 }
 
-func TestDrainFollowsABudgetWithoutPolling(t *testing.T) {
+func TestDrainFollowsAPDBWithoutPolling(t *testing.T) {
 	t.Parallel()
 	l := newLab(t, "a")
 	l.drainDeploy(lab.Deployment("db", 6))
-	l.create(lab.Budget("db", 5))
-	l.drainAwaitBudget("db", 6)
+	l.create(lab.PDB("db", 5))
+	l.drainAwaitPDB("db", 6)
 	history := l.drainRecord("db")
 
 	run := l.startDrain("a", drainSettings(), drainGuard{})
@@ -103,8 +103,8 @@ func TestDrainNamesWhatHoldsItAndGoesOnOnceThatIsGone(t *testing.T) {
 	l := newLab(t, "a")
 	kept := lab.Pod("kept", "a")
 	kept.Finalizers = []string{"example.com/backup"}
-	l.create(kept, lab.Pod("primary", "a"), lab.Budget("primary", 1))
-	l.drainAwaitBudget("primary", 1)
+	l.create(kept, lab.Pod("primary", "a"), lab.PDB("primary", 1))
+	l.drainAwaitPDB("primary", 1)
 	volumes := func(patch string) {
 		_, err := l.Client.CoreV1().Nodes().Patch(l.ctx, "a", types.MergePatchType, []byte(patch), metav1.PatchOptions{}, "status")
 		l.must(err)
@@ -122,7 +122,7 @@ func TestDrainNamesWhatHoldsItAndGoesOnOnceThatIsGone(t *testing.T) {
 	run.awaitReason("pod default/primary is held by budget default/primary; pod default/kept is held by finalizer example.com/backup")
 
 	volumes(`{"status":{"volumesAttached":[{"name":"disk-1","devicePath":""}]}}`)
-	l.drainDeleteBudget("primary")
+	l.drainDeletePDB("primary")
 	l.drainPatchPod("kept", `{"metadata":{"finalizers":null}}`)
 	run.awaitReason("waiting for volumes to detach: disk-1")
 
@@ -136,12 +136,12 @@ func TestDrainNamesWhatHoldsItAndGoesOnOnceThatIsGone(t *testing.T) {
 	run.awaitDone()
 }
 
-func TestDrainFailsForTwoBudgetsButNotForAnOutage(t *testing.T) {
+func TestDrainFailsForTwoPDBsButNotForAnOutage(t *testing.T) {
 	t.Parallel()
 	l := newLab(t, "a", "b")
-	second := lab.Budget("twice", 0)
+	second := lab.PDB("twice", 0)
 	second.Name = "again"
-	l.create(lab.Pod("twice", "a"), lab.Budget("twice", 0), second, lab.Pod("plain", "b"))
+	l.create(lab.Pod("twice", "a"), lab.PDB("twice", 0), second, lab.Pod("plain", "b"))
 	l.awaitReady("twice", 1)
 	linked := make(chan struct{})
 	outage := l.startDrain("b", drainSettings(), drainGuard{permit: func(context.Context) drain.Permit {
@@ -217,8 +217,8 @@ func TestDrainHonoursAnIsolatedPodsDeadlineAndTakesTheWebhookLast(t *testing.T) 
 	l := newLab(t, "a")
 	replica := lab.Pod("webhook", "a")
 	replica.Labels[isolation.ComponentLabel] = isolation.WebhookComponent
-	l.create(replica, lab.Budget("webhook", 1), lab.Pod("held", "a"), lab.Pod("unselected", "a"))
-	l.drainAwaitBudget("webhook", 1)
+	l.create(replica, lab.PDB("webhook", 1), lab.Pod("held", "a"), lab.Pod("unselected", "a"))
+	l.drainAwaitPDB("webhook", 1)
 	deadline := time.Now().Add(2 * time.Second)
 	record, err := isolation.Record{Version: 1, Pod: l.awaitReady("held", 1)[0].UID, Deadline: deadline}.Encode()
 	l.must(err)

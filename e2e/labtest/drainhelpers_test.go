@@ -9,11 +9,9 @@ import (
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/utils/clock"
 
 	"github.com/noderota/noderota/e2e/lab"
@@ -145,17 +143,17 @@ func (l *testLab) drainPatchDeployment(name, patch string) {
 	l.must(err)
 }
 
-func (l *testLab) drainDeleteBudget(name string) {
+func (l *testLab) drainDeletePDB(name string) {
 	l.t.Helper()
 	l.must(l.Client.PolicyV1().PodDisruptionBudgets("default").Delete(l.ctx, name, metav1.DeleteOptions{}))
 }
 
-// drainAwaitBudget waits until the budget's controller has counted that many healthy pods.
-func (l *testLab) drainAwaitBudget(name string, healthy int32) {
+// drainAwaitPDB waits until the PDB's controller has counted that many healthy pods.
+func (l *testLab) drainAwaitPDB(name string, healthy int32) {
 	l.t.Helper()
-	l.eventually("budget "+name+" is counted", func() bool {
-		budget, err := l.Client.PolicyV1().PodDisruptionBudgets("default").Get(l.ctx, name, metav1.GetOptions{})
-		return err == nil && budget.Status.ObservedGeneration == budget.Generation && budget.Status.CurrentHealthy == healthy
+	l.eventually("PDB "+name+" is counted", func() bool {
+		pdb, err := l.Client.PolicyV1().PodDisruptionBudgets("default").Get(l.ctx, name, metav1.GetOptions{})
+		return err == nil && pdb.Status.ObservedGeneration == pdb.Generation && pdb.Status.CurrentHealthy == healthy
 	})
 }
 
@@ -175,61 +173,4 @@ func (l *testLab) drainDeploy(deployments ...*appsv1.Deployment) {
 func drainSurging(deployment *appsv1.Deployment) *appsv1.Deployment {
 	deployment.Spec.Template.Annotations = map[string]string{surge.Annotation: "true"}
 	return deployment
-}
-
-// podHistory sees every version of an app's pods, in the API server's order.
-type podHistory struct {
-	mu          sync.Mutex
-	fewestReady int
-	// placed has the node of each pod that was bound after the start.
-	placed map[types.UID]string
-}
-
-func (l *testLab) drainRecord(app string) *podHistory {
-	l.t.Helper()
-	pods := l.Client.CoreV1().Pods("default")
-	list, err := pods.List(l.ctx, metav1.ListOptions{LabelSelector: "app=" + app})
-	l.must(err)
-	stream, err := pods.Watch(l.ctx, metav1.ListOptions{LabelSelector: "app=" + app, ResourceVersion: list.ResourceVersion})
-	l.must(err)
-	ready, old := map[types.UID]bool{}, map[types.UID]bool{}
-	for _, pod := range list.Items {
-		if old[pod.UID] = true; lab.IsReady(&pod) {
-			ready[pod.UID] = true
-		}
-	}
-	history := &podHistory{fewestReady: len(ready), placed: map[types.UID]string{}}
-	go func() {
-		for event := range stream.ResultChan() {
-			pod, ok := event.Object.(*corev1.Pod)
-			if !ok {
-				continue
-			}
-			if delete(ready, pod.UID); event.Type != watch.Deleted && lab.IsReady(pod) {
-				ready[pod.UID] = true
-			}
-			history.mu.Lock()
-			history.fewestReady = min(history.fewestReady, len(ready))
-			if !old[pod.UID] && pod.Spec.NodeName != "" {
-				history.placed[pod.UID] = pod.Spec.NodeName
-			}
-			history.mu.Unlock()
-		}
-	}()
-	return history
-}
-
-func (h *podHistory) lowest() int {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	return h.fewestReady
-}
-
-func (h *podHistory) newNodes() (nodes []string) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	for _, node := range h.placed {
-		nodes = append(nodes, node)
-	}
-	return nodes
 }

@@ -18,7 +18,7 @@ func (r *rota) loseNode(node string) {
 	r.awaitDown(node)
 }
 
-func TestDeletedHolderFreesItsPlace(t *testing.T) {
+func TestDeletedHolderFreesItsLockSlot(t *testing.T) {
 	t.Parallel()
 	r := newLab(t, "a", "b", "c").startAgents("--lock-ttl=0")
 	r.loseNode("a")
@@ -35,7 +35,7 @@ func TestDeletedHolderFreesItsPlace(t *testing.T) {
 // This is promise 6.
 func TestNodeThatDoesNotComeBackHaltsTheRoll(t *testing.T) {
 	t.Parallel()
-	for name, mend := range map[string]func(*rota){
+	for name, fix := range map[string]func(*rota){
 		"until it returns":    func(r *rota) { r.agent("a").PowerOn(); r.awaitRebooted("a") },
 		"until it is deleted": func(r *rota) { r.deleteNode("a") },
 		"until it is unlocked": func(r *rota) {
@@ -60,7 +60,7 @@ func TestNodeThatDoesNotComeBackHaltsTheRoll(t *testing.T) {
 				r.awaitMetric(node, "noderota_roll_halted", "} 1\n")
 			}
 			r.expectUncordonedSoFar("b", "c")
-			mend(r)
+			fix(r)
 			r.awaitRebooted("b", "c")
 			r.awaitMetric("b", "noderota_roll_halted", "} 0\n")
 			if _, metrics := r.fetch("b", "/metrics"); strings.Contains(metrics, `failed_node="a"`) {

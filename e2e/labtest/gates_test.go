@@ -55,7 +55,7 @@ func TestWindowThatClosesRollsTheTurnBack(t *testing.T) {
 	}
 	r.awaitRebooted("a")
 	cordoned := r.firstVersion("a", "cordoned", 0, func(n *corev1.Node) bool { return n.Spec.Unschedulable })
-	r.firstVersion("a", "given back to wait", cordoned, func(n *corev1.Node) bool {
+	r.firstVersion("a", "uncordoned to wait", cordoned, func(n *corev1.Node) bool {
 		return !n.Spec.Unschedulable && referee.TurnOf(n).Phase == "waiting"
 	})
 }

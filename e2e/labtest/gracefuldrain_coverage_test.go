@@ -65,7 +65,7 @@ func TestWhatPassesAtOnceAndWhatIsCovered(t *testing.T) {
 	balanced := lab.Service("balanced")
 	balanced.Spec.Type, balanced.Spec.AllocateLoadBalancerNodePorts = corev1.ServiceTypeLoadBalancer, new(false)
 	w.create(podWithDrainDelay("unready", "1m"), podWithDrainDelay("asks", "3M "), podWithDrainDelay("typo", "soon"), lab.Pod("balanced", "a"), balanced)
-	web := &w.createExposed("web", 1, lab.Pod("web", "a"), lab.Budget("web", 0))[0]
+	web := &w.createExposed("web", 1, lab.Pod("web", "a"), lab.PDB("web", 0))[0]
 	w.awaitAllowedDisruptions("web", 1)
 	delays := map[*corev1.Pod]time.Duration{
 		&w.awaitReady("asks", 1)[0]: 3 * time.Minute, &w.awaitReady("typo", 1)[0]: time.Minute, &w.awaitReady("balanced", 1)[0]: time.Minute,
@@ -142,7 +142,7 @@ func TestRouteKindsMayComeAndGo(t *testing.T) {
 	definitions := dynamic.NewForConfigOrDie(w.Config).Resource(schema.GroupVersionResource{Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions"})
 	w.create(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "edge"}})
 	w.startReplicas(1)
-	// A closed budget keeps the pod in place. The webhook says so for a covered pod, and the API server for any other.
+	// A closed PDB keeps the pod in place. The webhook says so for a covered pod, and the API server for any other.
 	isCovered := func(pod *corev1.Pod) bool {
 		err := w.evict(pod)
 		if !apierrors.IsTooManyRequests(err) {
@@ -155,7 +155,7 @@ func TestRouteKindsMayComeAndGo(t *testing.T) {
 		{"routed", "gateway.networking.k8s.io", "v1", "HTTPRoute", "edge", "{rules: [{backendRefs: [{name: routed, namespace: default, port: 80}]}]}"},
 		{"bound", "elbv2.k8s.aws", "v1beta1", "TargetGroupBinding", "default", "{serviceRef: {name: bound, port: http}}"},
 	} {
-		w.create(lab.Pod(c.app, "a"), lab.Service(c.app), lab.Budget(c.app, 1))
+		w.create(lab.Pod(c.app, "a"), lab.Service(c.app), lab.PDB(c.app, 1))
 		pod := &w.awaitReady(c.app, 1)[0]
 		w.awaitAllowedDisruptions(c.app, 0)
 		if isCovered(pod) {

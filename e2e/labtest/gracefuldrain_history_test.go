@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -13,10 +12,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/watch"
-	"k8s.io/client-go/tools/cache"
-	watchtools "k8s.io/client-go/tools/watch"
 
 	"github.com/noderota/noderota/e2e/lab"
 	"github.com/noderota/noderota/internal/cluster/pod/isolation"
@@ -38,10 +33,10 @@ func (w *webhookRig) createExposed(app string, count int, objects ...runtime.Obj
 	return w.awaitReady(app, count)
 }
 
-func (w *webhookRig) awaitAllowedDisruptions(budget string, count int32) {
+func (w *webhookRig) awaitAllowedDisruptions(pdb string, count int32) {
 	w.t.Helper()
-	w.eventually(fmt.Sprintf("budget %s allows %d", budget, count), func() bool {
-		object, err := w.Client.PolicyV1().PodDisruptionBudgets("default").Get(w.ctx, budget, metav1.GetOptions{})
+	w.eventually(fmt.Sprintf("PDB %s allows %d", pdb, count), func() bool {
+		object, err := w.Client.PolicyV1().PodDisruptionBudgets("default").Get(w.ctx, pdb, metav1.GetOptions{})
 		return err == nil && object.Status.ObservedGeneration > 0 && object.Status.DisruptionsAllowed == count
 	})
 }
@@ -103,50 +98,10 @@ func (w *webhookRig) drainPod(pod *corev1.Pod) {
 	}
 }
 
-// webhookHistory holds every version of every pod, in the API server's order.
-type webhookHistory struct {
-	rig     *webhookRig
-	initial []corev1.Pod
-	mu      sync.Mutex
-	changes []webhookPodChange
-}
-
-type webhookPodChange struct {
-	seen time.Time
-	pod  *corev1.Pod
-	gone bool
-}
-
-func (w *webhookRig) recordPods() *webhookHistory {
-	w.t.Helper()
-	pods := w.Client.CoreV1().Pods("")
-	list, err := pods.List(w.ctx, metav1.ListOptions{})
-	w.must(err)
-	stream, err := watchtools.NewRetryWatcherWithContext(w.ctx, list.ResourceVersion, &cache.ListWatch{WatchFuncWithContext: pods.Watch})
-	w.must(err)
-	history := &webhookHistory{rig: w, initial: list.Items}
-	go func() {
-		for event := range stream.ResultChan() {
-			if pod, ok := event.Object.(*corev1.Pod); ok {
-				history.mu.Lock()
-				history.changes = append(history.changes, webhookPodChange{time.Now(), pod, event.Type == watch.Deleted})
-				history.mu.Unlock()
-			}
-		}
-	}()
-	return history
-}
-
-func (h *webhookHistory) snapshot() []webhookPodChange {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	return slices.Clone(h.changes)
-}
-
 // awaitStop returns the change by which the pod began to stop.
-func (h *webhookHistory) awaitStop(pod *corev1.Pod) (stop webhookPodChange) {
-	h.rig.t.Helper()
-	h.rig.eventually(pod.Name+" stops", func() bool {
+func (h *podHistory) awaitStop(pod *corev1.Pod) (stop podChange) {
+	h.lab.t.Helper()
+	h.lab.eventually(pod.Name+" stops", func() bool {
 		for _, change := range h.snapshot() {
 			if change.pod.UID == pod.UID && (change.gone || change.pod.DeletionTimestamp != nil || change.pod.Status.Phase == corev1.PodFailed) {
 				stop = change
@@ -159,8 +114,8 @@ func (h *webhookHistory) awaitStop(pod *corev1.Pod) (stop webhookPodChange) {
 }
 
 // expectHeld checks that the pod was isolated once, left its Service by that, and ran on for the delay.
-func (h *webhookHistory) expectHeld(pod *corev1.Pod, delay time.Duration) {
-	t := h.rig.t
+func (h *podHistory) expectHeld(pod *corev1.Pod, delay time.Duration) {
+	t := h.lab.t
 	t.Helper()
 	stop := h.awaitStop(pod)
 	record, isolated := isolation.RecordOf(stop.pod)
@@ -178,20 +133,9 @@ func (h *webhookHistory) expectHeld(pod *corev1.Pod, delay time.Duration) {
 }
 
 // expectServing checks how many ready pods the app's Service had at its worst moment.
-func (h *webhookHistory) expectServing(app string, atLeast int) {
-	h.rig.t.Helper()
-	serving := map[types.UID]bool{}
-	note := func(pod *corev1.Pod, gone bool) {
-		if delete(serving, pod.UID); !gone && pod.Labels["app"] == app && lab.IsReady(pod) {
-			serving[pod.UID] = true
-		}
-	}
-	for _, pod := range h.initial {
-		note(&pod, false)
-	}
-	for _, change := range h.snapshot() {
-		if note(change.pod, change.gone); len(serving) < atLeast {
-			h.rig.t.Fatalf("a change of %s left %s with %d serving pods; want at least %d", change.pod.Name, app, len(serving), atLeast)
-		}
+func (h *podHistory) expectServing(app string, atLeast int) {
+	h.lab.t.Helper()
+	if fewest := h.fewestReady(app); fewest < atLeast {
+		h.lab.t.Fatalf("at one time %s had %d serving pods; want at least %d", app, fewest, atLeast)
 	}
 }

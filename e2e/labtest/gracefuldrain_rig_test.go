@@ -36,7 +36,7 @@ const webhookName, webhookNamespace = "noderota-graceful-drain", "kube-system"
 type webhookRig struct {
 	*testLab
 	settings gracefuldrain.Settings
-	// service and probeService play the chart's Services.
+	// service and probeService simulate the chart's Services.
 	service, probeService *webhookService
 	// chart holds what was applied, and deployment what was not.
 	chart      []*unstructured.Unstructured

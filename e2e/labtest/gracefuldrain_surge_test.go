@@ -48,7 +48,7 @@ func TestOneEvictionSurgesALoneReplica(t *testing.T) {
 	t.Parallel()
 	const delay = time.Second
 	w := newLab(t, "a").newWebhookRig(delay)
-	pod := &w.createExposed("web", 1, loneReplicaThatAsksForSurge("web"), lab.Budget("web", 1))[0]
+	pod := &w.createExposed("web", 1, loneReplicaThatAsksForSurge("web"), lab.PDB("web", 1))[0]
 	w.steerSuccessors(pod, lab.Behaviour{StartTime: time.Second})
 	w.startReplicas(2)
 	history := w.recordPods()
@@ -82,7 +82,7 @@ func TestSurgesThatLeadNowhereAreUndone(t *testing.T) {
 	w.awaitEvent(forsaken, "SurgeFailed", "the drain that began")
 	for _, old := range []*corev1.Pod{broken, forsaken} {
 		if pod := w.awaitReady(old.Labels["app"], 1)[0]; pod.UID != old.UID || surge.IsReleased(&pod) {
-			t.Errorf("%s was not given back", old.Name)
+			t.Errorf("%s was not restored", old.Name)
 		}
 	}
 }

@@ -22,10 +22,10 @@ import (
 	"github.com/noderota/noderota/internal/cluster/pod/isolation"
 )
 
-func budgetOfUnavailable(app string, count int32) *policyv1.PodDisruptionBudget {
-	budget := lab.Budget(app, 0)
-	budget.Spec.MinAvailable, budget.Spec.MaxUnavailable = nil, new(intstr.FromInt32(count))
-	return budget
+func pdbOfUnavailable(app string, count int32) *policyv1.PodDisruptionBudget {
+	pdb := lab.PDB(app, 0)
+	pdb.Spec.MinAvailable, pdb.Spec.MaxUnavailable = nil, new(intstr.FromInt32(count))
+	return pdb
 }
 
 func (w *webhookRig) setImage(deployment, image string) {
@@ -128,12 +128,12 @@ func TestAnotherReplicaKeepsTheFirstDeadline(t *testing.T) {
 	history.expectHeld(pod, delay)
 }
 
-func TestBudgetHoldsWhileReplicasRestart(t *testing.T) {
+func TestPDBHoldsWhileReplicasRestart(t *testing.T) {
 	t.Parallel()
 	const delay = time.Second
 	w := newLab(t, "a", "b").newWebhookRig(delay)
-	pods := w.createExposed("web", 2, lab.Deployment("web", 2), budgetOfUnavailable("web", 1))
-	pods = append(pods, w.createExposed("many", 9, lab.Deployment("many", 9), budgetOfUnavailable("many", 3))...)
+	pods := w.createExposed("web", 2, lab.Deployment("web", 2), pdbOfUnavailable("web", 1))
+	pods = append(pods, w.createExposed("many", 9, lab.Deployment("many", 9), pdbOfUnavailable("many", 3))...)
 	w.awaitAllowedDisruptions("web", 1)
 	w.awaitAllowedDisruptions("many", 3)
 	replicas, history := w.startReplicas(2), w.recordPods()
@@ -158,12 +158,12 @@ func TestBudgetHoldsWhileReplicasRestart(t *testing.T) {
 	history.expectServing("many", 6)
 }
 
-func TestBudgetCountsHeldPodsAsGone(t *testing.T) {
+func TestPDBCountsHeldPodsAsGone(t *testing.T) {
 	t.Parallel()
 	w := newLab(t, "a").newWebhookRig(time.Minute)
 	other := lab.Pod("other", "a")
 	other.Labels["app"] = "web"
-	pods := w.createExposed("web", 2, lab.Pod("web", "a"), other, lab.Budget("web", 1))
+	pods := w.createExposed("web", 2, lab.Pod("web", "a"), other, lab.PDB("web", 1))
 	w.awaitAllowedDisruptions("web", 1)
 	w.startReplicas(1)
 
@@ -178,8 +178,8 @@ func TestBudgetCountsHeldPodsAsGone(t *testing.T) {
 		t.Errorf("the last pod's eviction got %v, with the cause %q", err, cause.Message)
 	}
 
-	// This pod could not leave its budget, and has been held for longer than the budget remembers.
-	stays := &w.createExposed("stays", 1, lab.Pod("stays", "a"), lab.Budget("stays", 0))[0]
+	// This pod could not leave its PDB, and has been held for longer than the PDB remembers.
+	stays := &w.createExposed("stays", 1, lab.Pod("stays", "a"), lab.PDB("stays", 0))[0]
 	w.awaitAllowedDisruptions("stays", 1)
 	w.plantRecord(stays, time.Now().Add(-2*time.Minute), time.Now().Add(5*time.Minute))
 	w.awaitAllowedDisruptions("stays", 0)
@@ -251,7 +251,7 @@ func TestOverduePodIsReportedUntilItIsRemoved(t *testing.T) {
 func TestRefusedIsolationDoesNotBlockTheEviction(t *testing.T) {
 	t.Parallel()
 	w := newLab(t, "a").newWebhookRig(time.Minute)
-	pod := &w.createExposed("web", 2, lab.Deployment("web", 2), lab.Budget("web", 1))[0]
+	pod := &w.createExposed("web", 2, lab.Deployment("web", 2), lab.PDB("web", 1))[0]
 	w.awaitAllowedDisruptions("web", 1)
 	w.startReplicas(1)[0].refuse(http.MethodPatch, "/pods/")
 	w.must(w.evict(pod))
@@ -270,7 +270,7 @@ func TestStatefulSetSeesItsHeldPodGo(t *testing.T) {
 	history.expectHeld(pod, delay)
 
 	w.eventually("the stopping pod is back with its StatefulSet", func() bool {
-		return slices.ContainsFunc(history.snapshot(), func(change webhookPodChange) bool {
+		return slices.ContainsFunc(history.snapshot(), func(change podChange) bool {
 			controller := metav1.GetControllerOf(change.pod)
 			return change.gone && change.pod.Labels["app"] == "db" && controller != nil && controller.Kind == "StatefulSet"
 		})

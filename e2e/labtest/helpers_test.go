@@ -42,9 +42,9 @@ func (l *testLab) logState() {
 			lines = append(lines, fmt.Sprintf("pod %s on %q: %s, ready %t, deleted %t", pod.Name, pod.Spec.NodeName, pod.Status.Phase, lab.IsReady(&pod), pod.DeletionTimestamp != nil))
 		}
 	}
-	if budgets, err := l.Client.PolicyV1().PodDisruptionBudgets("").List(ctx, metav1.ListOptions{}); err == nil {
-		for _, b := range budgets.Items {
-			lines = append(lines, fmt.Sprintf("budget %s: %d healthy, %d allowed, disrupted %v", b.Name, b.Status.CurrentHealthy, b.Status.DisruptionsAllowed, b.Status.DisruptedPods))
+	if pdbs, err := l.Client.PolicyV1().PodDisruptionBudgets("").List(ctx, metav1.ListOptions{}); err == nil {
+		for _, b := range pdbs.Items {
+			lines = append(lines, fmt.Sprintf("PDB %s: %d healthy, %d allowed, disrupted %v", b.Name, b.Status.CurrentHealthy, b.Status.DisruptionsAllowed, b.Status.DisruptedPods))
 		}
 	}
 	l.t.Logf("the lab holds:\n%s", strings.Join(lines, "\n"))
@@ -73,7 +73,7 @@ func (l *testLab) never(what string, period time.Duration, happens func() bool) 
 	poll.Never(l.t, what, period, happens)
 }
 
-// addNode takes labels as pairs of key and value. For taints or less room, change a lab.NodeObject and call AddNode.
+// addNode takes labels as pairs of key and value. For taints or less capacity, change a lab.NodeObject and call AddNode.
 func (l *testLab) addNode(name string, labels ...string) *lab.Node {
 	l.t.Helper()
 	node, err := l.AddNode(l.ctx, lab.NodeObject(name, labels...))

@@ -50,7 +50,7 @@ func TestLabResetLeavesNothing(t *testing.T) {
 		l.addNode("a")
 		held := lab.Pod("held", "a")
 		held.Namespace, held.Finalizers = "shop", []string{"example.com/hold"}
-		l.create(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "shop"}}, held, lab.DaemonSet("logs"), lab.Deployment("web", 2), lab.Budget("web", 2), lab.Service("web"))
+		l.create(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "shop"}}, held, lab.DaemonSet("logs"), lab.Deployment("web", 2), lab.PDB("web", 2), lab.Service("web"))
 		l.awaitReady("web", 2)
 		l.awaitReady("held", 1)
 		l.must(l.Reset(l.ctx))

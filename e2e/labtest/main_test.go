@@ -18,9 +18,9 @@ import (
 
 // pool starts a lab only when all that it has are in use.
 type pool struct {
-	places chan struct{}
-	mu     sync.Mutex
-	idle   []*lab.Lab
+	slots chan struct{}
+	mu    sync.Mutex
+	idle  []*lab.Lab
 }
 
 var labs pool
@@ -34,7 +34,7 @@ func TestMain(m *testing.M) {
 			os.Exit(2)
 		}
 	}
-	labs.places = make(chan struct{}, size)
+	labs.slots = make(chan struct{}, size)
 	// These tests mostly wait, so the number of labs limits them and not that of cores. -parallel still wins.
 	if err := flag.Set("test.parallel", strconv.Itoa(size)); err != nil {
 		panic(err)
@@ -50,7 +50,7 @@ func TestMain(m *testing.M) {
 }
 
 func (p *pool) take() (*lab.Lab, error) {
-	p.places <- struct{}{}
+	p.slots <- struct{}{}
 	p.mu.Lock()
 	if last := len(p.idle) - 1; last >= 0 {
 		defer p.mu.Unlock()
@@ -61,13 +61,13 @@ func (p *pool) take() (*lab.Lab, error) {
 	p.mu.Unlock()
 	l, err := lab.Start(context.Background(), lab.Options{Progress: os.Stderr})
 	if err != nil {
-		<-p.places
+		<-p.slots
 	}
 	return l, err
 }
 
-func (p *pool) giveBack(l *lab.Lab) error {
-	defer func() { <-p.places }()
+func (p *pool) put(l *lab.Lab) error {
+	defer func() { <-p.slots }()
 	if err := l.Reset(context.Background()); err != nil {
 		l.Close()
 		return err
@@ -97,7 +97,7 @@ func newLab(t *testing.T, nodes ...string) *testLab {
 		if t.Failed() {
 			l.logState()
 		}
-		if err := labs.giveBack(taken); err != nil {
+		if err := labs.put(taken); err != nil {
 			t.Errorf("resetting the lab: %v", err)
 		}
 	})

@@ -110,18 +110,18 @@ func TestAgentThatKeepsBeingKilledStillEndsItsTurn(t *testing.T) {
 }
 
 // expireDisruptions shortens a wait of Kubernetes: an eviction that is cut off halfway
-// leaves its pod running, and still uses up the budget for two minutes.
+// leaves its pod running, and still uses up the PDB for two minutes.
 func (r *rota) expireDisruptions(name string) {
-	budgets := r.Client.PolicyV1().PodDisruptionBudgets("default")
-	budget, err := budgets.Get(r.ctx, name, metav1.GetOptions{})
+	pdbs := r.Client.PolicyV1().PodDisruptionBudgets("default")
+	pdb, err := pdbs.Get(r.ctx, name, metav1.GetOptions{})
 	if err != nil {
 		return
 	}
-	for pod, since := range budget.Status.DisruptedPods {
+	for pod, since := range pdb.Status.DisruptedPods {
 		if time.Since(since.Time) > 5*time.Second {
 			r.t.Logf("the eviction of %s was cut off", pod)
-			delete(budget.Status.DisruptedPods, pod)
-			_, _ = budgets.UpdateStatus(r.ctx, budget, metav1.UpdateOptions{})
+			delete(pdb.Status.DisruptedPods, pod)
+			_, _ = pdbs.UpdateStatus(r.ctx, pdb, metav1.UpdateOptions{})
 		}
 	}
 }
@@ -134,7 +134,7 @@ func TestRollSurvivesKillsAndRestartsOfTheControlPlane(t *testing.T) {
 	}
 	l.setCordon("node-3", true)
 	r := l.startAgents("--concurrency=2", "--prefer-no-schedule-taint=example.com/due", "--annotate-nodes", guardDNS)
-	r.create(lab.Deployment("dns", 3), lab.Deployment("web", 6), lab.Budget("web", 5))
+	r.create(lab.Deployment("dns", 3), lab.Deployment("web", 6), lab.PDB("web", 5))
 	r.awaitReady("dns", 3)
 	r.awaitReady("web", 6)
 	random := rand.New(rand.NewPCG(8, 8))

@@ -60,10 +60,10 @@ func TestPlanNamesWhatWouldBlockEachNode(t *testing.T) {
 	l.drainDeploy(lab.Deployment("strict", 1), lab.Deployment("twice", 1), lab.Deployment("dns", 1), lab.Deployment("roomy", 2), cache)
 	l.create(lab.DaemonSet("logs"), lab.Pod("bare", "old-1"))
 	l.retireAddGroup("new", 1)
-	again, bare := lab.Budget("twice", 0), lab.Budget("bare", 0)
+	again, bare := lab.PDB("twice", 0), lab.PDB("bare", 0)
 	again.Name = "again"
 	bare.Spec.MinAvailable, bare.Spec.MaxUnavailable = nil, new(intstr.FromInt32(1))
-	l.create(lab.Budget("strict", 1), lab.Budget("twice", 0), again, lab.Budget("roomy", 1), bare)
+	l.create(lab.PDB("strict", 1), lab.PDB("twice", 0), again, lab.PDB("roomy", 1), bare)
 	link, kubeconfig := l.newLink()
 	args := []string{"--kubeconfig", kubeconfig, "-l", "group=old", "--quorum=deploy/default/dns"}
 	always := []string{"old-1 blocks two-budgets twice", "old-1 blocks budget bare", "old-1 warns no-controller bare", "old-1 warns local-data cache"}
@@ -85,8 +85,8 @@ func TestPlanNamesWhatWouldBlockEachNode(t *testing.T) {
 		}
 	}
 
-	l.drainDeleteBudget("again")
-	l.drainDeleteBudget("bare")
+	l.drainDeletePDB("again")
+	l.drainDeletePDB("bare")
 	l.planExpect(0, []string{
 		"old-1 warns no-controller bare", "old-1 warns local-data cache",
 		"old-1 warns surge strict", "old-1 warns surge twice", "old-1 warns surge dns", "old-1 warns surge cache",

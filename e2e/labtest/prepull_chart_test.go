@@ -218,16 +218,16 @@ func TestPullerSkipsATaintedNodeAndCoversANewOne(t *testing.T) {
 
 func TestUpgradeFailsByNameWhereTheHookCannotFinish(t *testing.T) {
 	t.Parallel()
-	for name, c := range map[string]struct{ room, want string }{
-		"no room": {"0", "b: unschedulable: 0/2 nodes are available: 1 Too many pods"},
-		"denied":  {"110", "b: cannot pull app:2: 403 Forbidden"},
+	for name, c := range map[string]struct{ capacity, want string }{
+		"no capacity": {"0", "b: unschedulable: 0/2 nodes are available: 1 Too many pods"},
+		"denied":      {"110", "b: cannot pull app:2: 403 Forbidden"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			r := newPullerRelease(newLab(t, "a"))
 			r.succeeds(r.upgrade("app:1", "--no-hooks"))
 			b := lab.NodeObject("b")
-			b.Status.Allocatable[corev1.ResourcePods] = resource.MustParse(c.room)
+			b.Status.Allocatable[corev1.ResourcePods] = resource.MustParse(c.capacity)
 			_, err := r.AddNode(r.ctx, b)
 			r.must(err)
 			r.SteerImage("app:2", lab.Behaviour{Fault: lab.PullFails, Message: "403 Forbidden"}, "b")

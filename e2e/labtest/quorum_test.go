@@ -79,7 +79,7 @@ func TestLoneReplicaSurgesThroughARoll(t *testing.T) {
 			t.Parallel()
 			r := newLab(t, "a", "b").startAgents(append(args, "--surge", "--concurrency=2")...)
 			r.SteerImage("dns:1", lab.Behaviour{StartTime: 500 * time.Millisecond})
-			r.create(lab.Deployment("dns", 1), lab.Budget("dns", 1))
+			r.create(lab.Deployment("dns", 1), lab.PDB("dns", 1))
 			dns := r.countReady("dns", 1)
 			r.awaitRebooted(r.makeAllDue()...)
 			r.expectAlwaysReady(dns, 1)
@@ -88,7 +88,7 @@ func TestLoneReplicaSurgesThroughARoll(t *testing.T) {
 	}
 }
 
-func TestSurgeThatFailsGivesBackThePodAndTheNode(t *testing.T) {
+func TestSurgeThatFailsRestoresThePodAndTheNode(t *testing.T) {
 	t.Parallel()
 	l := newLab(t, "a")
 	l.create(lab.Deployment("dns", 1))

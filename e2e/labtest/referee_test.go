@@ -33,7 +33,7 @@ func TestRefereeSeesEachBrokenPromise(t *testing.T) {
 		"promise 1: a was rebooted without a cordon",
 		"promise 1: a was rebooted under pod app",
 		"promise 3: [a b] are out at once, at --concurrency=1",
-		"promise 5: a was given back before it was Ready on a new boot",
+		"promise 5: a was uncordoned before it was Ready on a new boot",
 		`promise 2: after its turn b has cordon "on", not absent`,
 		`promise 2: after its turn b has label team absent, not "x"`,
 	}

@@ -31,11 +31,11 @@ func (l *testLab) retireAddGroup(group string, size int) {
 	}
 }
 
-// retireBlock puts a pod on the node whose budget never opens.
+// retireBlock puts a pod on the node whose PDB never opens.
 func (l *testLab) retireBlock(pod, node string) {
 	l.t.Helper()
-	l.create(lab.Pod(pod, node), lab.Budget(pod, 1))
-	l.drainAwaitBudget(pod, 1)
+	l.create(lab.Pod(pod, node), lab.PDB(pod, 1))
+	l.drainAwaitPDB(pod, 1)
 }
 
 func (l *testLab) retireLock() lease.Client {
@@ -69,7 +69,7 @@ func (l *testLab) retireExpectAsBefore(before ...*corev1.Node) {
 		is := l.getNode(was.Name)
 		_, marked := is.Annotations[node.RetiringAnnotation]
 		if marked || is.Spec.Unschedulable != was.Spec.Unschedulable || !maps.Equal(is.Labels, was.Labels) {
-			l.t.Errorf("%s was not given back: cordon %t, %v, %v", was.Name, is.Spec.Unschedulable, is.Labels, is.Annotations)
+			l.t.Errorf("%s was not restored: cordon %t, %v, %v", was.Name, is.Spec.Unschedulable, is.Labels, is.Annotations)
 		}
 	}
 }
@@ -115,7 +115,7 @@ func TestRetireSurgesAGuardedLoneReplica(t *testing.T) {
 	l := newLab(t)
 	l.retireAddGroup("old", 2)
 	l.drainDeploy(lab.Deployment("dns", 1))
-	l.create(lab.Budget("dns", 1))
+	l.create(lab.PDB("dns", 1))
 	l.retireAddGroup("new", 1)
 	l.SteerImage("dns:1", lab.Behaviour{StartTime: 500 * time.Millisecond}, "new-1")
 	history := l.drainRecord("dns")
@@ -148,7 +148,7 @@ func TestRetireWaitsForMovedPodsAndPrepullsTheirImages(t *testing.T) {
 	run.retireExpect(0)
 
 	if history.lowest() != 1 {
-		t.Errorf("with no budget, ready pods fell to %d", history.lowest())
+		t.Errorf("with no PDB, ready pods fell to %d", history.lowest())
 	}
 }
 
@@ -157,12 +157,12 @@ func TestRetireDrainsTheHealthyAndNamesTheDeadNode(t *testing.T) {
 	l := newLab(t)
 	l.retireAddGroup("old", 2)
 	l.drainDeploy(lab.Deployment("web", 2))
-	l.create(lab.Budget("web", 1), lab.Pod("stranded", "old-1"))
+	l.create(lab.PDB("web", 1), lab.Pod("stranded", "old-1"))
 	l.awaitReady("stranded", 1)
 	l.retireAddGroup("new", 1)
-	// The budget holds the healthy node until the dead node's pod has been replaced.
+	// The PDB holds the healthy node until the dead node's pod has been replaced.
 	l.stopNode("old-1")
-	l.drainAwaitBudget("web", 1)
+	l.drainAwaitPDB("web", 1)
 
 	run := l.startCLI("drain", "-l", "group=old")
 	run.awaitOutput("node old-2: drained")
@@ -195,16 +195,16 @@ func TestRetireCarriesOnAfterAnOutage(t *testing.T) {
 	run := l.startCLI("drain", "--kubeconfig", kubeconfig, "-l", "group=old", "--place-ttl=1s")
 	run.awaitOutput("budget default/middle")
 	link.Fail(http.StatusInternalServerError)
-	l.drainDeleteBudget("middle")
+	l.drainDeletePDB("middle")
 	run.awaitOutput("Internal Server Error")
-	l.never("the command ends during an outage that outlasts its place", 2*time.Second, run.hasEnded)
+	l.never("the command ends during an outage that outlasts its lock slot", 2*time.Second, run.hasEnded)
 	link.Restore()
 
 	run.retireExpect(0)
 	l.retireExpectDrained("old-1", "old-2", "old-3")
 }
 
-func TestRetireGivesBackOnCtrlCAndResumes(t *testing.T) {
+func TestRetireRestoresNodesOnCtrlCAndResumes(t *testing.T) {
 	t.Parallel()
 	l := newLab(t)
 	l.retireAddGroup("old", 4)
@@ -238,12 +238,12 @@ func TestRetireGivesBackOnCtrlCAndResumes(t *testing.T) {
 	}
 	l.retireExpectDrained("old-1")
 	l.retireExpectAsBefore(before[1:]...)
-	l.surgeExpectGivenBack(webPod)
+	l.surgeExpectRestored(webPod)
 	if holders := l.retireHolders(); len(holders) > 0 {
 		t.Errorf("the lock is still held: %+v", holders)
 	}
 
-	l.drainDeleteBudget("db")
+	l.drainDeletePDB("db")
 	l.SteerImage("web:1", lab.Behaviour{})
 	l.runCLI("drain", "-l", "group=old").retireExpect(0)
 	l.retireExpectDrained("old-1", "old-2", "old-3", "old-4")
@@ -267,7 +267,7 @@ func TestRetireResumesAfterAKill(t *testing.T) {
 	killed.interrupt()
 	killed.retireExpect(130, "run this again, or with --cancel")
 	if len(l.retireHolders()) != 1 || len(l.pods(surge.ReleasedLabel)) != 1 || !l.isCordoned("old-1") {
-		t.Fatal("the kill should leave a place, a released pod and a cordon")
+		t.Fatal("the kill should leave a lock slot, a released pod and a cordon")
 	}
 
 	run := l.startCLI("drain", "-l", "group=old")
@@ -283,7 +283,7 @@ func TestRetireResumesAfterAKill(t *testing.T) {
 	l.retireExpectAsBefore(before)
 }
 
-func TestRetireHeedsTheLockButNotItsOwnFailedNodes(t *testing.T) {
+func TestRetireRespectsTheLockButNotItsOwnFailedNodes(t *testing.T) {
 	t.Parallel()
 	l := newLab(t)
 	l.retireAddGroup("old", 2)

@@ -24,7 +24,7 @@ type rota struct {
 	log   *syncBuffer
 }
 
-// startAgents installs the manifest and starts an agent on every played node.
+// startAgents installs the manifest and starts an agent on every simulated node.
 func (l *testLab) startAgents(args ...string) *rota {
 	l.t.Helper()
 	r := l.installAgents(fleet.Options{Args: args})
@@ -126,7 +126,7 @@ func (r *rota) awaitRebooted(nodes ...string) {
 	}
 }
 
-// awaitRolledBack waits until a node has given up a turn unrebooted, and its place in the lock.
+// awaitRolledBack waits until a node has given up a turn unrebooted, and its lock slot.
 func (r *rota) awaitRolledBack(node string, causes ...string) {
 	r.t.Helper()
 	r.awaitEvent(node, append(causes, "RolledBack: ")...)
@@ -258,17 +258,17 @@ func (r *rota) placePod(name, node string) {
 	r.awaitReady(name, 1)
 }
 
-// holdDrain puts a pod on a node under a budget of the same name, which allows nothing until release is called.
+// holdDrain puts a pod on a node under a PDB of the same name, which allows nothing until release is called.
 func (r *rota) holdDrain(name, node string) (release func()) {
 	r.t.Helper()
 	r.placePod(name, node)
-	r.create(lab.Budget(name, 1))
-	budgets := r.Client.PolicyV1().PodDisruptionBudgets("default")
-	r.eventually("the budget counts its pod", func() bool {
-		budget, err := budgets.Get(r.ctx, name, metav1.GetOptions{})
-		return err == nil && budget.Status.CurrentHealthy == 1
+	r.create(lab.PDB(name, 1))
+	pdbs := r.Client.PolicyV1().PodDisruptionBudgets("default")
+	r.eventually("the PDB counts its pod", func() bool {
+		pdb, err := pdbs.Get(r.ctx, name, metav1.GetOptions{})
+		return err == nil && pdb.Status.CurrentHealthy == 1
 	})
-	return func() { r.must(budgets.Delete(r.ctx, name, metav1.DeleteOptions{})) }
+	return func() { r.must(pdbs.Delete(r.ctx, name, metav1.DeleteOptions{})) }
 }
 
 func (r *rota) deleteNode(node string) {

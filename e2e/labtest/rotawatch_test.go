@@ -31,7 +31,7 @@ func (r *rota) expectAlwaysReady(count *lab.ReadyCount, atLeast int) {
 	}
 }
 
-// firstVersion is the place in the history at which a node first matched, from a place on.
+// firstVersion is the index in the history at which a node first matched, from an index on.
 func (r *rota) firstVersion(name, what string, from int, matches func(*corev1.Node) bool) int {
 	r.t.Helper()
 	i := slices.IndexFunc(r.history()[from:], func(node *corev1.Node) bool { return node.Name == name && matches(node) })

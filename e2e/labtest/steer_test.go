@@ -44,7 +44,7 @@ func TestRebootAsksForOneRebootEachAndFollowsIt(t *testing.T) {
 	}
 }
 
-func TestCancelGivesADrainingNodeBack(t *testing.T) {
+func TestCancelRestoresADrainingNode(t *testing.T) {
 	t.Parallel()
 	r := newLab(t, "a", "b").startAgents()
 	r.holdDrain("db", "a")
@@ -119,7 +119,7 @@ func TestUnlockClearsAFailedNodeButNotALiveOne(t *testing.T) {
 
 	r.expectCLI(1, "unlock b", "not a failed node", "--force")
 	if !slices.Equal(r.holders(), []string{"b"}) || r.turn("b").Unlocked || r.isCordoned("a") {
-		t.Fatal("the refusal changed something, or a was not given back")
+		t.Fatal("the refusal changed something, or a was not restored")
 	}
 	r.expectCLI(0, "unlock b --force -o json", `"forced": true`)
 	r.awaitRolledBack("b", "unlocked by hand")

@@ -22,7 +22,7 @@ func (l *testLab) surgeAwaitReleased(count int) {
 	l.eventually("the expected pods are released", func() bool { return len(l.pods(surge.ReleasedLabel)) == count })
 }
 
-func (l *testLab) surgeExpectGivenBack(before corev1.Pod) {
+func (l *testLab) surgeExpectRestored(before corev1.Pod) {
 	l.t.Helper()
 	after := l.awaitReady(before.Labels["app"], 1)[0]
 	owner := metav1.GetControllerOf(&after)
@@ -38,11 +38,11 @@ func TestSurgeMovesReplicasWithNoGap(t *testing.T) {
 	recreated.Spec.Strategy.Type = appsv1.RecreateDeploymentStrategyType
 	declined.Spec.Template.Annotations = map[string]string{surge.Annotation: " False"}
 	l.drainDeploy(lab.Deployment("lone", 1), lab.Deployment("strict", 1), drainSurging(lab.Deployment("pair", 2)), recreated, declined)
-	strict := lab.Budget("strict", 0)
+	strict := lab.PDB("strict", 0)
 	strict.Spec.MinAvailable, strict.Spec.MaxUnavailable = nil, new(intstr.FromInt32(0))
-	l.create(lab.Budget("lone", 1), strict)
+	l.create(lab.PDB("lone", 1), strict)
 	want := map[string]int{"lone": 1, "strict": 1, "pair": 2, "recreated": 0, "declined": 0}
-	histories := map[string]*podHistory{}
+	histories := map[string]appHistory{}
 	for app := range want {
 		histories[app] = l.drainRecord(app)
 	}
@@ -75,7 +75,7 @@ func TestSurgeIsUndoneWhenTheReplacementDoesNotCome(t *testing.T) {
 
 	l.startDrain("a", settings, drainGuard{}).awaitFailure("pod default/"+before.Name, "given back", "not ready in time")
 
-	l.surgeExpectGivenBack(before)
+	l.surgeExpectRestored(before)
 }
 
 func TestSurgeOutlivesItsDrainer(t *testing.T) {
@@ -93,7 +93,7 @@ func TestSurgeOutlivesItsDrainer(t *testing.T) {
 
 	releaseAndDie()
 	l.must(drain.UndoSurges(l.ctx, l.Client, "a"))
-	l.surgeExpectGivenBack(before)
+	l.surgeExpectRestored(before)
 
 	releaseAndDie()
 	changed := drainSettings()
@@ -119,9 +119,9 @@ func TestSurgeSurvivesChangesToItsDeployment(t *testing.T) {
 	for _, app := range apps {
 		l.awaitReady(app, 1)
 	}
-	l.create(lab.Budget("emptied", 1))
+	l.create(lab.PDB("emptied", 1))
 	l.SteerImage("broken:2", lab.Behaviour{Fault: lab.ProbeFails})
-	histories := map[string]*podHistory{"grown": l.drainRecord("grown"), "rolled": l.drainRecord("rolled"), "stuck": l.drainRecord("stuck")}
+	histories := map[string]appHistory{"grown": l.drainRecord("grown"), "rolled": l.drainRecord("rolled"), "stuck": l.drainRecord("stuck")}
 	first := l.startDrain("a", drainSettings(), drainGuard{})
 	l.surgeAwaitReleased(len(apps))
 	first.kill()

@@ -101,7 +101,7 @@ func TestTerraformDestroysAGroupOnlyOnceItIsDrained(t *testing.T) {
 		t.Fatalf("the first apply failed:\n%s", log)
 	}
 	l.drainDeploy(lab.Deployment("web", 2))
-	l.create(lab.Budget("web", 1))
+	l.create(lab.PDB("web", 1))
 	l.retireBlock("db", "old-3")
 	for _, node := range []string{"new-1", "new-2", "new-3"} {
 		l.SteerImage("web:1", lab.Behaviour{StartTime: 200 * time.Millisecond}, node)
@@ -120,10 +120,10 @@ func TestTerraformDestroysAGroupOnlyOnceItIsDrained(t *testing.T) {
 	}
 	l.awaitReady("db", 1)
 	if l.isCordoned("old-3") {
-		t.Error("the blocked node was not given back")
+		t.Error("the blocked node was not restored")
 	}
 
-	l.drainDeleteBudget("db")
+	l.drainDeletePDB("db")
 	log, ok := root.apply("new")
 	drained, destroyed := strings.Index(log, "3 of 3 nodes drained"), strings.Index(log, terraformDestroysGroup)
 	if !ok || drained < 0 || destroyed < drained || root.holdsGroup("old") || !root.holdsGroup("new") {

@@ -21,7 +21,7 @@ func TestRollEmptiesEachNodeBeforeItsReboot(t *testing.T) {
 	t.Parallel()
 	r := newLab(t, "a", "b", "c").startAgents()
 	r.SteerImage("web:1", lab.Behaviour{StartTime: 200 * time.Millisecond, StopTime: 300 * time.Millisecond})
-	r.create(lab.Deployment("web", 4), lab.Budget("web", 3), lab.StatefulSet("db", 2), lab.DaemonSet("logs"), lab.Pod("stray", "b"))
+	r.create(lab.Deployment("web", 4), lab.PDB("web", 3), lab.StatefulSet("db", 2), lab.DaemonSet("logs"), lab.Pod("stray", "b"))
 	r.awaitReady("db", 2)
 	web := r.countReady("web", 4)
 	r.makeDue("c", "a", "b")
@@ -52,13 +52,13 @@ func TestNodeThatAnAdminCordonedIsDrainedAndStaysCordoned(t *testing.T) {
 	}
 }
 
-func TestClosedBudgetDoesNotVetoTheCordon(t *testing.T) {
+func TestClosedPDBDoesNotVetoTheCordon(t *testing.T) {
 	t.Parallel()
 	r := newLab(t, "a", "b", "c").startAgents()
 	r.placePod("primary-0", "a")
-	budget := lab.Budget("primary-0", 1)
-	budget.Name = "database"
-	r.create(budget)
+	pdb := lab.PDB("primary-0", 1)
+	pdb.Name = "database"
+	r.create(pdb)
 	r.makeDue("a")
 	r.awaitExplained("a", "drain", "primary-0", "database")
 	if !r.isCordoned("a") || r.agent("a").Asks() > 0 {
@@ -77,7 +77,7 @@ func TestFailedDrainLetsTheNextNodeGo(t *testing.T) {
 	r.awaitRebooted("b")
 	r.awaitBlocked("a", "backoff", "stuck")
 	if a := r.getNode("a"); a.Spec.Unschedulable || a.Labels["db"] != "" {
-		t.Errorf("a was not given back: %v %v", a.Spec, a.Labels)
+		t.Errorf("a was not restored: %v %v", a.Spec, a.Labels)
 	}
 }
 

@@ -209,7 +209,7 @@ func (r *Referee) judgeReturn(w *watched, old *corev1.Node) {
 	ended := before.IsOut() && !turn.IsOut()
 	if (ended || old.Spec.Unschedulable && !w.node.Spec.Unschedulable) && w.asked != nil && version(w.node) > version(w.asked.node) {
 		if w.asked = nil; !before.Unlocked {
-			r.Fault(fmt.Sprintf("promise 5: %s was given back before it was Ready on a new boot", old.Name))
+			r.Fault(fmt.Sprintf("promise 5: %s was uncordoned before it was Ready on a new boot", old.Name))
 		}
 	}
 	if !ended && turn.Phase != "idle" {

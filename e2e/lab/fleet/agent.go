@@ -62,7 +62,7 @@ type process struct {
 func newAgent(ctx context.Context, f *Fleet, node string, args []string) (a *Agent, err error) {
 	a = &Agent{Name: node, Node: f.lab.Node(node), fleet: f, args: f.argsOf(node, args), address: "127.0.0.1:0"}
 	if a.Node == nil {
-		return nil, fmt.Errorf("the lab plays no node %s", node)
+		return nil, fmt.Errorf("the lab has no simulated node %s", node)
 	}
 	if a.settings, err = config.ParseAgent(a.args, nil); err != nil {
 		return nil, err

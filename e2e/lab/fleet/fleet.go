@@ -1,4 +1,4 @@
-// Package fleet runs real agents in this process, on the played hosts of a lab.
+// Package fleet runs real agents in this process, on the simulated hosts of a lab.
 // They have the rights and the arguments of the rendered manifest, and a referee checks the promises.
 package fleet
 

@@ -1,4 +1,4 @@
-# terraform_data plays a cloud's node group. The test adds the nodes once it sees the group created.
+# terraform_data simulates a cloud's node group. The test adds the nodes once it sees the group created.
 
 variable "generation" {
   type = string
