@@ -14,7 +14,6 @@ import (
 	"github.com/noderota/noderota/internal/agent/alerts"
 	"github.com/noderota/noderota/internal/cluster/node"
 	"github.com/noderota/noderota/internal/cluster/workload"
-	"github.com/noderota/noderota/internal/turn"
 )
 
 var (
@@ -153,6 +152,10 @@ func (p *process) Nodes(context.Context) ([]node.Summary, error) {
 	return p.world.summaries, err
 }
 
+func (p *process) KeepNodes() {
+	p.streams[nodesStream].read = p.streams[nodesStream].read || p.streams[nodesStream].open
+}
+
 func (p *process) NodesInTurn(context.Context) (inTurn []*corev1.Node, err error) {
 	err = p.request()
 	for _, m := range p.world.machines {
@@ -171,13 +174,6 @@ func (p *process) FetchNode(_ context.Context, name string) (*corev1.Node, error
 		return n, nil
 	}
 	return nil, errNotFound
-}
-
-func (p *process) KuredLock(_ context.Context, how agent.Freshness) (string, error) {
-	if how == agent.Fresh {
-		return "", p.request()
-	}
-	return "", nil
 }
 
 func (p *process) Workload(_ context.Context, _ workload.Ref, how agent.Freshness) (workload.Status, error) {
@@ -200,15 +196,6 @@ func (p *process) Alerts(context.Context) (alerts.Finding, error) {
 		return alerts.Finding{Source: "Prometheus", Alerts: []string{"DiskSlow"}}, nil
 	}
 	return alerts.Finding{}, nil
-}
-
-// Pods shows none: recovery's wait for DaemonSets and workloads is tested against real controllers.
-func (p *process) Pods(context.Context, agent.Freshness) ([]*corev1.Pod, error) {
-	return nil, p.request()
-}
-
-func (p *process) DaemonSetBelongs(context.Context, turn.Daemon, workload.Site) (bool, error) {
-	return false, p.request()
 }
 
 func (p *process) UndoSurges(context.Context) error { return p.request() }

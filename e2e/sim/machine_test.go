@@ -25,6 +25,10 @@ type machine struct {
 	boots, reportedBoot int
 	down, goingDown     bool
 	sentinel            bool
+	sentinelFailsUntil  time.Time
+	daemon              daemon
+	// kuredsCordon is set until an agent has taken over the turn that kured left.
+	kuredsCordon, evictedForRetirement bool
 	// keepsBootID is a node that is a container; loops, one whose sentinel survives its reboots.
 	keepsBootID, loops bool
 	// What the next reboot meets.
@@ -50,6 +54,10 @@ func (w *world) addMachine(i int) {
 	}
 	w.machines = append(w.machines, m)
 	m.register()
+	m.startDaemon()
+	if i == 0 && w.chance(0.1) {
+		m.leaveKuredTurn()
+	}
 	m.startAgent()
 	w.after(w.upTo(pick(w, time.Second, time.Minute)), m.becomeDue)
 }
@@ -101,9 +109,21 @@ func (m *machine) becomeDue() {
 	}
 	m.world.note("%s is due", m.name)
 	m.sentinel = true
+	m.wakeAgent()
+}
+
+func (m *machine) wakeAgent() {
 	if m.process != nil {
 		m.process.woken = true
 	}
+}
+
+func (m *machine) breakSentinel() {
+	w := m.world
+	w.count("sentinel error", m.name)
+	m.sentinelFailsUntil = w.now.Add(w.upTo(time.Minute))
+	m.wakeAgent()
+	w.after(m.sentinelFailsUntil.Sub(w.now), m.wakeAgent)
 }
 
 func (m *machine) reboot() error {
@@ -152,6 +172,7 @@ func (m *machine) comeUp() {
 	w.note("%s has booted", m.name)
 	boots := m.boots
 	w.after(w.upTo(5*time.Second), m.startAgent)
+	w.after(w.upTo(pick(w, 10*time.Second, 10*time.Second, 10*time.Second, 3*time.Minute)), m.startDaemon)
 	w.after(w.upTo(5*time.Second), func() {
 		if m.boots != boots || m.down {
 			return

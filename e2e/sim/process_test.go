@@ -23,7 +23,7 @@ var (
 	errLost   = errors.New("connection lost")
 )
 
-// process is one life of an agent. It plays all of the agent's parts.
+// process is one life of an agent. It stands in for all of the agent's parts.
 type process struct {
 	world   *world
 	machine *machine
@@ -32,7 +32,9 @@ type process struct {
 	busy, woken, killed bool
 	wakeAt              time.Time
 	streams             [streamCount]watch
-	shown               report.Snapshot
+	// sawKuredHold is what its last fresh read of kured's lock showed.
+	sawKuredHold bool
+	shown        report.Snapshot
 }
 
 type stream int
@@ -43,6 +45,7 @@ const (
 	nodesStream
 	workloadStream
 	podStream
+	kuredStream
 	streamCount
 )
 
@@ -87,14 +90,14 @@ func (m *machine) killAgent() {
 	w.after(w.upTo(pick(w, time.Second, time.Second, 20*time.Second, 4*time.Minute)), m.startAgent)
 }
 
-func (p *process) pass() {
+func (p *process) reconcile() {
 	p.busy, p.woken = true, false
-	wakeAt := p.agent.Pass(context.Background())
+	wakeAt := p.agent.Reconcile(context.Background())
 	p.busy, p.wakeAt = false, time.Time{}
 	if !wakeAt.IsZero() {
 		p.wakeAt = wakeAt.Add(-p.machine.skew)
 	}
-	p.world.counts["pass"]++
+	p.world.counts["reconcile"]++
 	if !p.killed {
 		p.world.checkExplained(p)
 	}
@@ -145,7 +148,13 @@ func (p *process) Now() time.Time                  { return p.world.now.Add(p.ma
 func (p *process) Since(t time.Time) time.Duration { return p.Now().Sub(t) }
 
 func (p *process) Boot() (host.Boot, error) { return p.machine.boot(), nil }
-func (p *process) SentinelIsSet() bool      { return p.machine.sentinel }
+
+func (p *process) Sentinel() (bool, error) {
+	if p.world.now.Before(p.machine.sentinelFailsUntil) {
+		return false, errors.New("the sentinel command timed out")
+	}
+	return p.machine.sentinel, nil
+}
 
 func (p *process) Reboot(done func(error)) {
 	if p.mayBeKilled(); !p.killed {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"reflect"
+	"slices"
 	"strings"
 	"time"
 
@@ -23,6 +24,8 @@ func (w *world) checkReboot(m *machine) {
 	case m.goingDown:
 	case !m.sentinel && m.node.Annotations[node.RequestAnnotation] == "":
 		w.breaks("%s reboots although it is not due", m.name)
+	case w.windowIsClosedFor(m):
+		w.breaks("%s reboots outside the window", m.name)
 	case !m.node.Spec.Unschedulable:
 		w.breaks("promise 1: %s reboots without a cordon", m.name)
 	case len(pods) > 0 && !forced:
@@ -33,12 +36,17 @@ func (w *world) checkReboot(m *machine) {
 	m.excused = false
 }
 
+func (w *world) windowIsClosedFor(m *machine) bool {
+	_, closed := w.config.Gates.Calendar.Closed(w.now.Add(m.skew))
+	return closed
+}
+
 // isOut judges by the cordon and the host, whatever the lock says.
 func (m *machine) isOut() bool {
 	if m.node == nil || m.record.Unlocked {
 		return false
 	}
-	return (m.node.Spec.Unschedulable && !m.given.Spec.Unschedulable) || m.record.Phase == turn.Draining || ((m.down || m.goingDown) && !m.excused)
+	return (m.node.Spec.Unschedulable && !m.given.Spec.Unschedulable) || m.record.Phase == turn.Draining || m.evictedForRetirement || ((m.down || m.goingDown) && !m.excused)
 }
 
 // checkConcurrency is promise 3, with the rules for control-plane nodes and zones.
@@ -74,7 +82,7 @@ func (w *world) checkEviction(m *machine) {
 	for _, other := range w.machines {
 		byHand = byHand || other.excused
 	}
-	lastHost := len(w.summaries) == 1
+	lastHost := !slices.ContainsFunc(w.summaries, func(n node.Summary) bool { return n.Name != m.name && !n.Leaving })
 	if ready := w.readyElsewhere(m); ready < w.needed && !byHand && !lastHost {
 		w.breaks("promise 4: %s evicts with %d of %d guarded pods ready elsewhere", m.name, ready, w.needed)
 	}
@@ -86,11 +94,14 @@ func (w *world) checkWrite(m *machine, old *corev1.Node, before turn.Record, lat
 	if old.Spec.Unschedulable && !m.node.Spec.Unschedulable && m.given.Spec.Unschedulable {
 		w.breaks("promise 2: %s lost the admin's cordon", m.name)
 	}
-	if !after.Phase.IsOut() {
-		w.checkGivenBack(m)
+	if !after.Phase.IsOut() && !m.kuredsCordon {
+		w.checkRestored(m)
 	}
 	if before.Phase == turn.Cordoning && after.Phase == turn.Draining {
 		m.drainStarted = w.now
+		if !late && (w.windowIsClosedFor(m) || (m.process != nil && m.process.sawKuredHold)) {
+			w.breaks("%s is cordoned outside the window, or under kured's lock", m.name)
+		}
 		if w.config.Alerts.Enabled() && (w.alerting || w.alertsDown) && !late {
 			w.breaks("promise 7: %s is cordoned while alerts fire or cannot be read", m.name)
 		}
@@ -98,12 +109,15 @@ func (w *world) checkWrite(m *machine, old *corev1.Node, before turn.Record, lat
 	if before.Phase == turn.Draining && after.Phase == turn.Rebooting {
 		m.askedOn = m.boots
 	}
+	if daemonIsBack := m.daemon.ready && m.daemon.boot > m.askedOn; w.hasDaemonSet && !daemonIsBack && after.SawReboot() && !after.Recovery.Back.IsZero() && before.Recovery.Back.IsZero() {
+		w.breaks("%s counts as back before its DaemonSet is ready on the new boot", m.name)
+	}
 	if after.Recovery.Uncordoned && !before.Recovery.Uncordoned && (m.reportedBoot <= m.askedOn || !m.ready()) {
 		w.breaks("promise 5: %s is uncordoned before it is Ready on a new boot", m.name)
 	}
 }
 
-func (w *world) checkGivenBack(m *machine) {
+func (w *world) checkRestored(m *machine) {
 	n := m.node.DeepCopy()
 	delete(n.Annotations, node.RequestAnnotation)
 	delete(n.Annotations, "weave.works/kured-most-recent-reboot-needed")
@@ -116,7 +130,7 @@ func (w *world) checkGivenBack(m *machine) {
 	}
 	sameTaints := len(n.Spec.Taints)+len(m.given.Spec.Taints) == 0 || reflect.DeepEqual(n.Spec.Taints, m.given.Spec.Taints)
 	if !maps.Equal(n.Labels, m.given.Labels) || !maps.Equal(n.Annotations, m.given.Annotations) || !sameTaints || n.Spec.Unschedulable != m.given.Spec.Unschedulable {
-		const format = "promise 2: %s is given back with %v %v %v cordoned=%v, not %v %v %v cordoned=%v"
+		const format = "promise 2: %s is restored with %v %v %v cordoned=%v, not %v %v %v cordoned=%v"
 		w.breaks(format, m.name, n.Labels, n.Annotations, n.Spec.Taints, n.Spec.Unschedulable,
 			m.given.Labels, m.given.Annotations, m.given.Spec.Taints, m.given.Spec.Unschedulable)
 	}
@@ -131,7 +145,7 @@ func (w *world) checkEvent(e report.Event) {
 
 // checkTake is promise 6, after an agent's write to the lock.
 func (w *world) checkTake(taker *machine, before lock.State) {
-	if before.Holds(taker.name) || !w.lock.Holds(taker.name) {
+	if before.Holds(taker.name) || !w.lock.Holds(taker.name) || len(w.lock.Spent) > len(before.Spent) {
 		return
 	}
 	if before.Pause.ActiveAt(w.now) {
@@ -157,7 +171,7 @@ func (w *world) checkExplained(p *process) {
 
 // isOver tells whether every healthy node has had its turn, and the lock is free.
 func (w *world) isOver() bool {
-	if w.storming() {
+	if w.storming() || w.retirement != nil {
 		return false
 	}
 	alive := false
@@ -186,5 +200,5 @@ func (w *world) describe() string {
 		}
 		lines = append(lines, line)
 	}
-	return fmt.Sprintf("%s; holders %v, next %q", strings.Join(lines, "; "), w.lock.Holders, w.lock.Next.Node)
+	return fmt.Sprintf("%s; holders %v, next %q", strings.Join(lines, "; "), w.lock.Holders, w.lock.Head.Node)
 }

@@ -66,6 +66,8 @@ func TestPromisesHoldThroughFaults(t *testing.T) {
 		"reboot", "kill", "lost write", "lost reply", "late write", "stale watch", "outage", "skewed clock",
 		"node deleted", "node recreated", "lease deleted", "admin cordon", "admin uncordon", "host never returns",
 		"unlock", "pause", "RolledBack", "NodeFailed", "RebootLoop", "DrainForced", "blocked by quorum", "blocked by alerts",
+		"blocked by window", "blocked by kured-lock", "blocked by recovery", "sentinel error", "kured's turn",
+		"retirement queues", "retirement evicts", "retirement killed",
 	} {
 		if seen[what] == 0 {
 			t.Errorf("no run had %q", what)

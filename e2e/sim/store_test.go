@@ -38,6 +38,9 @@ func (w *world) putLease(l *coordinationv1.Lease) {
 			m.writtenOff = true
 		}
 	}
+	for _, entry := range w.lock.Spent {
+		w.machine(entry.Node).kuredsCordon = false
+	}
 	w.wake(leaseStream)
 }
 

@@ -2,6 +2,7 @@ package sim
 
 import (
 	"fmt"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -18,10 +19,10 @@ func (w *world) planStorm() {
 	w.after(stormLength, w.calm)
 }
 
-// strike is a fault that comes between passes.
+// strike is a fault that comes between reconciles.
 func (w *world) strike() {
 	m := pick(w, w.machines...)
-	switch w.IntN(16) {
+	switch w.IntN(20) {
 	case 0:
 		if m.process != nil {
 			m.killAgent()
@@ -55,18 +56,26 @@ func (w *world) strike() {
 		}
 	case 10:
 		m.deleteNode()
+	case 11:
+		m.breakSentinel()
+	case 12:
+		w.lockKuredByHand()
+	case 13, 14:
+		m.retire()
 	default:
 		w.interfere()
 	}
 }
 
-// interfere is a fault that can also come between two requests of one pass.
+// interfere is a fault that can also come between two requests of one reconcile.
 func (w *world) interfere() {
 	m := pick(w, w.machines...)
 	switch w.IntN(10) {
 	case 0:
-		w.count("lease deleted", "admin")
-		w.putLease(nil)
+		if !strings.Contains(w.kuredLock, "metadata") {
+			w.count("lease deleted", "admin")
+			w.putLease(nil)
+		}
 	case 1:
 		m.adminCordon(true)
 	case 2:
@@ -90,7 +99,7 @@ func (w *world) interfere() {
 
 // adminCordon follows the manual: within a turn, a cordon comes with the keep-cordoned annotation.
 func (m *machine) adminCordon(cordon bool) {
-	if m.node == nil {
+	if m.node == nil || m.kuredsCordon || m.node.Annotations[node.RetiringAnnotation] != "" {
 		return
 	}
 	m.world.count(map[bool]string{true: "admin cordon", false: "admin uncordon"}[cordon], m.name)
@@ -120,7 +129,7 @@ func (m *machine) unlock() {
 
 func (m *machine) deleteNode() {
 	w := m.world
-	if m.node == nil {
+	if m.node == nil || m.kuredsCordon {
 		return
 	}
 	w.count("node deleted", m.name)

@@ -35,7 +35,7 @@ func (w *world) podsWhere(matches func(*pod) bool) (found []*pod) {
 	return found
 }
 
-// schedule plays the controllers and the scheduler.
+// schedule simulates the controllers and the scheduler.
 func (w *world) schedule() {
 	for _, m := range w.machines {
 		if m.down || m.goingDown || !m.ready() || m.node.Spec.Unschedulable {
@@ -112,11 +112,19 @@ func (p *process) Drain(ctx context.Context, _ time.Time, guard drain.Guard) dra
 	if p.request() != nil {
 		return retry
 	}
+	w.evict(m)
+	return drain.Progress{Reason: "waiting for pods to stop"}
+}
+
+func (w *world) evict(m *machine) {
+	here := w.podsWhere(func(p *pod) bool { return p.on == m && !p.stopping })
+	if len(here) == 0 {
+		return
+	}
 	w.checkEviction(m)
 	for _, evicted := range here {
 		evicted.stopping = true
 	}
 	w.wake(workloadStream)
 	w.after(w.upTo(10*time.Second), func() { w.removePods(func(p *pod) bool { return slices.Contains(here, p) }) })
-	return drain.Progress{Reason: "waiting for pods to stop"}
 }

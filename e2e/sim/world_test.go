@@ -31,6 +31,9 @@ type world struct {
 	store
 	scheduled
 	alerting, alertsDown bool
+	hasDaemonSet         bool
+	kuredLock            string
+	retirement           *retirement
 	outageUntil          time.Time
 	// depth counts the requests that are under way while another agent runs.
 	depth int
@@ -62,6 +65,7 @@ func simulate(seed int, verbose bool) *world {
 func (w *world) build() {
 	size := w.between(1, 5)
 	w.faultRate = pick(w, 0, 0.01, 0.05, 0.15)
+	w.hasDaemonSet = w.chance(0.7)
 	w.args = []string{
 		"--node-id=x", "--reboot-timeout=3m", "--recovery-timeout=2m", "--workload-timeout=20s", "--reboot-loop-backoff=240h",
 		"--lock-ttl=" + pick(w, "0", "2m", "30m"),
@@ -69,6 +73,7 @@ func (w *world) build() {
 		fmt.Sprint("--max-failed-nodes=", pick(w, 0, 0, 1)),
 	}
 	for _, option := range [][]string{
+		{"--window=12:00-12:01", "--window=12:03-12:04", "--window=13:00-23:00"},
 		{"--drain-delay=5s"}, {"--reboot-delay=5s"}, {"--lock-release-delay=10s"}, {"--drain-timeout=40s"},
 		{"--drain-timeout=40s", "--force-reboot"}, {"--topology-key=zone"}, {"--prometheus-url=http://127.0.0.1:1"},
 		{"--prefer-no-schedule-taint=waiting", "--annotate-nodes"}, {"--pre-reboot-node-labels=db=leaving", "--post-reboot-node-labels=db=ready"},
@@ -125,7 +130,7 @@ func (w *world) advance() bool {
 func (w *world) runAnyAgent() bool {
 	for _, i := range w.Perm(len(w.machines)) {
 		if p := w.machines[i].process; p != nil && !p.busy && (p.woken || (!p.wakeAt.IsZero() && !p.wakeAt.After(w.now))) {
-			p.pass()
+			p.reconcile()
 			return true
 		}
 	}

@@ -7,84 +7,70 @@ import (
 	"math"
 	"time"
 
-	coordinationv1 "k8s.io/api/coordination/v1"
-	corev1 "k8s.io/api/core/v1"
-
 	"github.com/noderota/noderota/internal/cluster/kube"
-	"github.com/noderota/noderota/internal/rota/policy"
-	"github.com/noderota/noderota/internal/support/moment"
 	"github.com/noderota/noderota/internal/turn"
 )
 
 const (
-	// A pass is cut off at these, so that a fault cannot spin.
+	// A reconcile is cut off at these, so that a fault cannot spin.
 	mostSteps, mostLostRaces = 60, 6
 	// stepTimeout bounds the requests of one step.
 	stepTimeout = time.Minute
-
-	// tick is the precision of the times that an agent stores and compares.
-	tick = time.Millisecond
 
 	firstRetry, longestRetry = 200 * time.Millisecond, 15 * time.Second
 )
 
 // Agent takes one node through its turns. All that matters after a kill is in the API; the rest saves work.
 type Agent struct {
-	Parts
-	settings policy.Policy
-	node     *kube.Tracked[*corev1.Node]
-	lease    *kube.Tracked[*coordinationv1.Lease]
-	// spread, between 0 and 1, keeps agents from acting at the same moment.
-	spread float64
-
-	decoded   decoded
-	start     startUp
-	queue     queueMemory
-	holders   []sighting
-	alerts    alertMemory
-	attempt   *attempt
-	told      told
-	rehearsal rehearsal
-	// settled holds the displaced workloads that were seen ready again.
-	settled  []string
-	failures int
+	parts     Parts
+	store     *store
+	alarm     *alarm
+	narrator  *narrator
+	checker   *checker
+	startUp   *startUp
+	queue     *queue
+	writer    *writer
+	rehearsal *rehearsal
+	failures  int
 }
 
 // New sends no request.
 func New(parts Parts) *Agent {
-	hash := fnv.New64a()
-	_, _ = hash.Write([]byte(parts.Config.NodeID))
-	const mixer = 0x9e3779b97f4a7c15 // names that differ in one digit must land far apart
+	store, alarm := newStore(parts), &alarm{}
+	narrator := &narrator{parts: &parts, store: store, alarm: alarm}
+	checker := newChecker(&parts, store, alarm, narrator)
+	queue := &queue{parts: &parts, store: store, alarm: alarm, narrator: narrator, checker: checker, spread: spreadOf(parts.Config.NodeID)}
 	return &Agent{
-		Parts: parts, settings: parts.Config.Policy,
-		node: kube.Track(parts.Node), lease: kube.Track(parts.Lease),
-		spread: float64(hash.Sum64()*mixer) / math.MaxUint64,
+		parts: parts, store: store, alarm: alarm, narrator: narrator, checker: checker, queue: queue,
+		startUp:   &startUp{parts: &parts, store: store, alarm: alarm, spread: queue.spread},
+		writer:    &writer{parts: &parts, store: store, narrator: narrator, queue: queue, rebooter: &rebooter{parts: &parts, store: store}},
+		rehearsal: &rehearsal{parts: &parts, store: store, alarm: alarm, narrator: narrator, checker: checker},
 	}
 }
 
-// Pass takes steps until there is nothing to do but wait.
+// spreadOf is between 0 and 1, and keeps agents from acting at the same moment.
+func spreadOf(name string) float64 {
+	hash := fnv.New64a()
+	_, _ = hash.Write([]byte(name))
+	const mixer = 0x9e3779b97f4a7c15 // names that differ in one digit must land far apart
+	return float64(hash.Sum64()*mixer) / math.MaxUint64
+}
+
+// Reconcile takes steps until there is nothing to do but wait.
 // It returns when it wants to run again if nothing changes; zero is never.
-func (a *Agent) Pass(ctx context.Context) time.Time {
-	p := &pass{Agent: a}
-	if err := p.run(ctx); err != nil {
+func (a *Agent) Reconcile(ctx context.Context) time.Time {
+	*a.alarm = alarm{}
+	if err := a.takeSteps(ctx); err != nil {
 		if ctx.Err() == nil {
-			p.show(blockOf(err))
+			a.narrator.show(blockOf(err))
 		}
 		// Watches stay as they are: a passing fault is no reason to list the cluster again.
 		a.failures++
-		return a.Clock.Now().Add(min(firstRetry<<min(a.failures-1, 10), longestRetry))
+		return a.parts.Clock.Now().Add(min(firstRetry<<min(a.failures-1, 10), longestRetry))
 	}
 	a.failures = 0
-	a.Cluster.Sweep()
-	return p.wakeAt
-}
-
-// pass is one run of steps, with the latest view of the Node and the lock.
-type pass struct {
-	*Agent
-	view
-	findings turn.Findings
-	wakeAt   time.Time
+	a.parts.Cluster.Sweep()
+	return a.alarm.at
 }
 
 // progress says whether a step leaves more to do at once.
@@ -95,13 +81,14 @@ const (
 	settled progress = false
 )
 
-func (p *pass) run(ctx context.Context) error {
+func (a *Agent) takeSteps(ctx context.Context) error {
+	var findings turn.Findings
 	lostRaces := 0
 	for range mostSteps {
-		more, err := p.step(ctx)
+		more, err := a.step(ctx, &findings)
 		if kube.LostRace(err) && lostRaces < mostLostRaces {
 			lostRaces++
-			p.findings = turn.Findings{}
+			findings = turn.Findings{}
 			continue
 		}
 		if err != nil || more == settled {
@@ -111,54 +98,41 @@ func (p *pass) run(ctx context.Context) error {
 	return errors.New("the Node or the lock keeps changing")
 }
 
-func (p *pass) step(ctx context.Context) (progress, error) {
+// step observes, asks turn, and carries the answer out.
+func (a *Agent) step(ctx context.Context, findings *turn.Findings) (progress, error) {
 	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
 	defer cancel()
-	if err := p.observe(ctx); err != nil {
+	err := a.store.observe(ctx)
+	a.alarm.now = a.store.now
+	a.queue.remember(err)
+	if err != nil {
 		return settled, err
 	}
-	next := turn.Next(p.facts())
+	facts := a.store.facts()
+	facts.Findings, facts.Attempt, facts.Interruption = *findings, a.writer.rebooter.attempt(), a.checker.interruption(ctx)
+	next := turn.Next(facts)
 	switch {
 	case next.Action == turn.HandsOff:
-		return settled, p.handsOff(next.Block)
-	case p.Config.DryRun:
-		return settled, p.rehearse(ctx)
+		a.narrator.showHandsOff(next.Block)
+		return settled, nil
+	case a.parts.Config.DryRun:
+		a.rehearsal.rehearse(ctx)
+		return settled, nil
 	}
-	if more, err := p.prepare(ctx); more == again || err != nil {
+	if more, err := a.startUp.prepare(ctx); more == again || err != nil {
 		return more, err
 	}
-	p.wakeBy(next.Until)
-	return p.carryOut(ctx, next)
-}
-
-func (p *pass) carryOut(ctx context.Context, step turn.Step) (progress, error) {
-	switch step.Action {
-	case turn.Rest:
-		return p.rest(ctx)
-	case turn.Wait:
-		return p.wait(ctx, step.Block)
-	case turn.StandAside:
-		return p.standAside(ctx, step.Block)
-	case turn.Contend:
-		return p.contend(ctx)
+	a.alarm.set(next.Until)
+	switch next.Action {
+	case turn.Rest, turn.StandAside, turn.Contend, turn.Wait:
+		return a.queue.wait(ctx, next)
+	case turn.Finish, turn.Restore:
+		*findings = turn.Findings{}
 	}
-	if p.check(ctx, step.Action) {
-		return again, nil
+	if isCheck, err := a.checker.fillIn(ctx, next.Action, findings); isCheck {
+		return again, err
 	}
-	return again, p.change(ctx, step)
-}
-
-// wakeBy asks for another pass at that time, if it is still to come.
-func (p *pass) wakeBy(t time.Time) {
-	if t.After(p.now) {
-		p.wakeAt = moment.Sooner(p.wakeAt, t.Add(tick-1).Truncate(tick))
-	}
-}
-
-// isDue tells whether that time has come, and asks for a pass then if it has not.
-func (p *pass) isDue(t time.Time) bool {
-	p.wakeBy(t)
-	return !p.now.Before(t)
+	return again, a.writer.write(ctx, next, facts)
 }
 
 // stuck is an error that is no fault of the API server.

@@ -4,153 +4,123 @@ import (
 	"context"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-
-	"github.com/noderota/noderota/internal/agent/alerts"
-	"github.com/noderota/noderota/internal/cluster/node"
 	"github.com/noderota/noderota/internal/cluster/workload"
 	"github.com/noderota/noderota/internal/drain"
 	"github.com/noderota/noderota/internal/rota/gate"
-	"github.com/noderota/noderota/internal/support/moment"
 	"github.com/noderota/noderota/internal/turn"
 )
 
 // pollInterval paces what cannot be watched, and the retry of a fresh read that failed.
 const pollInterval = 10 * time.Second
 
-// check fills in the finding that the action asks for, if it asks for one.
-func (p *pass) check(ctx context.Context, action turn.Action) bool {
+// checker finds out what turn and rota ask for. It writes nothing but the drain's evictions.
+type checker struct {
+	parts    *Parts
+	store    *store
+	alarm    *alarm
+	narrator *narrator
+	health   *health
+	alerts   alertMemory
+}
+
+func newChecker(parts *Parts, store *store, alarm *alarm, narrator *narrator) *checker {
+	return &checker{parts: parts, store: store, alarm: alarm, narrator: narrator, health: &health{parts: parts, view: &store.view, alarm: alarm}}
+}
+
+// fillIn finds what the action asks for, if it asks for something.
+func (c *checker) fillIn(ctx context.Context, action turn.Action, findings *turn.Findings) (isCheck bool, err error) {
 	switch action {
 	case turn.CheckOwnGates:
-		p.findings.OwnGates = turn.Found(p.ownGates(ctx, Watched).Block)
+		findings.OwnGates = turn.Found(c.sources(ctx, Watched).check(gate.BeforeQueue).Block())
 	case turn.CheckAllGates:
-		p.findings.AllGates = turn.Found(p.allGates(ctx).Block)
-	case turn.CheckQuorum:
-		p.findings.Quorum = turn.Found(p.quorum(ctx).Block)
+		findings.AllGates = turn.Found(c.allGates(ctx).Block())
+	case turn.CheckLastGates:
+		findings.LastGates = turn.Found(c.inTurn(ctx, gate.BeforeReboot).Block())
+	case turn.TakeInventory:
+		findings.Inventory, err = c.health.inventory(ctx)
 	case turn.DrainOnce:
-		p.findings.Drain = p.drainOnce(ctx)
+		findings.Drain = c.drainOnce(ctx)
 	case turn.CheckDaemons:
-		p.findings.Daemons = turn.Found(p.missingDaemon(ctx))
+		findings.Daemons = turn.Found(c.health.missingDaemon(ctx))
 	case turn.CheckWorkloads:
-		p.findings.Workloads = turn.Found(p.unsettledWorkload(ctx))
+		findings.Workloads = turn.Found(c.health.unsettledWorkload(ctx))
 	default:
-		return false
+		return false, nil
 	}
-	return true
+	return true, err
 }
 
-// heed takes note of a verdict's warnings and of when it may change.
-func (p *pass) heed(verdict gate.Verdict) gate.Verdict {
-	p.wakeBy(verdict.RecheckAt)
-	for _, warning := range verdict.Warnings {
-		p.warnOnce(warning)
+// interruption is a closed gate of those that end a turn.
+func (c *checker) interruption(ctx context.Context) turn.Block {
+	if c.store.record.Phase == turn.Idle {
+		// Only the metrics follow the end of a pause.
+		c.alarm.set(c.store.lock.Pause.Until)
+		return turn.Block{}
 	}
-	return verdict
-}
-
-func (p *pass) ownGates(ctx context.Context, how Freshness) gate.Verdict {
-	return p.heed(gate.Own(p.gateCase(), func() ([]*corev1.Pod, error) { return p.Cluster.Pods(ctx, how) }))
+	return c.sources(ctx, Watched).check(gate.DuringTurn).Block()
 }
 
 // allGates is the last look before the cordon.
-func (p *pass) allGates(ctx context.Context) gate.Verdict {
-	if own := p.ownGates(ctx, Fresh); !own.Open {
-		return own
-	}
-	return p.heed(gate.Check(ctx, p.gateCase(), sources{p, Fresh}))
+func (c *checker) allGates(ctx context.Context) gate.Verdict {
+	return c.sources(ctx, Fresh).check(gate.BeforeQueue | gate.BeforeTurn)
 }
 
-// quorum is read afresh, since pods are evicted on its word.
-func (p *pass) quorum(ctx context.Context) gate.Verdict {
-	verdict := p.heed(gate.Quorum(ctx, p.gateCase(), sources{p, Fresh}).Standing())
-	if !verdict.Open {
-		p.wakeBy(p.now.Add(pollInterval))
-		for _, guard := range p.Config.Gates.Quorum {
-			p.wakeOn(ctx, guard.Workload)
+// inTurn reads afresh, since pods are evicted and the host is rebooted on its word.
+func (c *checker) inTurn(ctx context.Context, when gate.Moment) gate.Verdict {
+	verdict := c.sources(ctx, Fresh).check(when).Standing()
+	if !verdict.IsOpen() {
+		c.alarm.setIn(pollInterval)
+		for _, guard := range c.parts.Config.Gates.Quorum {
+			wakeOn(ctx, c.parts.Cluster, guard.Workload)
 		}
 	}
 	return verdict
 }
 
-// wakeOn has a change of the workload start another pass.
-func (p *pass) wakeOn(ctx context.Context, ref workload.Ref) {
-	_, _ = p.Cluster.Workload(ctx, ref, Watched)
+// wakeOn has a change of the workload start another reconcile.
+func wakeOn(ctx context.Context, cluster Cluster, ref workload.Ref) {
+	_, _ = cluster.Workload(ctx, ref, Watched)
 }
 
-func (p *pass) drainOnce(ctx context.Context) turn.Finding {
-	guard := &drainGuard{pass: p}
-	result := p.Cluster.Drain(ctx, p.record().Since, guard)
-	p.wakeAt = moment.Sooner(p.wakeAt, result.RetryAt)
-	cause := turn.Block{Gate: turn.GateDrain, Reason: result.Reason}
-	if len(result.Blockers) > 0 {
-		cause.Subject = result.Blockers[0].Pod
+func (c *checker) drainOnce(ctx context.Context) turn.Finding {
+	if len(c.parts.Config.Gates.Quorum) > 0 {
+		// The quorum needs the nodes for every batch, and a watch that ended would list them all again.
+		c.parts.Cluster.KeepNodes()
 	}
+	guard := &drainGuard{checker: c, nodes: c.sources(ctx, Watched)}
+	result := c.parts.Cluster.Drain(ctx, c.store.record.Since, guard)
+	c.alarm.setEvenIfPast(result.RetryAt)
+	cause := result.Block()
 	switch {
 	case result.Failure != "":
-		cause.Reason = result.Failure
 		return turn.Finding{Result: turn.Broken, Block: cause}
 	case result.Done:
 		return turn.Finding{Result: turn.Clear}
-	case guard.short.Holds():
-		cause.Gate, cause.Subject = turn.GateQuorum, guard.short.Subject
+	case guard.closed.Holds():
+		cause.Gate, cause.Cause, cause.Subject = guard.closed.Gate, guard.closed.Cause, guard.closed.Subject
 	}
 	return turn.Found(cause)
 }
 
-// drainGuard keeps the drain to the quorum.
+// drainGuard keeps the drain to the gates.
 type drainGuard struct {
-	*pass
-	short turn.Block
+	checker *checker
+	nodes   *sources
+	closed  turn.Block
 }
 
 func (g *drainGuard) MayEvict(ctx context.Context) drain.Permit {
-	verdict := g.quorum(ctx)
-	g.short = verdict.Block
-	return drain.Permit{Open: verdict.Open, Reason: verdict.Block.Reason, Surge: verdict.Surge}
+	verdict := g.checker.inTurn(ctx, gate.BeforeEviction)
+	g.closed = verdict.Block()
+	return drain.Permit{Open: verdict.IsOpen(), Reason: g.closed.Reason, Surge: verdict.Surge}
 }
 
-func (g *drainGuard) IsOut(name string) bool { return g.lock().Holds(name) }
-
-func (g *drainGuard) RunsElsewhere(ctx context.Context, placement workload.Placement) (bool, error) {
-	nodes, err := g.Cluster.Nodes(ctx)
-	if err != nil {
-		return false, err
-	}
-	return gate.RunsElsewhere(g.gateCase(), placement, nodes), nil
+func (g *drainGuard) IsOut(name string) bool {
+	g.checker.parts.Cluster.KeepNodes()
+	return !gate.NodeStays(g.checker.store.gateCase(g.nodes), name)
 }
 
-// sources gives the gates their facts.
-type sources struct {
-	*pass
-	how Freshness
-}
-
-func (s sources) Nodes(ctx context.Context) ([]node.Summary, error) { return s.Cluster.Nodes(ctx) }
-
-func (s sources) Workload(ctx context.Context, ref workload.Ref) (workload.Status, error) {
-	return s.Cluster.Workload(ctx, ref, s.how)
-}
-
-func (s sources) KuredLock(ctx context.Context) (string, error) {
-	return s.Cluster.KuredLock(ctx, s.how)
-}
-
-// alertMemory is the last answer of the alert sources, which cannot be watched.
-type alertMemory struct {
-	found alerts.Finding
-	err   error
-	until time.Time
-}
-
-func (s sources) Alerts(ctx context.Context) (alerts.Finding, error) {
-	if !s.Config.Alerts.Enabled() {
-		return alerts.Finding{}, nil
-	}
-	memory := &s.alerts
-	if s.how == Fresh || !s.now.Before(memory.until) {
-		memory.found, memory.err = s.Cluster.Alerts(ctx)
-		memory.until = s.Clock.Now().Add(min(s.Config.Period, pollInterval))
-	}
-	s.wakeBy(memory.until)
-	return memory.found, memory.err
+func (g *drainGuard) RunsElsewhere(_ context.Context, placement workload.Placement) (bool, error) {
+	nodes, err := g.nodes.Nodes()
+	return gate.RunsElsewhere(g.checker.store.gateCase(g.nodes), placement, nodes), err
 }

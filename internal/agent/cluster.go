@@ -75,6 +75,8 @@ func (c *apiCluster) Nodes(ctx context.Context) ([]node.Summary, error) {
 	return c.nodes.Get(only{}).Await(ctx)
 }
 
+func (c *apiCluster) KeepNodes() { c.nodes.Keep(only{}) }
+
 func (c *apiCluster) FetchNode(ctx context.Context, name string) (*corev1.Node, error) {
 	return c.API.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})
 }

@@ -2,6 +2,7 @@ package agent
 
 import (
 	"context"
+	"fmt"
 	"sync/atomic"
 	"time"
 
@@ -11,20 +12,25 @@ import (
 	"github.com/noderota/noderota/internal/cluster/kube"
 )
 
-// hostMachine keeps a host's slow calls out of the passes, which must go on renewing the lock.
+// hostMachine keeps a host's slow calls out of the reconciles, which must go on renewing the lock.
 type hostMachine struct {
 	life    context.Context
 	host    host.Host
 	log     logrus.FieldLogger
 	changed func()
 
-	sentinel atomic.Bool
-	warned   string
+	sentinel atomic.Pointer[sentinelReading]
 }
 
-// watchMachine returns once the sentinel has given its first answer: no pass may take "unknown" for "no".
+type sentinelReading struct {
+	set bool
+	err error
+}
+
+// watchMachine returns once the sentinel has given its first answer: no step may take "unknown" for "no".
 func watchMachine(life context.Context, h host.Host, period time.Duration, log logrus.FieldLogger, changed func()) *hostMachine {
 	m := &hostMachine{life: life, host: h, log: log, changed: changed}
+	m.sentinel.Store(&sentinelReading{})
 	touched := kube.NewSignal()
 	h.WatchSentinel(life, touched.Raise)
 	m.readSentinel()
@@ -49,22 +55,22 @@ func (m *hostMachine) readSentinel() {
 	if m.life.Err() != nil {
 		return
 	}
-	warning := ""
-	if err != nil {
-		set, warning = false, err.Error()
+	last := m.sentinel.Swap(&sentinelReading{set, err})
+	if last.set == set && fmt.Sprint(last.err) == fmt.Sprint(err) {
+		return
 	}
-	if warning != "" && warning != m.warned {
+	if err != nil {
 		m.log.WithError(err).Warn("the sentinel gave no answer, which counts as no reboot")
 	}
-	m.warned = warning
-	if m.sentinel.Swap(set) != set {
-		m.changed()
-	}
+	m.changed()
 }
 
 func (m *hostMachine) Boot() (host.Boot, error) { return m.host.Boot() }
 
-func (m *hostMachine) SentinelIsSet() bool { return m.sentinel.Load() }
+func (m *hostMachine) Sentinel() (bool, error) {
+	reading := m.sentinel.Load()
+	return reading.set, reading.err
+}
 
 func (m *hostMachine) Reboot(done func(error)) {
 	if m.life.Err() != nil {

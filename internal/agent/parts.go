@@ -1,4 +1,4 @@
-// Package agent is the DaemonSet's process: it observes, asks turn for the next step, and carries it out.
+// Package agent is the DaemonSet's process: it observes, asks turn and rota for the next step, and carries it out.
 package agent
 
 import (
@@ -21,7 +21,7 @@ import (
 	"github.com/noderota/noderota/internal/turn"
 )
 
-// Parts is everything outside an Agent. Run supplies the real ones, and the simulation plays them.
+// Parts is everything outside an Agent. Run supplies the real ones, and the simulation its own.
 type Parts struct {
 	Config   config.Agent
 	Node     kube.Remote[*corev1.Node]
@@ -37,7 +37,7 @@ type Parts struct {
 type Freshness bool
 
 const (
-	// Watched answers from a watch, and has a change start another pass.
+	// Watched answers from a watch, and has a change start another reconcile.
 	Watched Freshness = false
 	// Fresh asks the API server.
 	Fresh Freshness = true
@@ -47,6 +47,8 @@ const (
 type Cluster interface {
 	// Nodes is always Watched.
 	Nodes(ctx context.Context) ([]node.Summary, error)
+	// KeepNodes has that watch outlast the next Sweep, if it is open.
+	KeepNodes()
 	NodesInTurn(ctx context.Context) ([]*corev1.Node, error)
 	FetchNode(ctx context.Context, name string) (*corev1.Node, error)
 	KuredLock(ctx context.Context, how Freshness) (string, error)
@@ -66,9 +68,9 @@ type Cluster interface {
 // Machine is the agent's host.
 type Machine interface {
 	Boot() (host.Boot, error)
-	// SentinelIsSet gives the sentinel's latest answer.
-	SentinelIsSet() bool
-	// Reboot returns at once. It calls done with the result, and then starts another pass.
+	// Sentinel gives the result of the latest look at it.
+	Sentinel() (set bool, err error)
+	// Reboot returns at once. It calls done with the result, and then starts another reconcile.
 	Reboot(done func(error))
 }
 

@@ -3,34 +3,26 @@ package agent
 import (
 	"context"
 	"errors"
-	"fmt"
 	"sync"
 	"time"
 
 	"github.com/noderota/noderota/internal/agent/host"
-	"github.com/noderota/noderota/internal/agent/report"
-	"github.com/noderota/noderota/internal/cluster/node"
 	"github.com/noderota/noderota/internal/turn"
 )
 
-// flushTimeout is how long a slow notification service can hold up a reboot.
-const flushTimeout = 10 * time.Second
+// rebooter asks the host to reboot, and keeps what only this process knows of that.
+type rebooter struct {
+	parts   *Parts
+	store   *store
+	current *attempt
+}
 
-// attempt is this process's own knowledge of one reboot, which the record's deadline identifies.
+// attempt is one reboot, which the record's deadline identifies.
 type attempt struct {
 	deadline time.Time
 
 	mu    sync.Mutex
 	state turn.Attempt
-}
-
-func (a *attempt) of(record *turn.Record) turn.Attempt {
-	if a == nil || !a.deadline.Equal(record.Deadline) {
-		return turn.Attempt{Repeat: true}
-	}
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	return a.state
 }
 
 func (a *attempt) reach(stage turn.Stage, refusal string) {
@@ -39,56 +31,34 @@ func (a *attempt) reach(stage turn.Stage, refusal string) {
 	a.state.Stage, a.state.Refusal = stage, refusal
 }
 
-func (p *pass) recordReboot(ctx context.Context) error {
-	pods, err := p.Cluster.Pods(ctx, Fresh)
-	if err != nil {
-		return fmt.Errorf("listing the node's pods: %w", err)
-	}
-	_, heartbeat := node.Readiness(p.self())
-	record := *p.record()
-	record.Enter(turn.Rebooting, p.now)
-	record.Deadline = p.now.Add(p.Config.RebootTimeout)
-	record.Reboot = turn.Reboot{From: p.boot, Heartbeat: heartbeat, Daemons: readyDaemons(pods)}
-	if request, found := p.self().Annotations[node.RequestAnnotation]; found {
-		record.Reboot.Request = &request
-	}
-	// The deadline goes into the lock too, since others must act on it while this agent is down.
-	if err := p.confirmPlace(ctx, record); err != nil {
-		return err
-	}
-	// Set before the write, whose reply may be lost.
-	p.attempt = &attempt{deadline: record.Deadline}
-	if err := p.editNode(ctx, func(d *node.Draft) { d.Record = record }); err != nil {
-		return err
-	}
-	p.show(turn.Block{})
-	p.tell(report.Rebooting, "asking the host to reboot")
-	ctx, cancel := context.WithTimeout(ctx, flushTimeout)
-	defer cancel()
-	p.Reporter.Flush(ctx)
-	return nil
+func (r *rebooter) knowsRecord() bool {
+	return r.current != nil && r.current.deadline.Equal(r.store.record.Deadline)
 }
 
-// viewIsCurrent asks the API server, since a reboot is the one effect that no version can guard.
-func (p *pass) viewIsCurrent(ctx context.Context) (bool, error) {
-	lease, err := p.lease.Refresh(ctx)
-	if err != nil || lease == nil || lease.ResourceVersion != p.decoded.lease.ResourceVersion {
-		return false, err
+// attempt is how far the reboot in the record is. Of one that another process recorded, nothing is known.
+func (r *rebooter) attempt() turn.Attempt {
+	if !r.knowsRecord() {
+		return turn.Attempt{Repeat: true}
 	}
-	self, err := p.node.Refresh(ctx)
-	return err == nil && self != nil && self.ResourceVersion == p.self().ResourceVersion, err
+	r.current.mu.Lock()
+	defer r.current.mu.Unlock()
+	return r.current.state
 }
 
-func (p *pass) askReboot(ctx context.Context) error {
-	if current, err := p.viewIsCurrent(ctx); !current {
+// expect comes before the record is written, since the reply to that may be lost.
+func (r *rebooter) expect(record turn.Record) { r.current = &attempt{deadline: record.Deadline} }
+
+// ask reads the Node and the Lease afresh first, since a reboot is the one effect that no version can guard.
+func (r *rebooter) ask(ctx context.Context) error {
+	if current, err := r.store.isCurrent(ctx); !current {
 		return err
 	}
-	if deadline := p.record().Deadline; p.attempt == nil || !p.attempt.deadline.Equal(deadline) {
-		p.attempt = &attempt{deadline: deadline, state: turn.Attempt{Repeat: true}}
+	if !r.knowsRecord() {
+		r.current = &attempt{deadline: r.store.record.Deadline, state: turn.Attempt{Repeat: true}}
 	}
-	current, log := p.attempt, p.Log
+	current, log := r.current, r.parts.Log
 	current.reach(turn.Trying, "")
-	p.Machine.Reboot(func(err error) {
+	r.parts.Machine.Reboot(func(err error) {
 		if errors.Is(err, host.ErrRefused) {
 			log.WithError(err).Error("the host refused to reboot")
 			current.reach(turn.Refused, err.Error())

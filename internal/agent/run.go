@@ -18,7 +18,7 @@ import (
 	"github.com/noderota/noderota/internal/cluster/lease"
 )
 
-// longestSleep has a step of the wall clock noticed, which timers do not follow. A pass costs no request.
+// longestSleep has a step of the wall clock noticed, which timers do not follow. A reconcile costs no request.
 const longestSleep = time.Minute
 
 // Options are what Run needs.
@@ -63,7 +63,7 @@ func Run(ctx context.Context, o Options) error {
 	})
 	for ctx.Err() == nil {
 		sleep := longestSleep
-		if wakeAt := a.Pass(ctx); !wakeAt.IsZero() {
+		if wakeAt := a.Reconcile(ctx); !wakeAt.IsZero() {
 			sleep = min(sleep, time.Until(wakeAt))
 		}
 		reporter.Alive()

@@ -1,16 +1,15 @@
 package agent
 
 import (
-	"context"
-	"fmt"
 	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/noderota/noderota/internal/cli/config"
 	"github.com/noderota/noderota/internal/cluster/lease"
 	"github.com/noderota/noderota/internal/cluster/node"
+	"github.com/noderota/noderota/internal/rota"
 	"github.com/noderota/noderota/internal/rota/gate"
 	"github.com/noderota/noderota/internal/rota/lock"
 	"github.com/noderota/noderota/internal/turn"
@@ -18,160 +17,89 @@ import (
 
 // view is what one step decides on. Every write is guarded by the versions in it.
 type view struct {
+	config   *config.Agent
 	now      time.Time
 	sentinel bool
 	boot     turn.Boot
-}
 
-// decoded keeps the Node and the Lease with their annotations read, for as long as they stay the same.
-type decoded struct {
 	self    *corev1.Node
 	summary node.Summary
 	record  turn.Record
 
 	lease *coordinationv1.Lease
 	lock  lock.State
-	// lockErr is why there is no usable lock. The state is then empty.
+	// lockErr is why there is no lock that this release can read. The state is then empty.
 	lockErr error
 }
 
-func (p *pass) observe(ctx context.Context) error {
-	p.now = p.Clock.Now().UTC().Truncate(tick)
-	p.sentinel = p.Machine.SentinelIsSet()
-	self, err := p.node.Get(ctx)
-	if err != nil {
-		p.holders = nil
-		return fmt.Errorf("reading Node %s: %w", p.Config.NodeID, err)
+func (v *view) name() string { return v.config.NodeID }
+
+// slot is this node's entry in the lock, or zero. One of an earlier Node of the same name, or of a drain, is not ours.
+func (v *view) slot() (lock.Holder, bool) {
+	if h, found := v.lock.Holder(v.name()); found && h.UID == v.self.UID && h.Kind == lock.Reboot {
+		return h, true
 	}
-	if self == nil {
-		p.decoded.self, p.decoded.record = nil, turn.Record{}
-		return stuck{turn.Block{Gate: turn.GateIdentity, Subject: "node-id", Reason: fmt.Sprintf("there is no Node %q; check --node-id", p.Config.NodeID)}}
+	return lock.Holder{}, false
+}
+
+// slotFor is the entry that goes with a record.
+func (v *view) slotFor(record turn.Record) lock.Holder {
+	held, _ := v.slot()
+	return rota.SlotFor(v.self, record, held, v.now, v.config.LockTTL)
+}
+
+func (v *view) request() *string {
+	if value, found := v.self.Annotations[node.RequestAnnotation]; found {
+		return &value
 	}
-	lease, err := p.lease.Get(ctx)
-	if err != nil {
-		p.holders = nil
-		return fmt.Errorf("reading Lease %s/%s: %w", p.Config.Lock.Namespace, p.Config.Lock.Name, err)
-	}
-	p.decoded.setLease(lease)
-	if err := p.decoded.setNode(self); err != nil {
-		return stuck{turn.Block{Gate: turn.GateLock, Subject: self.Name, Reason: err.Error()}}
-	}
-	boot, err := p.Machine.Boot()
-	if err != nil {
-		return stuck{turn.Block{Gate: turn.GateIdentity, Subject: "boot", Reason: "cannot read the host's boot: " + err.Error()}}
-	}
-	p.boot = turn.Boot(boot)
-	// The reads may have taken a while.
-	p.now = p.Clock.Now().UTC().Truncate(tick)
-	p.sightHolders()
 	return nil
 }
 
-func (d *decoded) setNode(self *corev1.Node) error {
-	if d.self == self {
+// facts are those that the Node, the lock and the host show.
+func (v *view) facts() turn.Facts {
+	c := v.config
+	slot, holds := v.slot()
+	ready, heartbeat := node.Readiness(v.self)
+	return turn.Facts{
+		Now: v.now, Record: v.record,
+		Settings: turn.Settings{
+			DrainDelay: c.DrainDelay, DrainTimeout: c.Drain.Timeout, RebootDelay: c.RebootDelay,
+			WorkloadTimeout: c.WorkloadTimeout, ReleaseDelay: c.LockReleaseDelay, ForceReboot: c.ForceReboot,
+			RebootTimeout: c.RebootTimeout, RecoveryTimeout: c.RecoveryTimeout, LoopBackoff: c.RebootLoopBackoff,
+		},
+		Sentinel: v.sentinel, Request: v.request(),
+		HoldsLock: holds, WrittenOff: slot.Failure != "", Cordoned: v.self.Spec.Unschedulable,
+		Boot: v.boot, NodeBootID: v.self.Status.NodeInfo.BootID, Ready: ready, Heartbeat: heartbeat,
+	}
+}
+
+func (v *view) gateCase(sources gate.Sources) gate.Case {
+	return gate.Case{Self: v.summary, Purpose: gate.Reboot, Lock: v.lock, Policy: v.config.Policy, Now: v.now, Sources: sources}
+}
+
+// lockFault is the block of a lock that is missing or cannot be read.
+func (v *view) lockFault() turn.Block {
+	if v.lockErr == nil {
+		return turn.Block{}
+	}
+	return turn.Block{Gate: turn.GateLock, Reason: v.lockErr.Error()}
+}
+
+// setNode decodes a Node only if it has changed.
+func (v *view) setNode(self *corev1.Node) error {
+	if v.self == self {
 		return nil
 	}
 	record, err := node.RecordOf(self)
 	if err == nil {
-		d.self, d.summary, d.record = self, node.SummarizeWith(self, record), record
+		v.self, v.summary, v.record = self, node.SummarizeWith(self, record), record
 	}
 	return err
 }
 
-func (d *decoded) setLease(l *coordinationv1.Lease) {
-	if l == nil || d.lease != l {
-		d.lease = l
-		d.lock, d.lockErr = lease.StateOf(l)
+func (v *view) setLease(current *coordinationv1.Lease) {
+	if current == nil || v.lease != current {
+		v.lease = current
+		v.lock, v.lockErr = lease.StateOf(current)
 	}
-}
-
-func (p *pass) name() string         { return p.Config.NodeID }
-func (p *pass) self() *corev1.Node   { return p.decoded.self }
-func (p *pass) record() *turn.Record { return &p.decoded.record }
-func (p *pass) lock() *lock.State    { return &p.decoded.lock }
-
-// hasLock tells whether there is a lock that this release can read.
-func (p *pass) hasLock() bool { return p.decoded.lockErr == nil }
-
-// place is this node's entry in the lock. One of an earlier Node of the same name, or of a drain, is not ours.
-func (p *pass) place() (lock.Holder, bool) {
-	h, found := p.lock().Holder(p.name())
-	return h, found && h.UID == p.self().UID && h.Kind == lock.Reboot
-}
-
-func (p *pass) requested() bool {
-	_, found := p.self().Annotations[node.RequestAnnotation]
-	return found
-}
-
-func (p *pass) facts() turn.Facts {
-	c := p.Config
-	place, holds := p.place()
-	ready, heartbeat := node.Readiness(p.self())
-	f := turn.Facts{
-		Now: p.now, Record: *p.record(), Findings: p.findings,
-		Settings: turn.Settings{
-			DrainDelay: c.DrainDelay, DrainTimeout: c.Drain.Timeout, RebootDelay: c.RebootDelay,
-			WorkloadTimeout: c.WorkloadTimeout, ReleaseDelay: c.LockReleaseDelay, ForceReboot: c.ForceReboot,
-		},
-		Sentinel: p.sentinel, Requested: p.requested(),
-		HoldsLock: holds, WrittenOff: holds && place.Failure != "", Cordoned: p.self().Spec.Unschedulable,
-		Boot: p.boot, NodeBootID: p.self().Status.NodeInfo.BootID, Ready: ready, Heartbeat: heartbeat,
-		Attempt: p.attempt.of(p.record()),
-	}
-	if f.Record.Phase != turn.Idle {
-		f.Window = p.heed(gate.Window(c.Gates.Calendar, p.now)).Block
-	}
-	f.Pause = p.heed(gate.Pause(p.lock().Pause, p.now)).Block
-	return f
-}
-
-func (p *pass) gateCase() gate.Case {
-	return gate.Case{Self: p.decoded.summary, Lock: *p.lock(), Settings: p.settings, Now: p.now}
-}
-
-// editNode writes the edit, unless it changes nothing.
-func (p *pass) editNode(ctx context.Context, edit func(*node.Draft)) error {
-	draft := node.Edit(p.self(), *p.record())
-	edit(draft)
-	changed, err := draft.Node()
-	if err != nil || !node.Differs(p.self(), changed) {
-		return err
-	}
-	written, err := p.node.Swap(ctx, p.self(), changed)
-	if err != nil {
-		return fmt.Errorf("writing Node %s: %w", p.name(), err)
-	}
-	return p.decoded.setNode(written)
-}
-
-// editLock always writes, so that its success proves that the lock still is as the view shows it.
-func (p *pass) editLock(ctx context.Context, edit func(*lock.State)) error {
-	if err := p.decoded.lockErr; err != nil {
-		return stuck{turn.Block{Gate: turn.GateLock, Reason: err.Error()}}
-	}
-	state := p.lock().Clone()
-	edit(&state)
-	return p.writeLock(ctx, state)
-}
-
-func (p *pass) writeLock(ctx context.Context, state lock.State) error {
-	changed, err := lease.WithState(p.decoded.lease, p.Config.Lock, state)
-	if err != nil {
-		return err
-	}
-	if !p.start.published || changed.Annotations[lease.SettingsAnnotation] == "" {
-		settings, err := lease.EncodePolicy(p.settings)
-		if err != nil {
-			return err
-		}
-		metav1.SetMetaDataAnnotation(&changed.ObjectMeta, lease.SettingsAnnotation, settings)
-	}
-	written, err := p.lease.Swap(ctx, p.decoded.lease, changed)
-	if err != nil {
-		return err
-	}
-	p.start.published = true
-	p.decoded.setLease(written)
-	return nil
 }

@@ -60,7 +60,7 @@ Exit codes: 0 drained, 1 failed, 2 bad usage, 3 timed out, 130 interrupted.`,
 	flags.StringVar(&f.idleImage, "idle-image", "", "noderota's image, for --prepull; default: that of the installed agents")
 	flags.StringArrayVar(&f.quorum, "quorum", nil, "guard KIND/NAMESPACE/NAME[=N|N%|majority] in place of the agents' list; repeatable")
 	flags.BoolVar(&request.IgnorePause, "ignore-pause", false, "go on while the roll is paused")
-	flags.DurationVar(&request.PlaceTTL, "place-ttl", time.Minute, "how long its place in the lock outlives a killed drain")
+	flags.DurationVar(&request.SlotTTL, "place-ttl", time.Minute, "how long its lock slot outlives a killed drain")
 	flags.DurationVar(&request.WorkloadTimeout, "workload-timeout", 2*time.Minute, "longest wait for one node's pods to be ready elsewhere")
 	flags.BoolVar(&request.Drain.Surge, "surge", false, "surge every lone replica, even if the agents do not")
 	flags.DurationVar(&request.Drain.SurgeTimeout, "surge-timeout", 10*time.Minute, "time for a surged pod's replacement to be ready")
@@ -133,7 +133,7 @@ func (f *drainFlags) checkRanges(flags *pflag.FlagSet) error {
 	}{
 		{"timeout", "0 or more", request.Timeout >= 0},
 		{"min-nodes", "0 or more", request.MinNodes >= 0},
-		{"place-ttl", "1s or more", request.PlaceTTL >= time.Second},
+		{"place-ttl", "1s or more", request.SlotTTL >= time.Second},
 		{"workload-timeout", "0 or more", request.WorkloadTimeout >= 0},
 		{"surge-timeout", "more than 0", request.Drain.SurgeTimeout > 0},
 		{"volume-detach-timeout", "0 or more", request.Drain.VolumeTimeout >= 0},

@@ -88,8 +88,8 @@ func (r *reconcile) explainRefusal(pod *corev1.Pod) {
 		kind = Unreachable
 	}
 	if refusal.lasting >= maxLastingRefusals {
-		r.fail(pod, detail)
-		return
+		kind = Failed
 	}
 	r.hold(pod, kind, detail)
+	r.blockers[len(r.blockers)-1].severalPDBs = len(pdbs) > 1
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/noderota/noderota/internal/cluster/pod/isolation"
 	"github.com/noderota/noderota/internal/drain/surge"
+	"github.com/noderota/noderota/internal/support/moment"
 )
 
 // overdueAfter is how long past its grace period a pod may take before that is worth a word.
@@ -75,7 +76,7 @@ func (r *reconcile) isStopping(pod *corev1.Pod) bool {
 		return true
 	}
 	if skip := r.options.Settings.SkipWaitForDeleteTimeout; skip > 0 {
-		r.retryAt(latest(pod.DeletionTimestamp.Add(time.Duration(skip+1)*time.Second), r.now.Add(time.Second)))
+		r.retryAt(moment.Later(pod.DeletionTimestamp.Add(time.Duration(skip+1)*time.Second), r.now.Add(time.Second)))
 	}
 	overdue := pod.DeletionTimestamp.Add(overdueAfter)
 	switch {
@@ -104,11 +105,4 @@ func (r *reconcile) isServingOutDelay(pod *corev1.Pod) bool {
 	r.retryAt(deadline)
 	r.hold(pod, Isolated, "serves its load balancer until "+deadline.UTC().Format(time.TimeOnly)+" UTC")
 	return true
-}
-
-func latest(a, b time.Time) time.Time {
-	if a.After(b) {
-		return a
-	}
-	return b
 }

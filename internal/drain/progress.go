@@ -41,12 +41,14 @@ func (p Progress) Block() turn.Block {
 }
 
 func (b Blocker) cause() turn.Cause {
-	switch b.Kind {
-	case Budget:
+	switch {
+	case b.severalPDBs:
+		return turn.CauseSeveralPDBs
+	case b.Kind == Budget:
 		return turn.CausePDB
-	case Finalizer:
+	case b.Kind == Finalizer:
 		return turn.CauseFinalizer
-	case Stopping:
+	case b.Kind == Stopping:
 		return turn.CauseStopping
 	}
 	return ""
@@ -59,6 +61,9 @@ type Blocker struct {
 	Pod string `json:"pod,omitempty"`
 	// Detail completes a sentence that starts with the pod.
 	Detail string `json:"detail"`
+
+	// severalPDBs is not a kind of its own, since kinds are part of the JSON output.
+	severalPDBs bool
 }
 
 // BlockerKind sorts blockers by cause.

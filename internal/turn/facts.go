@@ -8,10 +8,11 @@ type Facts struct {
 	Record   Record
 	Settings Settings
 
-	// Sentinel and Requested are the two ways to be due.
-	Sentinel, Requested bool
-	HoldsLock           bool
-	// WrittenOff says that the lock lists this node as failed, so its place may have gone to another.
+	// Sentinel and a Request, with its value, are the two ways to be due.
+	Sentinel  bool
+	Request   *string
+	HoldsLock bool
+	// WrittenOff says that the lock lists this node as failed, so its slot may have gone to another.
 	WrittenOff bool
 	Cordoned   bool
 	// Boot is the host's; NodeBootID, Ready and Heartbeat are what the Node says.
@@ -19,9 +20,9 @@ type Facts struct {
 	NodeBootID string
 	Ready      bool
 	Heartbeat  time.Time
-	// Window and Pause are the only gates that end a turn after its cordon.
-	Window, Pause Block
-	Attempt       Attempt
+	// Interruption is a closed gate of those that end a turn even after its cordon.
+	Interruption Block
+	Attempt      Attempt
 
 	Findings
 }
@@ -29,12 +30,21 @@ type Facts struct {
 // Settings are the flags that decisions depend on.
 type Settings struct {
 	DrainDelay, DrainTimeout, RebootDelay, WorkloadTimeout, ReleaseDelay time.Duration
+	RebootTimeout, RecoveryTimeout, LoopBackoff                          time.Duration
 	ForceReboot                                                          bool
 }
 
 // Findings are the facts that cost requests. They start out unchecked, and Next asks for those it needs.
 type Findings struct {
-	OwnGates, AllGates, Drain, Quorum, Daemons, Workloads Finding
+	OwnGates, AllGates, Drain, LastGates, Daemons, Workloads Finding
+	Inventory                                                *Inventory
+}
+
+// Inventory is what a fresh listing of the node's pods shows.
+type Inventory struct {
+	// Displaced and Daemons are as in the Record.
+	Displaced []string
+	Daemons   []Daemon
 }
 
 // Finding is the answer to one check.
@@ -82,4 +92,5 @@ const (
 	Refused
 )
 
-func (f Facts) due() bool { return f.Sentinel || f.Requested }
+// Due tells whether the node wants a reboot.
+func (f Facts) Due() bool { return f.Sentinel || f.Request != nil }

@@ -20,7 +20,7 @@ func Next(f Facts) Step {
 	case Draining:
 		return whileDraining(f)
 	case RollingBack:
-		return do(GiveBack)
+		return do(Restore)
 	}
 	if f.Record.MayGoDown() {
 		return whileRebooting(f)
@@ -40,7 +40,7 @@ func whileIdle(f Facts) Step {
 	switch {
 	case f.HoldsLock:
 		return do(Release)
-	case !f.due():
+	case !f.Due():
 		return do(Rest)
 	case f.OwnGates.Result == Unchecked:
 		return do(CheckOwnGates)
@@ -52,10 +52,10 @@ func whileIdle(f Facts) Step {
 func whileWaiting(f Facts) Step {
 	q := f.Record.Queue
 	// A person who asks for a reboot knows better than the loop guard.
-	onHold := f.Now.Before(q.HoldUntil) && (q.Hold.Gate != GateRebootLoop || !f.Requested)
+	onHold := f.Now.Before(q.HoldUntil) && (q.Hold.Gate != GateRebootLoop || f.Request == nil)
 	step := do(Contend)
 	switch {
-	case !f.due():
+	case !f.Due():
 		step = do(Dequeue)
 	case onHold:
 		step = Step{Action: StandAside, Block: q.Hold, Until: q.HoldUntil}
@@ -67,7 +67,7 @@ func whileWaiting(f Facts) Step {
 	switch {
 	case !f.HoldsLock:
 		return step
-	case step.Action == Contend && !f.Pause.Holds() && !f.WrittenOff:
+	case step.Action == Contend && !f.Interruption.Holds() && !f.WrittenOff:
 		return do(Begin)
 	default:
 		return do(Release)
@@ -80,13 +80,11 @@ func interruption(f Facts) (Step, bool) {
 	case f.Record.Unlocked:
 		return setBack(Block{Gate: GateLock, Reason: "the node was unlocked by hand"}), true
 	case !f.HoldsLock || f.WrittenOff:
-		return rollBack(Block{Gate: GateLock, Reason: "the node lost its place in the lock"}), true
-	case !f.due():
+		return rollBack(Block{Gate: GateLock, Reason: "the node lost its lock slot"}), true
+	case !f.Due():
 		return rollBack(Block{Gate: GateReboot, Reason: "a reboot is no longer needed"}), true
-	case f.Pause.Holds():
-		return rollBack(f.Pause), true
-	case f.Window.Holds():
-		return rollBack(f.Window), true
+	case f.Interruption.Holds():
+		return rollBack(f.Interruption), true
 	case f.Record.Phase != Cordoning && !f.Cordoned:
 		return setBack(Block{Gate: GateDrain, Reason: "someone uncordoned the node"}), true
 	}
@@ -103,7 +101,7 @@ func whileCordoning(f Facts) Step {
 	case f.AllGates.Result == Unchecked:
 		return do(CheckAllGates)
 	case f.AllGates.Result == Clear:
-		return do(Cordon)
+		return withInventory(f, Cordon)
 	default:
 		return rollBack(f.AllGates.Block)
 	}
@@ -126,7 +124,7 @@ func whileDraining(f Facts) Step {
 	case d.Ended.IsZero() && f.Settings.RebootDelay > 0:
 		return do(EndDrain)
 	}
-	return withQuorum(f, do(RecordReboot), time.Time{})
+	return withLastGates(f, withInventory(f, RecordReboot), time.Time{})
 }
 
 func whilePodsRemain(f Facts) Step {
@@ -138,9 +136,11 @@ func whilePodsRemain(f Facts) Step {
 		case timeout == 0:
 			return waitFor(cause, time.Time{})
 		// Force overrides a drain that had its time, not one that quorum kept from running.
+		case f.Settings.ForceReboot && cause.Gate == GateQuorum && f.Record.Drain.QuorumShortSince.IsZero():
+			return do(NoteQuorumShort)
 		case f.Settings.ForceReboot && cause.Gate == GateQuorum:
 			return waitFor(cause, time.Time{})
-		case f.Settings.ForceReboot && f.Record.Blocked.Gate == GateQuorum:
+		case f.Settings.ForceReboot && !f.Record.Drain.QuorumShortSince.IsZero():
 			return do(RestartDrain)
 		case f.Now.Before(until):
 			return waitFor(cause, until)
@@ -153,13 +153,20 @@ func whilePodsRemain(f Facts) Step {
 	return setBack(cause)
 }
 
-func withQuorum(f Facts, then Step, deadline time.Time) Step {
-	switch f.Quorum.Result {
+func withInventory(f Facts, then Action) Step {
+	if f.Inventory == nil {
+		return do(TakeInventory)
+	}
+	return do(then)
+}
+
+func withLastGates(f Facts, then Step, deadline time.Time) Step {
+	switch f.LastGates.Result {
 	case Unchecked:
-		return do(CheckQuorum)
+		return do(CheckLastGates)
 	case Clear:
 		return then
 	default:
-		return waitFor(f.Quorum.Block, deadline)
+		return waitFor(f.LastGates.Block, deadline)
 	}
 }

@@ -1,4 +1,4 @@
-// Package turn holds the states of a node's turn and the pure function that picks the next step.
+// Package turn holds the states of a node's turn and the pure functions that pick the next step and apply it.
 package turn
 
 // Phase is the state of a node.
@@ -21,5 +21,5 @@ func Phases() []Phase {
 	return []Phase{Idle, Waiting, Cordoning, Draining, Rebooting, Recovering, RollingBack, Failed}
 }
 
-// IsOut tells whether a node in this phase needs a place in the lock.
+// IsOut tells whether a node in this phase needs a lock slot.
 func (p Phase) IsOut() bool { return p != Idle && p != Waiting }

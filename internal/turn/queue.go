@@ -12,7 +12,7 @@ const (
 	firstGiveWay, longestGiveWay = 2 * time.Second, 2 * time.Minute
 )
 
-// NewQueue is the place of a node that has just become due.
+// NewQueue is the position of a node that has just become due.
 func NewQueue(now time.Time) Queue { return Queue{Since: now, DueSince: now} }
 
 // SetBack sends a node whose turn went wrong to the end of the queue, with a growing back-off.
@@ -23,13 +23,7 @@ func (q *Queue) SetBack(now time.Time, cause Block) {
 	q.hold(until, Block{Gate: GateBackoff, Subject: cause.Subject, Reason: fmt.Sprintf("the last turn was rolled back, and the next is not before %s: %s", moment.Stamp(until), cause.Reason)})
 }
 
-// GiveWay lets others pass for a while. The node keeps its seniority.
-func (q *Queue) GiveWay(now time.Time, cause Block) {
-	q.hold(now.Add(doubled(firstGiveWay, q.GaveWay, longestGiveWay)), cause)
-	q.GaveWay++
-}
-
-// LoopQueue is the place of a node whose sentinel survived its reboot.
+// LoopQueue is the position of a node whose sentinel survived its reboot.
 func LoopQueue(now time.Time, backoff time.Duration) Queue {
 	until := now.Add(backoff)
 	q := Queue{Since: until, DueSince: now}

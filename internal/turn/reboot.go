@@ -38,7 +38,7 @@ func whileRebooting(f Facts) Step {
 func beforeAsking(f Facts) Step {
 	switch {
 	case f.Record.Drain.Forced != "" || f.Drain.Result == Clear:
-		return withQuorum(f, do(AskReboot), f.Record.Deadline)
+		return withLastGates(f, do(AskReboot), f.Record.Deadline)
 	case f.Drain.Result == Unchecked:
 		return do(DrainOnce)
 	default:

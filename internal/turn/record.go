@@ -1,15 +1,10 @@
 package turn
 
 import (
-	"encoding/json"
-	"errors"
-	"fmt"
-	"slices"
 	"time"
-)
 
-// RecordVersion is the format that this release writes, and the newest that it reads.
-const RecordVersion = 1
+	"github.com/noderota/noderota/internal/support/stored"
+)
 
 // Record is all that a turn remembers. It is stored on the Node; an idle node has none.
 type Record struct {
@@ -36,23 +31,25 @@ type Record struct {
 	Deadline time.Time `json:"deadline,omitzero"`
 	// Inherited marks a turn that kured began.
 	Inherited bool `json:"inherited,omitempty"`
-	// Unlocked is set by `noderota unlock`: the node counts for nothing, and is given back when its agent can.
+	// Unlocked is set by `noderota unlock`: the node counts for nothing, and is restored when its agent can.
 	Unlocked bool `json:"unlocked,omitempty"`
 	// Took carries the lengths of past phases over the reboot.
 	Took []Span `json:"took,omitempty"`
+
+	original stored.Original
 }
 
-// Queue is a node's place among the waiting.
+// Queue is a node's position among the waiting.
 type Queue struct {
 	Since time.Time `json:"since"`
 	// DueSince, unlike Since, is not reset by a setback.
 	DueSince time.Time `json:"dueSince"`
-	// Aside says that the node cannot use the next place now, for a reason of its own.
+	// Aside says that the node cannot go now, for a reason of its own.
 	Aside bool `json:"aside,omitempty"`
 	// Hold keeps the node aside until HoldUntil.
 	Hold      Block     `json:"hold,omitzero"`
 	HoldUntil time.Time `json:"holdUntil,omitzero"`
-	// Setbacks counts turns that were rolled back for a fault; GaveWay, places that were passed on.
+	// Setbacks counts turns that were rolled back for a fault; GaveWay, the times that it let others pass.
 	Setbacks int `json:"setbacks,omitempty"`
 	GaveWay  int `json:"gaveWay,omitempty"`
 }
@@ -80,6 +77,8 @@ const (
 type Drain struct {
 	// Started is what --drain-timeout counts from.
 	Started time.Time `json:"started,omitzero"`
+	// QuorumShortSince is set while a quorum keeps the drain from running.
+	QuorumShortSince time.Time `json:"quorumShortSince,omitzero"`
 	// Ended is what --reboot-delay counts from.
 	Ended time.Time `json:"ended,omitzero"`
 	// Forced is the failure that --force-reboot overrode.
@@ -128,47 +127,10 @@ type Span struct {
 	Seconds float64 `json:"seconds"`
 }
 
-// ParseRecord reads a stored record. What it refuses must not be overwritten.
-func ParseRecord(stored string) (Record, error) {
-	var r Record
-	err := json.Unmarshal([]byte(stored), &r)
-	switch {
-	case r.Version > RecordVersion:
-		return Record{}, fmt.Errorf("it has version %d, and this release reads up to %d", r.Version, RecordVersion)
-	case err != nil:
-		return Record{}, err
-	case r.Version < 1:
-		return Record{}, errors.New("it has no version")
-	case r.Phase == Idle || !slices.Contains(Phases(), r.Phase):
-		return Record{}, fmt.Errorf("it has the unknown phase %q", r.Phase)
-	}
-	return r, nil
-}
-
-// Encode gives the stored form.
-func (r Record) Encode() (string, error) {
-	r.Version = RecordVersion
-	stored, err := json.Marshal(r)
-	return string(stored), err
-}
-
-// Enter moves the record to a phase, and notes how long the last one took.
-func (r *Record) Enter(phase Phase, now time.Time) {
-	if r.Phase == phase {
-		return
-	}
-	if r.Phase != Idle {
-		r.Took = append(slices.Clip(r.Took), Span{r.Phase, max(0, now.Sub(r.Since).Seconds())})
-	}
-	r.Phase, r.Since, r.Blocked = phase, now, Block{}
-}
-
-// Requeued is the record of a node that waits again. Only its place and its waiting marks carry over.
-func (r Record) Requeued(now time.Time) Record {
-	return Record{Phase: Waiting, Since: now, Queue: r.Queue, Taint: r.Taint, Annotated: r.Annotated}
-}
-
 // MayGoDown tells whether the host may have been asked to reboot and has not been seen since.
 func (r Record) MayGoDown() bool {
 	return (r.Phase == Rebooting || r.Phase == Failed) && !r.Recovery.Booted
 }
+
+// SawReboot is false for a turn of kured's that had nothing left but the uncordon.
+func (r Record) SawReboot() bool { return r.Reboot.From != Boot{} }

@@ -6,6 +6,7 @@ import (
 	"reflect"
 	"strings"
 	"testing"
+	"time"
 )
 
 func storedRecord(t testing.TB) string {
@@ -67,4 +68,26 @@ func FuzzRecord(f *testing.F) {
 			t.Errorf("%s became %s (%v)", first, second, err)
 		}
 	})
+}
+
+func TestFieldsOfALaterReleaseSurviveATurn(t *testing.T) {
+	record, err := ParseRecord(`{"version":1,"phase":"draining","pool":"web","queue":{"urgent":true},"drain":{"started":"2030-01-07T12:00:00Z","hook":1}}`)
+	if err != nil {
+		t.Fatal(err)
+	}
+	record = record.After(setBack(closed), in(Draining))
+	during, _ := record.Encode()
+	after, _ := record.After(do(Restore), in(RollingBack)).Encode()
+	if !strings.Contains(during, `"hook":1`) || strings.Contains(after, "hook") || !strings.Contains(after, `"pool":"web"`) || !strings.Contains(after, `"urgent":true`) {
+		t.Errorf("rolling back: %s\nwaiting again: %s", during, after)
+	}
+}
+
+func TestAFirstReleasesWaitForAQuorumStillKeepsTheDrainsTime(t *testing.T) {
+	record, err := ParseRecord(`{"version":1,"phase":"draining","since":"2030-01-07T10:00:00Z","blocked":{"gate":"quorum","reason":"short"}}`)
+	f := in(Draining)
+	f.Record, f.Drain, f.Settings = record, heldByPDB, Settings{ForceReboot: true, DrainTimeout: time.Minute}
+	if got := Next(f).Action; got != RestartDrain || err != nil {
+		t.Errorf("got %q, %v", got, err)
+	}
 }

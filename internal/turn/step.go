@@ -13,7 +13,7 @@ type Step struct {
 	Block Block
 	// Until is when the answer changes by time alone, if it does.
 	Until time.Time
-	// Setback says that a rollback costs the node its place in the queue.
+	// Setback says that a rollback costs the node its queue position.
 	Setback bool
 }
 
@@ -33,31 +33,33 @@ const (
 const (
 	CheckOwnGates  Action = "check own gates"
 	CheckAllGates  Action = "check all gates"
+	TakeInventory  Action = "list the pods"
 	DrainOnce      Action = "drain"
-	CheckQuorum    Action = "check quorum"
+	CheckLastGates Action = "check the gates before the reboot"
 	CheckDaemons   Action = "check daemons"
 	CheckWorkloads Action = "check workloads"
 )
 
 // Actions that change the Node, the lock or the host.
 const (
-	Enqueue      Action = "enqueue"
-	Dequeue      Action = "dequeue"
-	Begin        Action = "begin"
-	Cordon       Action = "cordon"
-	RestartDrain Action = "restart the drain's time"
-	EndDrain     Action = "end the drain"
-	RecordReboot Action = "record the reboot"
-	AskReboot    Action = "ask for the reboot"
-	NoteAsked    Action = "note the reboot as asked"
-	NoteBoot     Action = "note the boot"
-	Uncordon     Action = "uncordon"
-	NoteBack     Action = "note the node as back"
-	Finish       Action = "finish"
-	Fail         Action = "fail"
-	RollBack     Action = "roll back"
-	GiveBack     Action = "give the node back"
-	Release      Action = "release the lock"
+	Enqueue         Action = "enqueue"
+	Dequeue         Action = "dequeue"
+	Begin           Action = "begin"
+	Cordon          Action = "cordon"
+	NoteQuorumShort Action = "note a short quorum"
+	RestartDrain    Action = "restart the drain's time"
+	EndDrain        Action = "end the drain"
+	RecordReboot    Action = "record the reboot"
+	AskReboot       Action = "ask for the reboot"
+	NoteAsked       Action = "note the reboot as asked"
+	NoteBoot        Action = "note the boot"
+	Uncordon        Action = "uncordon"
+	NoteBack        Action = "note the node as back"
+	Finish          Action = "finish"
+	Fail            Action = "fail"
+	RollBack        Action = "roll back"
+	Restore         Action = "restore the node"
+	Release         Action = "release the lock"
 )
 
 func do(action Action) Step { return Step{Action: action} }

@@ -105,7 +105,7 @@ func giveBack(n *corev1.Node) error {
 		if record.MayGoDown() {
 			d.Record.Recovery.Booted = booted
 		}
-		d.GiveBack()
+		d.Restore()
 		d.Forget()
 	})
 }

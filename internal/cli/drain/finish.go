@@ -34,19 +34,17 @@ func (r *run) finish(ctx context.Context, cause error) (Result, error) {
 	defer cancel()
 	var err error
 	if cause != nil || len(r.marked) > 0 {
-		var givenBack []string
-		givenBack, err = r.giveBack(ctx, func(name string, inGroup bool, m mark) bool {
+		var restored []string
+		restored, err = r.restore(ctx, func(name string, inGroup bool, m node.Retirement) bool {
 			return (inGroup && !m.Drained) || (!inGroup && slices.Contains(r.marked, name))
 		})
-		result.noteGivenBack(givenBack)
-		if len(givenBack) > 0 {
-			r.view.Note("given back as before: " + phrase.List(givenBack))
+		result.noteRestored(restored)
+		if len(restored) > 0 {
+			r.view.Note("given back as before: " + phrase.List(restored))
 		}
 	}
-	if r.place != "" {
-		if err := r.lock.Update(ctx, func(state *lock.State) error { r.release(state); return nil }); err != nil {
-			r.view.Note(fmt.Sprintf("warning: the place in the lock is left to expire: %v", err))
-		}
+	if err := r.slot.Leave(ctx); err != nil {
+		r.view.Note(fmt.Sprintf("warning: the lock slot is left to expire: %v", err))
 	}
 	if err != nil {
 		err = fmt.Errorf("some nodes are still cordoned; run this again, or with --cancel: %w", err)
@@ -58,10 +56,10 @@ func (r *run) finish(ctx context.Context, cause error) (Result, error) {
 	return result, errors.Join(cause, err)
 }
 
-// giveBack goes by the marks on the nodes, so it covers those of an earlier run that was killed.
-func (r *run) giveBack(ctx context.Context, chosen func(name string, inGroup bool, m mark) bool) ([]string, error) {
+// restore goes by the marks on the nodes, so it covers those of an earlier run that was killed.
+func (r *run) restore(ctx context.Context, chosen func(name string, inGroup bool, m node.Retirement) bool) ([]string, error) {
 	names, err := kube.List(ctx, r.client.CoreV1().Nodes(), kube.Filter{}, func(n *corev1.Node) string {
-		if m, marked := markOf(n); marked && chosen(n.Name, r.Selector.Matches(labels.Set(n.Labels)), m) {
+		if m, marked := node.RetirementOf(n); marked && chosen(n.Name, r.Selector.Matches(labels.Set(n.Labels)), m) {
 			return n.Name
 		}
 		return ""
@@ -77,38 +75,38 @@ func (r *run) giveBack(ctx context.Context, chosen func(name string, inGroup boo
 		group.Go(func() error {
 			// The mark goes last, so that it stays as long as anything is left to undo.
 			if failures[i] = drain.UndoSurges(ctx, r.client, name); failures[i] == nil {
-				failures[i] = r.updateNode(ctx, name, unmark)
+				failures[i] = r.updateNode(ctx, name, Unmark)
 			}
 			return failures[i]
 		})
 	}
 	err = group.Wait()
-	var givenBack []string
+	var restored []string
 	for i, name := range names {
 		if failures[i] == nil {
-			givenBack = append(givenBack, name)
+			restored = append(restored, name)
 		}
 	}
-	return givenBack, err
+	return restored, err
 }
 
-// Cancel gives all selected nodes back, drained or not, and frees their places in the lock.
+// Cancel gives all selected nodes back, drained or not, and frees their lock slots.
 func (request Request) Cancel(ctx context.Context, client kubernetes.Interface, clk clock.Clock, view *progress.View) (Result, error) {
 	r := newRun(request, client, clk, view)
 	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
 	defer cancel()
-	givenBack, err := r.giveBack(ctx, func(_ string, inGroup bool, _ mark) bool { return inGroup })
+	restored, err := r.restore(ctx, func(_ string, inGroup bool, _ node.Retirement) bool { return inGroup })
 	result := Result{Outcome: Cancelled, Nodes: []NodeResult{}}
-	result.noteGivenBack(givenBack)
-	if len(givenBack) == 0 {
+	result.noteRestored(restored)
+	if len(restored) == 0 {
 		if err == nil {
 			view.Note(fmt.Sprintf("no node with %s is being retired", r.Selector))
 		}
 		return result, err
 	}
-	view.Note("given back as before: " + phrase.List(givenBack))
+	view.Note("given back as before: " + phrase.List(restored))
 	return result, errors.Join(err, r.lock.Update(ctx, func(state *lock.State) error {
-		state.Holders = slices.DeleteFunc(state.Holders, func(h lock.Holder) bool { return h.Kind == lock.Retire && slices.Contains(givenBack, h.Node) })
+		state.Holders = slices.DeleteFunc(state.Holders, func(h lock.Holder) bool { return h.Kind == lock.Retire && slices.Contains(restored, h.Node) })
 		return nil
 	}))
 }

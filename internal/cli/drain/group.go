@@ -10,9 +10,7 @@ import (
 
 	"github.com/noderota/noderota/internal/cluster/kube"
 	"github.com/noderota/noderota/internal/cluster/node"
-	"github.com/noderota/noderota/internal/rota/lock"
 	"github.com/noderota/noderota/internal/support/phrase"
-	"github.com/noderota/noderota/internal/turn"
 )
 
 func selected(nodes []node.Summary, selector labels.Selector) []node.Summary {
@@ -79,12 +77,6 @@ func (r *run) missingReplacements(nodes []node.Summary) string {
 	return reason
 }
 
-// hasFailed reports a node whose turn will not end by waiting. Retiring it is one way to end the halt.
-func (r *run) hasFailed(n node.Summary, state lock.State) bool {
-	holder, holds := state.Holder(n.Name)
-	return n.Phase == turn.Failed || (holds && holder.Kind == lock.Reboot && holder.Trouble(r.clock.Now()) != "")
-}
-
 // cordonGroup reports whether the whole group is seen to be marked and cordoned.
 func (r *run) cordonGroup(ctx context.Context, group []node.Summary) (bool, error) {
 	var unmarked []node.Summary
@@ -107,9 +99,11 @@ func (r *run) cordonGroup(ctx context.Context, group []node.Summary) (bool, erro
 	var inTurn []string
 	for _, n := range unmarked {
 		r.members[n.Name].restart()
-		if !n.Retiring && n.IsOut() && !r.hasFailed(n, state) {
+		// Retiring a failed node is one way to end the halt.
+		failed := state.HasFailed(n, r.clock.Now())
+		if !n.Retiring && n.NeedsSlot() && !failed {
 			inTurn = append(inTurn, fmt.Sprintf("%s (%s)", n.Name, n.Phase))
-		} else if err := r.cordon(ctx, n.Name, r.hasFailed(n, state)); err != nil && !errors.Is(err, errInTurn) {
+		} else if err := r.cordon(ctx, n.Name, failed); err != nil && !errors.Is(err, errInTurn) {
 			return false, fmt.Errorf("cordoning node %s: %w", n.Name, err)
 		}
 	}

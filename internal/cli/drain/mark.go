@@ -1,7 +1,6 @@
 package drain
 
 import (
-	"encoding/json"
 	"errors"
 	"time"
 
@@ -12,33 +11,10 @@ import (
 	"github.com/noderota/noderota/internal/turn"
 )
 
-// mark is the value of node.RetiringAnnotation. It is written in one patch with what it undoes.
-type mark struct {
-	Since time.Time `json:"since"`
-	// Unschedulable is the cordon that others gave the node.
-	Unschedulable bool `json:"unschedulable"`
-	Drained       bool `json:"drained,omitempty"`
-}
-
 // balancerValue tells our exclusion label from one that others have set.
 const balancerValue = "noderota-retiring"
 
 var errInTurn = errors.New("the node has begun a turn")
-
-// markOf takes an annotation that it cannot read, such as one set by hand, to leave the cordon as it is.
-func markOf(n *corev1.Node) (m mark, marked bool) {
-	stored, marked := n.Annotations[node.RetiringAnnotation]
-	if marked && (json.Unmarshal([]byte(stored), &m) != nil || m.Since.IsZero()) {
-		m = mark{Unschedulable: n.Spec.Unschedulable}
-	}
-	return m, marked
-}
-
-func (m mark) store(n *corev1.Node) error {
-	stored, err := json.Marshal(m)
-	metav1.SetMetaDataAnnotation(&n.ObjectMeta, node.RetiringAnnotation, string(stored))
-	return err
-}
 
 // turnsCordon returns the cordon that a turn found, while that turn's own cordon is on the node.
 func turnsCordon(n *corev1.Node) (found, cordoning bool) {
@@ -49,11 +25,11 @@ func turnsCordon(n *corev1.Node) (found, cordoning bool) {
 	return *record.Unschedulable, true
 }
 
-// setRetiring bars new turns and cordons. Only a failed node may be in a turn.
-func setRetiring(n *corev1.Node, failed bool, now time.Time) error {
-	m, marked := markOf(n)
+// MarkRetiring bars new turns and cordons. Only a failed node may be in a turn.
+func MarkRetiring(n *corev1.Node, failed bool, now time.Time) error {
+	m, marked := node.RetirementOf(n)
 	if !marked {
-		if summary := node.Summarize(n); summary.IsOut() && summary.Phase != turn.Failed && !failed {
+		if summary := node.Summarize(n); summary.NeedsSlot() && summary.Phase != turn.Failed && !failed {
 			return errInTurn
 		}
 		m.Unschedulable = n.Spec.Unschedulable
@@ -66,26 +42,36 @@ func setRetiring(n *corev1.Node, failed bool, now time.Time) error {
 	}
 	m.Drained = m.Drained && n.Spec.Unschedulable
 	n.Spec.Unschedulable = true
-	return m.store(n)
+	return m.Store(n)
 }
 
-// setDrained also takes the node out of load balancers. Any earlier, that would cut off pods
+// MarkDrained also takes the node out of load balancers. Any earlier, that would cut off pods
 // that get their traffic only through their own node.
-func setDrained(n *corev1.Node) error {
-	m, marked := markOf(n)
+func MarkDrained(n *corev1.Node) error {
+	m, marked := node.RetirementOf(n)
 	if !marked || !n.Spec.Unschedulable {
 		return errors.New("its cordon was lifted")
 	}
 	if _, excluded := n.Labels[corev1.LabelNodeExcludeBalancers]; !excluded {
 		metav1.SetMetaDataLabel(&n.ObjectMeta, corev1.LabelNodeExcludeBalancers, balancerValue)
 	}
-	m.Drained = true
-	return m.store(n)
+	m.Drained, m.Queued = true, false
+	return m.Store(n)
 }
 
-// unmark leaves the cordon of a failed node's turn to that turn.
-func unmark(n *corev1.Node) error {
-	m, marked := markOf(n)
+// MarkQueued shows whether the node waits for a lock slot.
+func MarkQueued(n *corev1.Node, queued bool) error {
+	m, marked := node.RetirementOf(n)
+	if !marked {
+		return nil
+	}
+	m.Queued = queued
+	return m.Store(n)
+}
+
+// Unmark leaves the cordon of a failed node's turn to that turn.
+func Unmark(n *corev1.Node) error {
+	m, marked := node.RetirementOf(n)
 	if !marked {
 		return nil
 	}

@@ -3,6 +3,7 @@ package drain
 import (
 	"errors"
 	"os"
+	"strings"
 	"testing"
 	"time"
 
@@ -38,8 +39,8 @@ func TestGivingBackLiftsOnlyOurCordon(t *testing.T) {
 		"a mark by hand":            {annotated(false, node.RetiringAnnotation, "true"), false},
 		"a mark and cordon by hand": {annotated(true, node.RetiringAnnotation, "{}"), true},
 	} {
-		must(t, errors.Join(setRetiring(c.node, false, time.Now()), setRetiring(c.node, false, time.Now()), setDrained(c.node), unmark(c.node)))
-		if _, marked := markOf(c.node); marked || c.node.Spec.Unschedulable != c.staysOutside || len(c.node.Labels) > 0 {
+		must(t, errors.Join(MarkRetiring(c.node, false, time.Now()), MarkRetiring(c.node, false, time.Now()), MarkDrained(c.node), Unmark(c.node)))
+		if _, marked := node.RetirementOf(c.node); marked || c.node.Spec.Unschedulable != c.staysOutside || len(c.node.Labels) > 0 {
 			t.Errorf("%s: %+v, cordon %t", name, c.node.ObjectMeta, c.node.Spec.Unschedulable)
 		}
 	}
@@ -47,20 +48,28 @@ func TestGivingBackLiftsOnlyOurCordon(t *testing.T) {
 
 func TestAFailedTurnsCordonIsLiftedByWhicheverEndsLast(t *testing.T) {
 	endTurn := func(n *corev1.Node) error {
-		return node.Apply(n, func(d *node.Draft) { d.GiveBack(); d.Forget() })
+		return node.Apply(n, func(d *node.Draft) { d.Restore(); d.Forget() })
 	}
-	for name, steps := range map[string][2]func(*corev1.Node) error{"the turn": {unmark, endTurn}, "the drain": {endTurn, unmark}} {
+	for name, steps := range map[string][2]func(*corev1.Node) error{"the turn": {Unmark, endTurn}, "the drain": {endTurn, Unmark}} {
 		n := &corev1.Node{}
 		must(t, node.Apply(n, func(d *node.Draft) { d.Record.Phase = turn.Rebooting; d.Cordon() }))
-		if err := setRetiring(n, false, time.Now()); !errors.Is(err, errInTurn) {
+		if err := MarkRetiring(n, false, time.Now()); !errors.Is(err, errInTurn) {
 			t.Fatalf("marking a node in a live turn: %v", err)
 		}
-		must(t, setRetiring(n, true, time.Now()))
+		must(t, MarkRetiring(n, true, time.Now()))
 		must(t, steps[0](n))
 		between := n.Spec.Unschedulable
 		must(t, steps[1](n))
 		if !between || n.Spec.Unschedulable {
 			t.Errorf("%s ends last: cordon %t between and %t after", name, between, n.Spec.Unschedulable)
 		}
+	}
+}
+
+func TestFieldsOfALaterReleaseSurviveInTheMark(t *testing.T) {
+	n := annotated(true, node.RetiringAnnotation, `{"since":"2030-01-07T12:00:00Z","unschedulable":false,"by":"ci"}`)
+	must(t, MarkDrained(n))
+	if mark := n.Annotations[node.RetiringAnnotation]; !strings.Contains(mark, `"by":"ci"`) || !strings.Contains(mark, `"drained":true`) {
+		t.Errorf("the mark is %s", mark)
 	}
 }

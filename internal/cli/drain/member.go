@@ -32,6 +32,8 @@ type member struct {
 	state   State
 	// gaveWayAt moves a node that a gate holds for a reason of its own behind the others.
 	gaveWayAt time.Time
+	// queues is set while its drain waits for a lock slot.
+	queues bool
 
 	drain *drain.Drain
 	stop  context.CancelFunc
@@ -57,13 +59,16 @@ func (r *run) drainGroup(ctx, watching context.Context) (bool, error) {
 	}
 	group := selected(nodes, r.Selector)
 	r.track(group)
-	if err := r.keepPlace(ctx); err != nil {
+	if err := r.keepSlot(ctx); err != nil {
 		return false, err
 	}
 	if cordoned, err := r.cordonGroup(ctx, group); !cordoned {
 		return false, err
 	}
 	healthy, unready := r.unfinished()
+	for _, m := range r.members {
+		m.queues = false
+	}
 	if len(healthy)+len(unready) == 0 {
 		return r.confirm(ctx)
 	}
@@ -83,7 +88,7 @@ func (r *run) drainGroup(ctx, watching context.Context) (bool, error) {
 			}
 		}
 	}
-	return false, nil
+	return false, r.showQueue(ctx, nodes)
 }
 
 func waitsForOtherPods(blocker drain.Blocker) bool {
@@ -127,7 +132,7 @@ func (r *run) unfinished() (healthy, unready []*member) {
 		}
 	}
 	slices.SortStableFunc(healthy, func(a, b *member) int { return a.gaveWayAt.Compare(b.gaveWayAt) })
-	if i := slices.IndexFunc(healthy, func(m *member) bool { return m.Name == r.place }); i > 0 {
+	if i := slices.IndexFunc(healthy, func(m *member) bool { return m.Name == r.slot.node }); i > 0 {
 		healthy[0], healthy[i] = healthy[i], healthy[0]
 	}
 	return healthy, unready
@@ -154,7 +159,7 @@ func (r *run) advance(ctx, watching context.Context, m *member, nodes []node.Sum
 	if err := r.settle(ctx, m); err != nil || len(m.moved) > 0 {
 		return err
 	}
-	if err := r.updateNode(ctx, m.Name, setDrained); err != nil {
+	if err := r.updateNode(ctx, m.Name, MarkDrained); err != nil {
 		return fmt.Errorf("marking node %s as drained: %w", m.Name, err)
 	}
 	m.stop()

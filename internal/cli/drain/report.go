@@ -5,10 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/noderota/noderota/internal/cli/progress"
 	"github.com/noderota/noderota/internal/drain"
+	"github.com/noderota/noderota/internal/support/phrase"
 )
 
 // Outcome is how a run ended.
@@ -65,7 +65,7 @@ func (r *run) result(ctx context.Context, cause error) Result {
 	return result
 }
 
-func (r *Result) noteGivenBack(names []string) {
+func (r *Result) noteRestored(names []string) {
 	for _, name := range names {
 		if i := slices.IndexFunc(r.Nodes, func(n NodeResult) bool { return n.Name == name }); i >= 0 {
 			r.Nodes[i].State = GivenBack
@@ -103,13 +103,11 @@ func (r *run) holdUps() string {
 			deadPods = deadPods || !m.Ready
 		}
 	}
-	if len(reasons) > maxNodes {
-		reasons = append(reasons[:maxNodes], fmt.Sprintf("and %d more nodes", len(reasons)-maxNodes))
-	}
+	text := phrase.Join(reasons, "\n  ", maxNodes)
 	if deadPods {
-		reasons = append(reasons, "pods cannot stop without their kubelet: delete the Node once its machine is off, or pass --skip-wait-for-delete-timeout")
+		text += "\n  pods cannot stop without their kubelet: delete the Node once its machine is off, or pass --skip-wait-for-delete-timeout"
 	}
-	return strings.Join(reasons, "\n  ")
+	return text
 }
 
 func (r *run) show() {

@@ -26,8 +26,8 @@ type Request struct {
 	// Prepull is nil for no pre-pull.
 	Prepull *Prepull
 	Lock    lease.Location
-	// PlaceTTL is how long the place in the lock outlives a killed command.
-	PlaceTTL    time.Duration
+	// SlotTTL is how long the lock slot outlives a killed command.
+	SlotTTL     time.Duration
 	IgnorePause bool
 	// Quorum replaces the agents' published one, unless it is empty.
 	Quorum []policy.Quorum
@@ -70,20 +70,6 @@ func ParseQuorums(texts []string) ([]policy.Quorum, error) {
 		quorums = append(quorums, quorum)
 	}
 	return quorums, nil
-}
-
-// SettingsWith returns the agents' settings, or those of a cluster without agents, with a command's own quorum.
-func SettingsWith(published policy.Policy, found bool, where lease.Location, quorum []policy.Quorum) policy.Policy {
-	if !found {
-		published = policy.Policy{
-			Concurrency: 1,
-			Kured:       where.Kured,
-		}
-	}
-	if len(quorum) > 0 {
-		published.Gates.Quorum = quorum
-	}
-	return published
 }
 
 // DrainOptions never has the agents' pod selector, since every pod ends with its node.

@@ -38,12 +38,11 @@ type fatal struct{ error }
 
 type run struct {
 	Request
-	client kubernetes.Interface
-	clock  clock.Clock
-	view   *progress.View
-	lock   lease.Client
-	// owner tells this run's place in the lock from another's.
-	owner    string
+	client   kubernetes.Interface
+	clock    clock.Clock
+	view     *progress.View
+	lock     lease.Client
+	slot     *Slot
 	settings policy.Policy
 
 	changed kube.Signal
@@ -52,9 +51,6 @@ type run struct {
 	// marked names the nodes that have left the group with our mark on them.
 	marked   []string
 	warnings []string
-	// place is the node for which we may have an entry in the lock.
-	place   string
-	renewed time.Time
 	// heldSince is when the healthy nodes last stopped making way.
 	heldSince time.Time
 
@@ -97,9 +93,11 @@ func (request Request) Run(ctx context.Context, client kubernetes.Interface, clk
 }
 
 func newRun(request Request, client kubernetes.Interface, clk clock.Clock, view *progress.View) *run {
+	locks := lease.Client{API: client, Where: request.Lock, Clock: clk}
 	return &run{
-		Request: request, client: client, clock: clk, view: view, owner: rand.String(10),
-		lock: lease.Client{API: client, Where: request.Lock, Clock: clk}, changed: kube.NewSignal(), members: map[string]*member{},
+		Request: request, client: client, clock: clk, view: view,
+		slot: &Slot{Update: locks.Update, Clock: clk, Owner: rand.String(10), TTL: request.SlotTTL, IgnorePause: request.IgnorePause},
+		lock: locks, changed: kube.NewSignal(), members: map[string]*member{},
 	}
 }
 
@@ -122,7 +120,7 @@ func (r *run) check(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	r.settings = SettingsWith(published, found, r.Lock, r.Quorum)
+	r.settings = lease.PolicyForCommand(published, found, r.Lock, r.Quorum)
 	if r.Prepull != nil && r.Prepull.IdleImage == "" && len(selected(nodes, r.Selector)) > 0 {
 		if r.Prepull.IdleImage, err = prepull.FindIdleImage(ctx, r.client); errors.Is(err, prepull.ErrNoIdleImage) {
 			return Refusal{err}
@@ -239,5 +237,5 @@ func (r *run) whyStopped(ctx context.Context) error {
 }
 
 func (r *run) cordon(ctx context.Context, name string, failed bool) error {
-	return r.updateNode(ctx, name, func(n *corev1.Node) error { return setRetiring(n, failed, r.clock.Now()) })
+	return r.updateNode(ctx, name, func(n *corev1.Node) error { return MarkRetiring(n, failed, r.clock.Now()) })
 }

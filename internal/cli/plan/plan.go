@@ -20,6 +20,7 @@ import (
 	"github.com/noderota/noderota/internal/cluster/lease"
 	"github.com/noderota/noderota/internal/cluster/node"
 	"github.com/noderota/noderota/internal/drain"
+	"github.com/noderota/noderota/internal/rota"
 	"github.com/noderota/noderota/internal/rota/gate"
 	"github.com/noderota/noderota/internal/rota/lock"
 	"github.com/noderota/noderota/internal/rota/policy"
@@ -99,23 +100,22 @@ type planner struct {
 	lock      lock.State
 	settings  policy.Policy
 	hasAgents bool
-	sources   *retire.Sources
+	sources   gate.Sources
 	workloads workloads
 }
 
-// Make reads the cluster and judges each node on its own, as if the ones before it were back.
+// Make reads the cluster and judges each node as if it went now.
 func (request Request) Make(ctx context.Context, client kubernetes.Interface, clk clock.PassiveClock) (Plan, error) {
 	p := &planner{Request: request, client: client, now: clk.Now()}
 	if err := p.read(ctx, lease.Client{API: client, Where: request.Lock, Clock: clk}); err != nil {
 		return Plan{}, err
 	}
-	plan := Plan{Findings: p.commonFindings(ctx), Nodes: make([]Node, len(p.chosen))}
+	plan := Plan{Findings: p.commonFindings(), Nodes: make([]Node, len(p.chosen))}
 	var group errgroup.Group
 	group.SetLimit(parallelListings)
 	for i, n := range p.chosen {
-		quorum := p.quorumFindings(ctx, n)
 		group.Go(func() (err error) {
-			plan.Nodes[i], err = p.planNode(ctx, n, quorum)
+			plan.Nodes[i], err = p.planNode(ctx, n)
 			return err
 		})
 	}
@@ -133,13 +133,13 @@ func (p *planner) read(ctx context.Context, locks lease.Client) (err error) {
 	if p.settings, p.hasAgents, err = lease.PolicyOf(held); err != nil {
 		return err
 	}
-	p.lock, p.settings = state, retire.SettingsWith(p.settings, p.hasAgents, p.Lock, p.Quorum)
+	p.lock, p.settings = state, lease.PolicyForCommand(p.settings, p.hasAgents, p.Lock, p.Quorum)
 	p.lock.Expire(p.now)
 	p.settings.Drain.Surge = p.settings.Drain.Surge || p.Surge
 	if p.choose(); len(p.chosen) == 0 && p.Selector != nil {
 		return fmt.Errorf("--selector: %w %q", ErrNoMatch, p.Selector)
 	}
-	p.sources = retire.NewSources(p.client, p.nodes, p.settings, p.now)
+	p.sources = retire.NewSources(ctx, p.client, p.nodes, p.settings, p.now)
 	if len(p.chosen) > 0 {
 		p.workloads, err = readWorkloads(ctx, p.client)
 	}
@@ -149,36 +149,20 @@ func (p *planner) read(ctx context.Context, locks lease.Client) (err error) {
 func (p *planner) choose() {
 	for i, n := range p.nodes {
 		if p.Selector == nil && n.Phase == turn.Waiting || p.Selector != nil && p.Selector.Matches(labels.Set(n.Labels)) {
-			p.nodes[i].Leaving = n.Leaving || p.Retire
+			p.nodes[i].Leaving, p.nodes[i].Retiring = n.Leaving || p.Retire, n.Retiring || p.Retire
 			p.chosen = append(p.chosen, p.nodes[i])
 		}
 	}
-	slices.SortStableFunc(p.chosen, func(a, b node.Summary) int {
-		if p.Retire {
-			return cmp.Compare(p.rank(a), p.rank(b))
-		}
-		return cmp.Or(cmp.Compare(p.rank(a), p.rank(b)), a.QueuedSince.Compare(b.QueuedSince))
-	})
-}
-
-func (p *planner) rank(n node.Summary) int {
-	switch {
-	case !n.Ready:
-		return 5
-	case p.Retire || p.lock.Holds(n.Name):
-		return 0
-	case p.lock.Next.Node == n.Name && !p.lock.Next.Yields() && n.Phase == turn.Waiting:
-		return 1
-	case n.Contends():
-		return 2
-	case n.Barred == "":
-		return 3
-	default:
-		return 4
+	if p.Retire {
+		// The group queues as one, and takes its nodes by name, the healthy ones first.
+		unready := slices.DeleteFunc(slices.Clone(p.chosen), func(n node.Summary) bool { return n.Ready })
+		p.chosen = append(slices.DeleteFunc(p.chosen, func(n node.Summary) bool { return !n.Ready }), unready...)
+		return
 	}
+	p.chosen = rota.Order(p.chosen, p.lock, p.nodes, p.settings)
 }
 
-func (p *planner) planNode(ctx context.Context, n node.Summary, findings []Finding) (Node, error) {
+func (p *planner) planNode(ctx context.Context, n node.Summary) (Node, error) {
 	pods, err := kube.List(ctx, p.client.CoreV1().Pods(metav1.NamespaceAll), kube.OnNode(n.Name), kube.Whole[*corev1.Pod])
 	if err != nil {
 		return Node{}, fmt.Errorf("listing the pods of %s: %w", n.Name, err)
@@ -191,7 +175,7 @@ func (p *planner) planNode(ctx context.Context, n node.Summary, findings []Findi
 	if err != nil {
 		return Node{}, err
 	}
-	findings = append(append([]Finding{}, findings...), p.ownFindings(n, pods, len(leaving))...)
+	findings := p.ownFindings(n, pods, len(leaving))
 	for _, pod := range leaving {
 		findings = append(findings, p.podFindings(n, pod, leaving, options)...)
 	}
@@ -209,7 +193,10 @@ func tidy(findings []Finding) []Finding {
 	return slices.Compact(findings)
 }
 
-// caseOf leaves the lock's holders out: they will be back before this node goes.
 func (p *planner) caseOf(n node.Summary) gate.Case {
-	return gate.Case{Self: n, Settings: p.settings, Now: p.now, AlwaysSurge: p.Retire}
+	c := gate.Case{Self: n, Purpose: gate.Reboot, Lock: p.lock, Policy: p.settings, Now: p.now, Sources: p.sources}
+	if p.Retire {
+		c.Purpose = gate.Retirement
+	}
+	return c
 }

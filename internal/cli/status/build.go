@@ -9,7 +9,7 @@ import (
 
 	"github.com/noderota/noderota/internal/cluster/lease"
 	"github.com/noderota/noderota/internal/cluster/node"
-	"github.com/noderota/noderota/internal/rota/gate"
+	"github.com/noderota/noderota/internal/rota"
 	"github.com/noderota/noderota/internal/rota/lock"
 	"github.com/noderota/noderota/internal/rota/policy"
 	"github.com/noderota/noderota/internal/rota/policy/calendar"
@@ -34,6 +34,7 @@ func (c Choice) picks(s Sighting) bool {
 type builder struct {
 	now       time.Time
 	lock      lock.State
+	rules     policy.Policy
 	shared    Block
 	positions map[string]int
 }
@@ -48,9 +49,10 @@ func Build(facts Facts, now time.Time, choice Choice) Report {
 	if lockErr != nil {
 		r.Blocked = Block{turn.Block{Gate: turn.GateLock, Reason: lockErr.Error()}, unreadableLockAdvice}
 	}
-	b := builder{now: now, lock: state, shared: r.Blocked, positions: map[string]int{}}
-	for i, name := range queueOf(facts.Nodes, state) {
-		r.Queue, b.positions[name] = append(r.Queue, name), i+1
+	b := builder{now: now, lock: state, rules: settings, shared: r.Blocked, positions: map[string]int{}}
+	for n := range rota.Queue(state, facts.summaries(), settings) {
+		r.Queue = append(r.Queue, n.Name)
+		b.positions[n.Name] = len(r.Queue)
 	}
 	for _, sighting := range facts.Nodes {
 		if choice.picks(sighting) {
@@ -60,7 +62,7 @@ func Build(facts Facts, now time.Time, choice Choice) Report {
 		}
 	}
 	for _, holder := range state.Holders {
-		if !facts.Has(holder.Node) && choice.picks(Sighting{Summary: named(holder.Node)}) {
+		if !facts.Has(holder.Node) && choice.picks(Sighting{Summary: node.Deleted(holder.Node)}) {
 			r.Nodes = append(r.Nodes, deleted(holder))
 		}
 	}
@@ -70,11 +72,6 @@ func Build(facts Facts, now time.Time, choice Choice) Report {
 // Has tells whether there is a Node of that name.
 func (f Facts) Has(name string) bool {
 	return slices.ContainsFunc(f.Nodes, func(s Sighting) bool { return s.Name == name })
-}
-
-func named(name string) (summary node.Summary) {
-	summary.Name = name
-	return summary
 }
 
 // NoAgents is the warning for a Lease without published settings.
@@ -113,33 +110,8 @@ func (r *Report) describeLock(facts Facts, state lock.State, settings policy.Pol
 	for _, h := range state.Holders {
 		r.Lock.Holders = append(r.Lock.Holders, Holder{Node: h.Node, Since: h.Since, Failure: h.Failure})
 	}
-	halt, pause := gate.Halt(state, settings.MaxFailedNodes), gate.Pause(state.Pause, r.now)
-	if r.Halted = !halt.Open; !pause.Open {
+	standing := rota.StandingOf(state, settings, r.now)
+	if r.Halted, r.Blocked = standing.Halted, advised(standing.Block, state.Head.Node); standing.Paused {
 		r.Pause = state.Pause
 	}
-	switch shared := state.Next.Blocked; {
-	case r.Halted:
-		r.Blocked = advised(halt.Block, "")
-	case !pause.Open:
-		r.Blocked = advised(pause.Block, "")
-	// The lock itself is newer than what the next node said about these two.
-	case shared.Gate != turn.GatePause && shared.Gate != turn.GateFailedNodes:
-		r.Blocked = advised(shared, state.Next.Node)
-	}
-}
-
-// queueOf goes by seniority, as the next node will unless it no longer yields.
-func queueOf(nodes []Sighting, state lock.State) (queue []string) {
-	summaries := make([]node.Summary, len(nodes))
-	for i, sighting := range nodes {
-		summaries[i] = sighting.Summary
-	}
-	for _, contender := range state.Contenders(summaries) {
-		if contender.Name == state.Next.Node && !state.Next.Yields() {
-			queue = slices.Insert(queue, 0, contender.Name)
-		} else {
-			queue = append(queue, contender.Name)
-		}
-	}
-	return queue
 }

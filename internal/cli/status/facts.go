@@ -68,3 +68,11 @@ func (f Facts) lockState() (lock.State, error) {
 	}
 	return state, err
 }
+
+func (f Facts) summaries() []node.Summary {
+	summaries := make([]node.Summary, len(f.Nodes))
+	for i, sighting := range f.Nodes {
+		summaries[i] = sighting.Summary
+	}
+	return summaries
+}

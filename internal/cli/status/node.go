@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/noderota/noderota/internal/rota/gate"
 	"github.com/noderota/noderota/internal/rota/lock"
 	"github.com/noderota/noderota/internal/turn"
 )
@@ -27,12 +28,14 @@ func (b builder) explain(s Sighting) Node {
 		n.State, n.Since, n.Blocked = Retiring, holder.Since, Block{}
 	case s.Unlocked:
 		n.State, n.Since = Unlocked, time.Time{}
-		n.Blocked = Block{Block: turn.Block{Gate: gateAgent, Reason: "it holds up nothing, and is given back when its agent can"}}
+		n.Blocked = Block{Block: turn.Block{Gate: gateAgent, Reason: "it holds up nothing, and is restored when its agent can"}}
 	case n.State == Failed:
 		n.Blocked.Advice = failedAdvice(s)
 	case holds && holder.Failure != "":
 		n.State, n.Since = Failed, holder.OverdueAt()
 		n.Blocked = Block{turn.Block{Gate: turn.GateFailedNodes, Subject: s.Name, Reason: holder.Failure}, failedAdvice(s)}
+	case s.RetirementQueued:
+		n.State, n.Since, n.Blocked = Waiting, s.QueuedSince, Block{Block: turn.Block{Gate: turn.GateQueue, Reason: "in the queue, to be retired"}}
 	case n.State == Waiting && !holds:
 		n.Since, n.Blocked = cmp.Or(s.Record.Queue.DueSince, n.Since), b.whyWaiting(s)
 	case n.State == Idle && s.Requested:
@@ -46,11 +49,11 @@ func (b builder) explain(s Sighting) Node {
 
 func (b builder) whyWaiting(s Sighting) Block {
 	own := s.Record.Blocked
-	switch {
-	case s.Barred != "":
-		own = turn.Block{Gate: turn.GateExcluded, Subject: s.Name, Reason: s.Barred}
-	case !s.Ready:
-		own = turn.Block{Gate: turn.GateNodeHealth, Subject: s.Name, Reason: "the node is not Ready"}
+	c := gate.Case{Self: s.Summary, Purpose: gate.Reboot, Lock: b.lock, Policy: b.rules, Now: b.now, Sources: gate.Unseen{}}
+	// The Node itself is newer than what its agent has said.
+	switch verdict := gate.CheckEach(c, gate.BeforeQueue, gate.ThisNode); {
+	case !verdict.IsOpen():
+		own = verdict.Stops[0].Block
 	case slices.Contains(b.lock.Absent, s.Name):
 		own = turn.Block{Gate: gateAgent, Reason: "its agent did not answer when its turn came"}
 	case s.Aside && own.Holds():
@@ -63,7 +66,7 @@ func (b builder) whyWaiting(s Sighting) Block {
 }
 
 func deleted(holder lock.Holder) Node {
-	cause := turn.Block{Gate: turn.GateLock, Subject: holder.Node, Reason: "its Node is gone, and the next node to go frees its place"}
+	cause := turn.Block{Gate: turn.GateLock, Subject: holder.Node, Reason: "its Node is gone, and the next node to go frees its slot"}
 	return Node{Name: holder.Node, State: Deleted, Blocked: Block{cause, "`noderota unlock " + holder.Node + "` frees it now"}}
 }
 

@@ -74,8 +74,8 @@ func expectTexts(t *testing.T, output string, texts ...string) {
 }
 
 func TestASmallClusterIsShownWhole(t *testing.T) {
-	held := turn.Block{Gate: turn.GateDrain, Subject: "shop/db-0", Reason: "pod shop/db-0 is held by budget shop/db"}
-	facts := factsOf(t, lock.State{Holders: []lock.Holder{{Node: "node-2"}}, Next: lock.Next{Node: "node-3", Passes: 1}}, []Sighting{
+	held := turn.Block{Gate: turn.GateDrain, Cause: turn.CausePDB, Subject: "shop/db-0", Reason: "pod shop/db-0 is held by budget shop/db"}
+	facts := factsOf(t, lock.State{Holders: []lock.Holder{{Node: "node-2"}}, Head: lock.Head{Node: "node-3", Passes: 1}}, []Sighting{
 		sight("node-1", turn.Record{}),
 		sight("node-2", turn.Record{Phase: turn.Draining, Since: ago(12), Blocked: held}),
 		sight("node-3", waiting(20)),
@@ -121,9 +121,9 @@ func TestWhatNoAgentCanSayIsWorkedOut(t *testing.T) {
 		"a group drain that was killed holds nothing": {
 			lock.State{Holders: []lock.Holder{killed}}, sight("a", turn.Record{}), []string{"no holder", "1 idle"}},
 		"the next node's gate is everyone's, and its text cannot steer the terminal": {
-			lock.State{Next: lock.Next{Node: "z", Blocked: alerts}}, sight("a", waiting(5)), []string{"Blocked: alerts: Prometheus reports  [2JDiskSlow", "--alert-ignore", "held by alerts"}},
+			lock.State{Head: lock.Head{Node: "z", Blocked: alerts}}, sight("a", waiting(5)), []string{"Blocked: alerts: Prometheus reports  [2JDiskSlow", "--alert-ignore", "held by alerts"}},
 		"a pause that has run out holds nothing": {
-			lock.State{Pause: lock.Pause{Since: ago(9), Until: ago(1)}, Next: lock.Next{Node: "a", Blocked: stalePause.Blocked}}, sight("a", stalePause), []string{"in the queue"}},
+			lock.State{Pause: lock.Pause{Since: ago(9), Until: ago(1)}, Head: lock.Head{Node: "a", Blocked: stalePause.Blocked}}, sight("a", stalePause), []string{"in the queue"}},
 		"a dead agent is named": {
 			lock.State{Absent: []string{"a"}}, sight("a", waiting(5)), []string{"its agent did not answer", "kubectl describe node a"}},
 		"a request that nobody answers is named": {
@@ -139,11 +139,11 @@ func TestWhatNoAgentCanSayIsWorkedOut(t *testing.T) {
 
 func TestWhatNeedsAPersonComesWithAdvice(t *testing.T) {
 	for cause, want := range map[turn.Block]string{
-		{Gate: turn.GateDrain, Subject: "n/p", Reason: "pod n/p is held by finalizer x/y; pod n/q is held by budget n/b"}: "owns the finalizer",
-		{Gate: turn.GateDrain, Subject: "n/p", Reason: "pod n/p is still terminating after its grace period"}:             "kubectl describe pod -n n p",
-		{Gate: turn.GateQuorum, Subject: "deployment/n/web"}:                                                              "noderota wait deployment/n/web",
-		{Gate: turn.GateAlerts, Reason: "cannot read the alerts"}:                                                         "credentials",
-		{Gate: turn.GateNodeHealth, Subject: "b", Reason: "--max-cordoned-nodes=0 allows 0"}:                              "uncordon b",
+		{Gate: turn.GateDrain, Subject: "n/p", Cause: turn.CauseFinalizer}:                                    "owns the finalizer",
+		{Gate: turn.GateDrain, Subject: "n/p", Reason: "pod n/p is still terminating after its grace period"}: "kubectl describe pod -n n p",
+		{Gate: turn.GateQuorum, Subject: "deployment/n/web"}:                                                  "noderota wait deployment/n/web",
+		{Gate: turn.GateAlerts, Reason: "cannot read the alerts"}:                                             "credentials",
+		{Gate: turn.GateNodeHealth, Subject: "b", Cause: turn.CauseCordonedNodes}:                             "uncordon b",
 		{Gate: turn.GateRebootLoop}: "noderota reboot a",
 	} {
 		expectTexts(t, adviceFor(cause, "a"), want)
@@ -193,7 +193,7 @@ func BenchmarkFiveThousandNodes(b *testing.B) {
 func TestANextNodeThatWillYieldIsNotShownFirst(t *testing.T) {
 	nodes := []Sighting{sight("new", waiting(1)), sight("old", waiting(9))}
 	for passes, want := range []string{"old", "new"} {
-		if got := queueOf(nodes, lock.State{Next: lock.Next{Node: "new", Passes: passes}}); len(got) != 2 || got[0] != want {
+		if got := Build(factsOf(t, lock.State{Head: lock.Head{Node: "new", Passes: passes}}, nodes), now, Choice{}).Queue; len(got) != 2 || got[0] != want {
 			t.Errorf("after %d passes the queue is %v, want %s first", passes, got, want)
 		}
 	}

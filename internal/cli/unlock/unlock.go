@@ -67,7 +67,7 @@ func (u *unlocking) mark(n *corev1.Node) error {
 	if err != nil {
 		return fmt.Errorf("%w; `noderota status` says what to do", err)
 	}
-	isOut := record.Phase.IsOut() && !record.Unlocked
+	isOut := node.SummarizeWith(n, record).NeedsSlot()
 	life := u.signOfLife(n, record)
 	if life != "" && !u.force {
 		return fmt.Errorf("%s is not a failed node: %s; --force unlocks it, and another node may then go while it is out", u.Node, life)

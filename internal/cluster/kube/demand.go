@@ -35,6 +35,13 @@ func (o *OnDemand[Key, Watch]) Get(key Key) Watch {
 	return entry.watch
 }
 
+// Keep counts as asking for the watch, but does not start it.
+func (o *OnDemand[Key, Watch]) Keep(key Key) {
+	if entry, found := o.running[key]; found {
+		entry.sweeps = 0
+	}
+}
+
 // Sweep ends the watches that have not been asked for since the last Sweep.
 func (o *OnDemand[Key, Watch]) Sweep() {
 	for key, entry := range o.running {

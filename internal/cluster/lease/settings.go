@@ -33,3 +33,18 @@ func PolicyOf(lease *coordinationv1.Lease) (rules policy.Policy, found bool, err
 func EncodePolicy(rules policy.Policy) (string, error) {
 	return stored.Write(published{settingsVersion, rules}, stored.Original{})
 }
+
+// PolicyForCommand returns the agents' settings, or those of a cluster without agents, with a command's own quorum.
+func PolicyForCommand(published policy.Policy, found bool, where Location, quorum []policy.Quorum) policy.Policy {
+	if !found {
+		published = policy.Policy{
+			Concurrency: 1,
+			Gates:       policy.Gates{MaxUnready: policy.All},
+			Kured:       where.Kured,
+		}
+	}
+	if len(quorum) > 0 {
+		published.Gates.Quorum = quorum
+	}
+	return published
+}

@@ -56,19 +56,27 @@ func (d *Draft) Cordon() {
 // Uncordon takes back our cordon, and no one else's.
 func (d *Draft) Uncordon() {
 	ours := d.Record.Unschedulable != nil && !*d.Record.Unschedulable && !d.Record.Recovery.Uncordoned
-	kept := switchedOn(d.node.Annotations, KeepCordonedKey) || switchedOn(d.node.Labels, KeepCordonedKey)
-	if _, retiring := d.node.Annotations[RetiringAnnotation]; ours && !kept && !retiring {
+	if _, retiring := d.node.Annotations[RetiringAnnotation]; ours && !KeepsCordon(d.node) && !retiring {
 		d.node.Spec.Unschedulable = false
 	}
 	d.Undo(turn.UntilUncordon)
 }
 
-// GiveBack undoes all that the turn has done.
-func (d *Draft) GiveBack() {
+// Restore undoes all that the turn has done.
+func (d *Draft) Restore() {
 	d.Uncordon()
 	d.Undo(turn.UntilFinish)
 	if !d.Record.Recovery.Booted {
 		d.Undo(turn.UntilRollback)
+	}
+}
+
+// Become replaces the record. An idle one takes the marks of a waiting node with it.
+func (d *Draft) Become(record turn.Record) {
+	if record.Phase == turn.Idle {
+		d.Forget()
+	} else {
+		d.Record = record
 	}
 }
 

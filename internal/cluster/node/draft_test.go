@@ -29,7 +29,7 @@ func markAll(d *Draft) {
 }
 
 func giveBack(d *Draft) {
-	d.GiveBack()
+	d.Restore()
 	d.Forget()
 }
 
@@ -92,7 +92,7 @@ func TestAnUnreadableRecordIsLeftAloneAndCountsAsOut(t *testing.T) {
 		Labels: map[string]string{PhaseLabel: "napping"}, Annotations: map[string]string{TurnAnnotation: `{"version":2}`},
 	}}
 	before := n.DeepCopy()
-	if err := Apply(n, giveBack); err == nil || Differs(before, n) || !Summarize(n).IsOut() {
+	if err := Apply(n, giveBack); err == nil || Differs(before, n) || !Summarize(n).NeedsSlot() {
 		t.Errorf("got %+v (%v)", n.ObjectMeta, err)
 	}
 }

@@ -5,7 +5,7 @@ package node
 const (
 	// TurnAnnotation holds the turn.Record.
 	TurnAnnotation = "noderota.io/turn"
-	// PhaseLabel is on a node while it needs a place in the lock, so that those nodes can be listed.
+	// PhaseLabel is on a node while it needs a lock slot, so that those nodes can be listed.
 	PhaseLabel = "noderota.io/phase"
 	// RetiringAnnotation is set by `noderota drain`, and bars new turns.
 	RetiringAnnotation = "noderota.io/retiring"

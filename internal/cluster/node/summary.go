@@ -26,7 +26,11 @@ type Summary struct {
 	Phase       turn.Phase
 	QueuedSince time.Time
 	Aside       bool
-	Unlocked    bool
+	// Blocked is what a waiting node has announced.
+	Blocked  turn.Block
+	Unlocked bool
+	// RetirementQueued says that `noderota drain` waits for a slot for it.
+	RetirementQueued bool
 }
 
 // Summarize trims a Node.
@@ -50,21 +54,40 @@ func SummarizeWith(n *corev1.Node, record turn.Record) Summary {
 	if s.Leaving = s.Barred != ""; !s.Leaving && switchedOn(n.Labels, ExcludeLabel) {
 		s.Barred = "the node has the label " + ExcludeLabel
 	}
-	_, s.Retiring = n.Annotations[RetiringAnnotation]
 	s.Ready, _ = Readiness(n)
 	_, controlPlane := n.Labels[controlPlaneRole]
 	_, master := n.Labels[masterRole]
 	s.ControlPlane = controlPlane || master
 	s.Phase, s.QueuedSince, s.Aside, s.Unlocked = record.Phase, record.Queue.Since, record.Queue.Aside, record.Unlocked
+	if record.Phase == turn.Waiting {
+		s.Blocked = record.Blocked
+	}
+	if retirement, retiring := RetirementOf(n); retiring {
+		s.Retiring, s.RetirementQueued, s.QueuedSince = true, retirement.Queued, retirement.Since
+	}
 	return s
 }
 
-// IsOut tells whether the node's own record says that it needs a place in the lock.
-func (s Summary) IsOut() bool { return s.Phase.IsOut() && !s.Unlocked }
+// NeedsSlot tells whether the node's own record says that it is in a turn.
+func (s Summary) NeedsSlot() bool { return s.Phase.IsOut() && !s.Unlocked }
 
-// Contends tells whether the node could use the lock's next place now.
+// Waits tells whether the node wants a slot, now or once a reason of its own has passed.
+func (s Summary) Waits() bool { return s.Phase == turn.Waiting || s.RetirementQueued }
+
+// Contends tells whether the node could use a slot now.
 func (s Summary) Contends() bool {
-	return s.Phase == turn.Waiting && !s.Aside && s.Ready && s.Barred == ""
+	return s.Ready && (s.RetirementQueued || (s.Phase == turn.Waiting && !s.Aside && s.Barred == ""))
+}
+
+// QueueName is the name under which the node waits.
+func (s Summary) QueueName() string { return QueueName(s.Name, s.RetirementQueued) }
+
+// QueueName is the node's own name for its agent. `noderota drain` has another, so that neither answers for the other.
+func QueueName(name string, retirement bool) string {
+	if retirement {
+		return "drain/" + name
+	}
+	return name
 }
 
 // RecordOf reads the turn record. A node without one is idle.
@@ -121,4 +144,10 @@ func IsRemovalTaint(taint corev1.Taint) bool {
 func switchedOn(keys map[string]string, key string) bool {
 	value, found := keys[key]
 	return found && !strings.EqualFold(strings.TrimSpace(value), "false")
+}
+
+// Deleted is the Summary of a Node that is gone.
+func Deleted(name string) (s Summary) {
+	s.Name = name
+	return s
 }

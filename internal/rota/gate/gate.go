@@ -1,32 +1,28 @@
-// Package gate answers one question: may this node go now?
+// Package gate answers one question: may this node go now? It does no I/O of its own.
 package gate
 
 import (
-	"context"
-	"fmt"
+	"cmp"
+	"iter"
+	"slices"
 	"time"
 
-	"github.com/noderota/noderota/internal/agent/alerts"
-	"github.com/noderota/noderota/internal/cluster/kube"
 	"github.com/noderota/noderota/internal/cluster/node"
-	"github.com/noderota/noderota/internal/cluster/workload"
 	"github.com/noderota/noderota/internal/rota/lock"
 	"github.com/noderota/noderota/internal/rota/policy"
-	"github.com/noderota/noderota/internal/support/moment"
-	"github.com/noderota/noderota/internal/support/phrase"
 	"github.com/noderota/noderota/internal/turn"
 )
 
-// Verdict is closed at its zero value, so an unread gate lets no node go.
-type Verdict struct {
-	Open  bool
-	Block turn.Block
-	Scope Scope
-	// RecheckAt is when time alone may open the gate.
-	RecheckAt time.Time
-	// Surge lists the Deployments whose quorum stands only once this node's pods have been surged.
-	Surge    []workload.Ref
-	Warnings []string
+// Gate is one row of the table.
+type Gate struct {
+	Name turn.Gate
+	// Scope is whom it stops, unless its check knows better.
+	Scope   Scope
+	Applies Purpose
+	When    Moment
+	Check   func(Case) Verdict
+	// Advice is nil where waiting is all that it takes, or the reason already says what to do.
+	Advice func(cause turn.Block, node string) string
 }
 
 // Scope says whom a closed gate stops.
@@ -34,90 +30,102 @@ type Scope int
 
 const (
 	// Everyone is stopped, so the queue stays as it is.
-	Everyone Scope = iota
+	Everyone Scope = iota + 1
 	// ThisNode is stopped for a reason of its own, and should let others pass.
 	ThisNode
-	// Misfits are nodes that may not be out together with the present holders.
-	Misfits
+	// Conflicts stops the nodes that may not be out together with those that are.
+	Conflicts
+)
+
+// Purpose is what a node goes for. A Gate has a set of them.
+type Purpose int
+
+// The purposes.
+const (
+	Reboot Purpose = 1 << iota
+	Retirement
+)
+
+// Moment is when a gate is checked. A Gate has a set of them.
+type Moment int
+
+const (
+	// BeforeQueue gates need only the node itself, so each agent checks its own. A closed one keeps the node aside.
+	BeforeQueue Moment = 1 << iota
+	// BeforeTurn gates are checked by the head of the queue. Both kinds are checked afresh before the cordon.
+	BeforeTurn
+	// DuringTurn gates cost no request. A closed one rolls back a turn that has not asked for its reboot.
+	DuringTurn
+	// BeforeEviction gates hold up each batch of evictions.
+	BeforeEviction
+	// BeforeReboot gates hold up a node that is drained.
+	BeforeReboot
 )
 
 // Case is one node that wants to go, and the lock as it will be written.
 type Case struct {
-	Self     node.Summary
-	Lock     lock.State
-	Settings policy.Policy
-	Now      time.Time
-	// AlwaysSurge surges every guarded Deployment that needs it, as `noderota drain` does.
-	AlwaysSurge bool
+	Self    node.Summary
+	Purpose Purpose
+	Lock    lock.State
+	Policy  policy.Policy
+	Now     time.Time
+	Sources
 }
 
-// Workloads is what the quorum gate reads.
-type Workloads interface {
-	Nodes(ctx context.Context) ([]node.Summary, error)
-	Workload(ctx context.Context, ref workload.Ref) (workload.Status, error)
-}
-
-// Sources is what the cluster-wide gates read.
-type Sources interface {
-	Workloads
-	KuredLock(ctx context.Context) (string, error)
-	Alerts(ctx context.Context) (alerts.Finding, error)
-}
-
-// Check runs the cluster-wide gates. One that stops everyone is named before one that stops this node.
-func Check(ctx context.Context, c Case, sources Sources) Verdict {
-	nodes, err := sources.Nodes(ctx)
-	if err != nil {
-		return Unreadable(turn.GateNodeHealth, "the nodes", err)
-	}
-	result := open()
-	for _, check := range []func() Verdict{
-		func() Verdict { return Room(c, nodes) },
-		func() Verdict { return Health(c, nodes) },
-		func() Verdict { return Kured(ctx, c, sources) },
-		func() Verdict { return Company(c, nodes) },
-		func() Verdict { return Quorum(ctx, c, sources) },
-		func() Verdict { return firingAlerts(ctx, sources) },
-	} {
-		if result = result.and(check()); !result.Open && result.Scope == Everyone {
+// Check runs the gates of those moments, and reads no more than it needs to name what stops the node.
+func Check(c Case, when Moment) Verdict {
+	var result Verdict
+	for g := range gatesFor(c, when) {
+		result = result.and(g.judge(c))
+		if !result.IsOpen() && (g.When&BeforeQueue != 0 || result.Stop().Scope == Everyone) {
 			break
 		}
 	}
 	return result
 }
 
-func (v Verdict) and(other Verdict) Verdict {
-	if !other.Open && (v.Open || (other.Scope == Everyone && v.Scope != Everyone)) {
-		v.Open, v.Block, v.Scope = false, other.Block, other.Scope
+// CheckEach runs every gate of those moments that usually has one of the scopes.
+func CheckEach(c Case, when Moment, scopes ...Scope) Verdict {
+	var result Verdict
+	for g := range gatesFor(c, when) {
+		if slices.Contains(scopes, g.Scope) {
+			result = result.and(g.judge(c))
+		}
 	}
-	v.RecheckAt = moment.Sooner(v.RecheckAt, other.RecheckAt)
-	v.Surge = append(v.Surge, other.Surge...)
-	v.Warnings = append(v.Warnings, other.Warnings...)
-	return v
+	return result
 }
 
-func open() Verdict { return Verdict{Open: true} }
-
-func closed(scope Scope, gate turn.Gate, subject, reason string) Verdict {
-	return Verdict{Scope: scope, Block: turn.Block{Gate: gate, Subject: subject, Reason: reason}}
+func gatesFor(c Case, when Moment) iter.Seq[Gate] {
+	return func(yield func(Gate) bool) {
+		for _, g := range table {
+			if g.Applies&c.Purpose != 0 && g.When&when != 0 && !yield(g) {
+				return
+			}
+		}
+	}
 }
 
-// Unreadable is the verdict of a gate whose source failed.
-func Unreadable(gate turn.Gate, what string, err error) Verdict {
-	return closed(Everyone, gate, "", fmt.Sprintf("cannot read %s: %s", what, kube.Cause(err)))
+func (g Gate) judge(c Case) Verdict {
+	verdict := g.Check(c)
+	if verdict.unseen {
+		return g.asReported(c)
+	}
+	for i, stop := range verdict.Stops {
+		verdict.Stops[i].Gate, verdict.Stops[i].Scope = g.Name, cmp.Or(stop.Scope, g.Scope)
+	}
+	for i := range verdict.Warnings {
+		verdict.Warnings[i].Gate = g.Name
+	}
+	return verdict
 }
 
-func firingAlerts(ctx context.Context, sources Sources) Verdict {
-	found, err := sources.Alerts(ctx)
-	if err != nil {
-		return Unreadable(turn.GateAlerts, "the alerts", err)
+// asReported repeats what the agents have said of a gate that the caller cannot read.
+func (g Gate) asReported(c Case) Verdict {
+	switch {
+	case c.Lock.Head.Blocked.Gate == g.Name:
+		return Verdict{Stops: []Stop{{Block: c.Lock.Head.Blocked, Scope: Everyone}}}
+	case c.Self.Blocked.Gate == g.Name:
+		return Verdict{Stops: []Stop{{Block: c.Self.Blocked, Scope: ThisNode}}}
 	}
-	if len(found.Alerts) == 0 {
-		return open()
-	}
-	scope := Everyone
-	if found.PerNode {
-		scope = ThisNode
-	}
-	return closed(scope, turn.GateAlerts, found.Alerts[0], fmt.Sprintf("%s reports %s", found.Source, phrase.List(found.Alerts)))
+	return Verdict{}
 }

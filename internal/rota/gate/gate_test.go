@@ -1,13 +1,17 @@
 package gate
 
 import (
-	"context"
+	"cmp"
 	"errors"
+	"os"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
 
-	"github.com/noderota/noderota/internal/agent/alerts"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/noderota/noderota/internal/cli/config"
 	"github.com/noderota/noderota/internal/cluster/node"
 	"github.com/noderota/noderota/internal/cluster/workload"
@@ -23,7 +27,9 @@ type scene struct {
 	nodes   []node.Summary
 	guarded workload.Status
 	kured   string
-	alerts  alerts.Finding
+	alerts  Alerts
+	pods    []*corev1.Pod
+	purpose Purpose
 	broken  string
 }
 
@@ -45,6 +51,17 @@ func (s *scene) podsOn(names ...string) {
 
 func (s *scene) holds(name, failure string) { s.lock.Put(lock.Holder{Node: name, Failure: failure}) }
 
+func (s *scene) runs(phase corev1.PodPhase) {
+	s.pods = append(s.pods, &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "batch", Name: "job", Labels: map[string]string{"job": ""}}, Status: corev1.PodStatus{Phase: phase}})
+}
+
+func (s *scene) retires(nodes ...int) {
+	s.purpose = Retirement
+	for _, i := range nodes {
+		s.nodes[i].Retiring, s.nodes[i].Leaving, s.nodes[i].Barred = true, true, "retiring"
+	}
+}
+
 func (s *scene) fault(source string) error {
 	if s.broken == source {
 		return errors.New("connection refused")
@@ -52,12 +69,13 @@ func (s *scene) fault(source string) error {
 	return nil
 }
 
-func (s *scene) Nodes(context.Context) ([]node.Summary, error) { return s.nodes, s.fault("nodes") }
-func (s *scene) KuredLock(context.Context) (string, error)     { return s.kured, s.fault("kured") }
-func (s *scene) Alerts(context.Context) (alerts.Finding, error) {
+func (s *scene) Nodes() ([]node.Summary, error) { return s.nodes, s.fault("nodes") }
+func (s *scene) Pods() ([]*corev1.Pod, error)   { return s.pods, s.fault("pods") }
+func (s *scene) KuredLock() (string, error)     { return s.kured, s.fault("kured") }
+func (s *scene) Alerts() (Alerts, error) {
 	return s.alerts, s.fault("alerts")
 }
-func (s *scene) Workload(context.Context, workload.Ref) (workload.Status, error) {
+func (s *scene) Workload(workload.Ref) (workload.Status, error) {
 	return s.guarded, s.fault("workload")
 }
 
@@ -67,7 +85,7 @@ func (s *scene) caseWith(t *testing.T, args string) Case {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return Case{Self: s.nodes[0], Lock: s.lock, Settings: settings.Policy, Now: noon}
+	return Case{Self: s.nodes[0], Lock: s.lock, Policy: settings.Policy, Now: noon, Purpose: cmp.Or(s.purpose, Reboot), Sources: s}
 }
 
 func TestCheck(t *testing.T) {
@@ -87,7 +105,7 @@ func TestCheck(t *testing.T) {
 		"so does one that is not written off yet": {two, func(s *scene) {
 			s.lock.Put(lock.Holder{Node: "b", Kind: lock.Reboot, Deadline: noon})
 		}, turn.GateLock, Everyone, "overdue"},
-		"an allowed failed node takes no place": {"--max-failed-nodes=1", func(s *scene) { s.holds("b", "silent"); s.nodes[1].Ready = false }, "", 0, ""},
+		"an allowed failed node takes no slot":  {"--max-failed-nodes=1", func(s *scene) { s.holds("b", "silent"); s.nodes[1].Ready = false }, "", 0, ""},
 		"an unlocked dead node stops nobody":    {"", func(s *scene) { n := &s.nodes[1]; n.Phase, n.Unlocked, n.Ready = turn.Failed, true, false }, "", 0, ""},
 		"a pause that has run out is over":      {"", func(s *scene) { s.lock.Pause = lock.Pause{Since: noon.Add(-time.Hour), Until: noon} }, "", 0, ""},
 		"kured's lock holds at any concurrency": {two, func(s *scene) { s.kured = `{"nodeID":"manual"}` }, turn.GateKuredLock, Everyone, "manual"},
@@ -96,13 +114,13 @@ func TestCheck(t *testing.T) {
 		"others' cordons do not count by default": {"", func(s *scene) { s.nodes[2].Cordoned = true }, "", 0, ""},
 		"others' cordons count when asked":        {"--max-cordoned-nodes=0", func(s *scene) { s.nodes[2].Cordoned, s.nodes[2].Phase = true, turn.Idle }, turn.GateNodeHealth, Everyone, "node c"},
 		"the one cordoned node may itself go":     {"--max-cordoned-nodes=0", func(s *scene) { s.nodes[2].Cordoned = true }, turn.GateNodeHealth, ThisNode, "node c"},
-		"control-plane nodes go one at a time":    {two, func(s *scene) { s.nodes[0].ControlPlane, s.nodes[1].ControlPlane = true, true; s.holds("b", "") }, turn.GateControlPlane, Misfits, "b is out"},
+		"control-plane nodes go one at a time":    {two, func(s *scene) { s.nodes[0].ControlPlane, s.nodes[1].ControlPlane = true, true; s.holds("b", "") }, turn.GateControlPlane, Conflicts, "b is out"},
 		"and only while the others are Ready": {"--max-unready-nodes=1", func(s *scene) {
 			s.nodes[0].ControlPlane, s.nodes[1].ControlPlane, s.nodes[1].Ready = true, true, false
 		}, turn.GateControlPlane, ThisNode, "b is NotReady"},
 		"one zone goes together":           {two + "--topology-key=zone", func(s *scene) { s.holds("c", "") }, "", 0, ""},
-		"two zones do not":                 {two + "--topology-key=zone", func(s *scene) { s.holds("b", "") }, turn.GateTopology, Misfits, "west"},
-		"nodes without the label go alone": {two + "--topology-key=rack", func(s *scene) { s.holds("c", "") }, turn.GateTopology, Misfits, "rack"},
+		"two zones do not":                 {two + "--topology-key=zone", func(s *scene) { s.holds("b", "") }, turn.GateTopology, Conflicts, "west"},
+		"nodes without the label go alone": {two + "--topology-key=rack", func(s *scene) { s.holds("c", "") }, turn.GateTopology, Conflicts, "rack"},
 
 		"a replica elsewhere is a quorum":   {web, func(s *scene) { s.podsOn("a", "b") }, "", 0, ""},
 		"a replica on a holder is not":      {two + web, func(s *scene) { s.podsOn("a", "b"); s.holds("b", "") }, turn.GateQuorum, ThisNode, "needs 1 ready on other nodes and has 0"},
@@ -118,15 +136,34 @@ func TestCheck(t *testing.T) {
 		"a cluster of one node waives it":        {web, func(s *scene) { s.podsOn("a"); s.nodes = s.nodes[:1] }, "", 0, ""},
 		"a gate for all is named before our own": {web, func(s *scene) { s.podsOn("a"); s.alerts.Alerts = []string{"DiskSlow"} }, turn.GateAlerts, Everyone, "DiskSlow"},
 
-		"unreadable nodes close":      {"", func(s *scene) { s.broken = "nodes" }, turn.GateNodeHealth, Everyone, "refused"},
+		"a replica on a node that the lock has lost is not": {two + web, func(s *scene) { s.podsOn("a", "b"); s.nodes[1].Phase = turn.Draining }, turn.GateQuorum, ThisNode, "has 0"},
+
+		"an excluded node is named before the window": {"--window=sun", func(s *scene) { s.nodes[0].Barred = "label" }, turn.GateExcluded, ThisNode, "label"},
+		"a closed window stops all":                   {"--window=sun", func(*scene) {}, turn.GateWindow, Everyone, "Sun"},
+		"a NotReady node takes no turn":               {"", func(s *scene) { s.nodes[0].Ready = false }, turn.GateNodeHealth, ThisNode, "not Ready"},
+		"a running pod blocks":                        {"--blocking-pod-selector=job", func(s *scene) { s.runs(corev1.PodRunning) }, turn.GateBlockingPod, ThisNode, "batch/job"},
+		"one that has ended does not":                 {"--blocking-pod-selector=job", func(s *scene) { s.runs(corev1.PodSucceeded) }, "", 0, ""},
+
+		"a retirement needs no window, and no healthy cluster": {"--window=sun", func(s *scene) { s.retires(0); s.nodes[2].Ready, s.alerts.Alerts = false, []string{"DiskSlow"} }, "", 0, ""},
+		"a retirement waits for a slot":                        {"", func(s *scene) { s.retires(0); s.holds("b", "") }, turn.GateLock, Everyone, "held by b"},
+		"a failed node halts a retirement":                     {"", func(s *scene) { s.retires(0); s.holds("b", "silent") }, turn.GateFailedNodes, Everyone, "b"},
+		"unless it is retired too": {"--topology-key=zone", func(s *scene) {
+			s.retires(0, 1)
+			s.lock.Put(lock.Holder{Node: "b", Kind: lock.Reboot, Failure: "silent"})
+		}, "", 0, ""},
+		"a retirement surges without being asked": {web, func(s *scene) { s.retires(0); s.podsOn("a") }, "", 0, ""},
+		"and never waives a quorum":               {web, func(s *scene) { s.retires(0, 1, 2); s.podsOn("a") }, turn.GateQuorum, ThisNode, "no node that stays"},
+
+		"unreadable pods close":       {"--blocking-pod-selector=job", func(s *scene) { s.broken = "pods" }, turn.GateBlockingPod, Everyone, "refused"},
+		"unreadable nodes close":      {"", func(s *scene) { s.broken = "nodes" }, turn.GateLock, Everyone, "refused"},
 		"an unreadable kured closes":  {"", func(s *scene) { s.broken = "kured" }, turn.GateKuredLock, Everyone, "refused"},
 		"unreadable alerts close":     {"", func(s *scene) { s.broken = "alerts" }, turn.GateAlerts, Everyone, "refused"},
 		"an unreadable quorum closes": {web, func(s *scene) { s.podsOn("b"); s.broken = "workload" }, turn.GateQuorum, Everyone, "refused"},
 	} {
 		s := newScene()
 		c.change(s)
-		got := Check(t.Context(), s.caseWith(t, c.args), s)
-		if got.Open != (c.gate == "") || got.Block.Gate != c.gate || got.Scope != c.scope || !strings.Contains(got.Block.Reason, c.says) {
+		got := Check(s.caseWith(t, c.args), BeforeQueue|BeforeTurn).Stop()
+		if got.Gate != c.gate || got.Scope != c.scope || !strings.Contains(got.Reason, c.says) {
 			t.Errorf("%s: got %+v", name, got)
 		}
 	}
@@ -135,18 +172,42 @@ func TestCheck(t *testing.T) {
 func TestAQuorumThatSurgeMustMakeAllowsNoEviction(t *testing.T) {
 	s := newScene()
 	s.podsOn("a")
-	verdict := Quorum(t.Context(), s.caseWith(t, "--quorum=deployment/shop/web --surge"), s)
-	if standing := verdict.Standing(); !verdict.Open || standing.Open || len(standing.Surge) != 1 {
+	verdict := Check(s.caseWith(t, "--quorum=deployment/shop/web --surge"), BeforeEviction)
+	if standing := verdict.Standing(); !verdict.IsOpen() || standing.IsOpen() || len(standing.Surge) != 1 {
 		t.Errorf("got %+v, standing %+v", verdict, standing)
 	}
 }
 
-func TestChoosePrefersTheHoldersZoneAndThenTheLongestWaiting(t *testing.T) {
-	s := newScene()
-	s.holds("a", "")
-	for args, want := range map[string]string{"": "b", "--topology-key=zone": "c"} {
-		if got, fits := Choose(s.caseWith(t, args), s.nodes); got.Name != want || !fits {
-			t.Errorf("%q: got %s, want %s", args, got.Name, want)
+func TestAGateThatACommandCannotReadStandsAsReported(t *testing.T) {
+	firing := turn.Block{Gate: turn.GateAlerts, Reason: "DiskSlow"}
+	c := newScene().caseWith(t, "")
+	c.Sources = Unseen{}
+	if verdict := Check(c, BeforeTurn); !verdict.IsOpen() {
+		t.Errorf("with nothing reported: %+v", verdict)
+	}
+	c.Self.Blocked = firing
+	if stop := Check(c, BeforeTurn).Stop(); stop != (Stop{Block: firing, Scope: ThisNode}) {
+		t.Errorf("reported by the node: %+v", stop)
+	}
+	c.Lock.Head.Blocked = firing
+	if stop := Check(c, BeforeTurn).Stop(); stop != (Stop{Block: firing, Scope: Everyone}) {
+		t.Errorf("reported by the head: %+v", stop)
+	}
+}
+
+func TestTheDocsHaveARowForEveryGate(t *testing.T) {
+	page, err := os.ReadFile("../../../docs/gates.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	applies := map[turn.Gate]Purpose{}
+	for _, g := range table {
+		applies[g.Name] |= g.Applies
+	}
+	for name, purposes := range applies {
+		drainToo := map[bool]string{true: "yes", false: "no"}[purposes&Retirement != 0]
+		if !regexp.MustCompile("(?m)^\\| `" + string(name) + "` \\|.*\\| " + drainToo + " \\|$").Match(page) {
+			t.Errorf("docs/gates.md needs a row for %s that ends with %q", name, drainToo)
 		}
 	}
 }

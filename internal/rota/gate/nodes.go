@@ -2,17 +2,23 @@ package gate
 
 import (
 	"fmt"
+	"iter"
+	"slices"
 
 	"github.com/noderota/noderota/internal/cluster/node"
 	"github.com/noderota/noderota/internal/support/phrase"
 	"github.com/noderota/noderota/internal/turn"
 )
 
-// Health counts the nodes that are NotReady or cordoned outside any turn.
-func Health(c Case, nodes []node.Summary) Verdict {
+// otherNodesAreHealthy counts the nodes that are NotReady or cordoned outside any turn.
+func otherNodesAreHealthy(c Case) Verdict {
+	nodes, err := c.Nodes()
+	if err != nil {
+		return unreadable("the nodes", err)
+	}
 	var unready, cordoned []string
 	for _, n := range nodes {
-		if n.Name == c.Self.Name || n.Retiring || n.Phase.IsOut() || c.Lock.Holds(n.Name) {
+		if n.Name == c.Self.Name || n.Retiring || n.Unlocked || c.Lock.IsOut(n) {
 			continue
 		}
 		if !n.Ready {
@@ -22,10 +28,10 @@ func Health(c Case, nodes []node.Summary) Verdict {
 			cordoned = append(cordoned, n.Name)
 		}
 	}
-	gates := c.Settings.Gates
+	gates := c.Policy.Gates
 	if allowed := gates.MaxUnready.Of(len(nodes)); len(unready) > allowed {
 		const format = "node %s is NotReady, and --max-unready-nodes=%s allows %d"
-		return closed(Everyone, turn.GateNodeHealth, unready[0], fmt.Sprintf(format, phrase.List(unready), gates.MaxUnready, allowed))
+		return closed(unready[0], fmt.Sprintf(format, phrase.List(unready), gates.MaxUnready, allowed))
 	}
 	if gates.MaxCordoned == nil {
 		return open()
@@ -34,93 +40,101 @@ func Health(c Case, nodes []node.Summary) Verdict {
 	if len(cordoned) <= allowed {
 		return open()
 	}
-	// With one too many, a cordoned node itself may still go.
-	scope := Everyone
-	if !c.Self.Cordoned && len(cordoned) == allowed+1 && anyContends(nodes, func(n node.Summary) bool { return n.Cordoned }) {
-		scope = ThisNode
-	}
 	const format = "node %s was cordoned by others, and --max-cordoned-nodes=%s allows %d"
-	return closed(scope, turn.GateNodeHealth, cordoned[0], fmt.Sprintf(format, phrase.List(cordoned), gates.MaxCordoned, allowed))
+	verdict := closed(cordoned[0], fmt.Sprintf(format, phrase.List(cordoned), gates.MaxCordoned, allowed)).because(turn.CauseCordonedNodes)
+	// With one too many, a cordoned node itself may still go.
+	if !c.Self.Cordoned && len(cordoned) == allowed+1 && slices.ContainsFunc(nodes, func(n node.Summary) bool { return n.Contends() && n.Cordoned }) {
+		return verdict.stopping(ThisNode)
+	}
+	return verdict
 }
 
-func anyContends(nodes []node.Summary, matches func(node.Summary) bool) bool {
-	for _, n := range nodes {
-		if n.Contends() && matches(n) {
-			return true
+func otherControlPlaneNodesAreHealthy(c Case) Verdict {
+	if !c.Self.ControlPlane {
+		return open()
+	}
+	others, err := c.others()
+	if err != nil {
+		return unreadable("the nodes", err)
+	}
+	verdict := open()
+	for n := range others {
+		switch {
+		case !n.ControlPlane:
+		case c.Lock.IsOut(n):
+			return closed(n.Name, "control-plane nodes go one at a time, and "+n.Name+" is out")
+		case !n.Ready && verdict.IsOpen():
+			verdict = closed(n.Name, "control-plane node "+n.Name+" is NotReady").stopping(ThisNode)
 		}
 	}
-	return false
+	return verdict
 }
 
-// Company tells whether the node may be out at the same time as the others that are.
-func Company(c Case, nodes []node.Summary) Verdict {
-	if verdict := fit(c.Self, c.othersOut(nodes), c.Settings.Gates.TopologyKey); !verdict.Open {
-		return verdict
+func sharesZoneWithNodesOut(c Case) Verdict {
+	key := c.Policy.Gates.TopologyKey
+	if key == "" {
+		return open()
 	}
-	spare := false
-	for _, n := range nodes {
-		if n.Name == c.Self.Name {
-			continue
-		}
-		if c.Self.ControlPlane && n.ControlPlane && !n.Ready {
-			return closed(ThisNode, turn.GateControlPlane, n.Name, "control-plane node "+n.Name+" is NotReady")
-		}
-		spare = spare || c.takesPods(n)
+	out, err := c.othersOut()
+	if err != nil {
+		return unreadable("the nodes", err)
 	}
-	if out := c.othersOut(nodes); c.Settings.Drain.Surge && !spare && len(out) > 0 {
-		reason := "no node would be left to surge onto while " + out[0].Name + " is out"
-		return closed(Misfits, turn.GateLock, out[0].Name, reason)
-	}
-	return open()
-}
-
-// Choose picks the longest waiting node that may be out together with the holders, else the longest waiting.
-// It never picks the node of the case, and gives an empty name if no other waits.
-func Choose(c Case, nodes []node.Summary) (chosen node.Summary, fits bool) {
-	out := c.othersOut(nodes)
-	if c.Lock.Holds(c.Self.Name) {
-		out = append(out, c.Self)
-	}
-	for _, n := range c.Lock.Contenders(nodes) {
-		if n.Name == c.Self.Name {
-			continue
-		}
-		if fit(n, out, c.Settings.Gates.TopologyKey).Open {
-			return n, true
-		}
-		if chosen.Name == "" {
-			chosen = n
-		}
-	}
-	return chosen, false
-}
-
-func fit(self node.Summary, out []node.Summary, topologyKey string) Verdict {
-	zone, hasZone := self.Labels[topologyKey]
-	for _, other := range out {
-		if self.ControlPlane && other.ControlPlane {
-			return closed(Misfits, turn.GateControlPlane, other.Name, "control-plane nodes go one at a time, and "+other.Name+" is out")
-		}
-		// A node without the label could be anywhere, so it goes alone.
-		if otherZone, otherHasZone := other.Labels[topologyKey]; topologyKey != "" && (!hasZone || !otherHasZone || zone != otherZone) {
-			const format = "node %s is out with %s=%q, and this node has %q"
-			return closed(Misfits, turn.GateTopology, other.Name, fmt.Sprintf(format, other.Name, topologyKey, otherZone, zone))
+	self := DomainOf(c.Self, c.Policy)
+	for _, n := range out {
+		if other := DomainOf(n, c.Policy); !self.sharesZone(other) {
+			return closed(n.Name, fmt.Sprintf("node %s is out with %s=%q, and this node has %q", n.Name, key, other.zone, self.zone))
 		}
 	}
 	return open()
 }
 
-func (c Case) othersOut(nodes []node.Summary) []node.Summary {
-	var out []node.Summary
-	for _, n := range nodes {
-		if n.Name != c.Self.Name && (n.IsOut() || c.Lock.Holds(n.Name)) {
+func aNodeIsLeftToSurgeOnto(c Case) Verdict {
+	if !c.Policy.Drain.Surge {
+		return open()
+	}
+	nodes, err := c.Nodes()
+	if err != nil {
+		return unreadable("the nodes", err)
+	}
+	if slices.ContainsFunc(nodes, c.takesPods) {
+		return open()
+	}
+	if out, _ := c.othersOut(); len(out) > 0 {
+		return closed(out[0].Name, "no node would be left to surge onto while "+out[0].Name+" is out")
+	}
+	return open()
+}
+
+// others leaves out the failed nodes that a retirement is removing: they will never come back to make room.
+func (c Case) others() (iter.Seq[node.Summary], error) {
+	nodes, err := c.Nodes()
+	return func(yield func(node.Summary) bool) {
+		for _, n := range nodes {
+			removed := c.Purpose == Retirement && n.Retiring && c.Lock.HasFailed(n, c.Now)
+			if n.Name != c.Self.Name && !removed && !yield(n) {
+				return
+			}
+		}
+	}, err
+}
+
+func (c Case) othersOut() (out []node.Summary, err error) {
+	others, err := c.others()
+	for n := range others {
+		if c.Lock.IsOut(n) {
 			out = append(out, n)
 		}
 	}
-	return out
+	return out, err
 }
 
 // takesPods tells whether a pod that leaves this node could start on n now.
 func (c Case) takesPods(n node.Summary) bool {
-	return n.Name != c.Self.Name && n.Ready && !n.Cordoned && !n.Leaving && !c.Lock.Holds(n.Name)
+	return n.Name != c.Self.Name && n.Ready && !n.Cordoned && c.Lock.Stays(n)
+}
+
+// NodeStays tells whether a pod on that node can be counted on. It cannot while the nodes are unknown.
+func NodeStays(c Case, name string) bool {
+	nodes, _ := c.Nodes()
+	return slices.ContainsFunc(nodes, func(n node.Summary) bool { return n.Name == name && c.Lock.Stays(n) })
 }

@@ -1,7 +1,6 @@
 package gate
 
 import (
-	"context"
 	"fmt"
 	"slices"
 
@@ -11,99 +10,118 @@ import (
 	"github.com/noderota/noderota/internal/turn"
 )
 
-// Quorum tells whether every guarded workload has enough ready pods on nodes that stay.
-// An open verdict with Surge lets the node take its turn, but not yet evict: see Standing.
-func Quorum(ctx context.Context, c Case, sources Workloads) Verdict {
+// quorumStands tells whether every guarded workload has enough ready pods on nodes that stay.
+func quorumStands(c Case) Verdict {
 	result := open()
-	for _, guard := range c.Settings.Gates.Quorum {
-		result = result.and(quorumOf(ctx, c, guard, sources))
+	for _, guard := range c.Policy.Gates.Quorum {
+		verdict := quorumOf(c, guard)
+		for i := range verdict.Stops {
+			verdict.Stops[i].Subject = guard.Workload.String()
+		}
+		result = result.and(verdict)
 	}
 	return result
 }
 
-// Standing closes a verdict whose quorum is still to be made by surge.
-func (v Verdict) Standing() Verdict {
-	if v.Open && len(v.Surge) > 0 {
-		name := v.Surge[0].String()
-		v.Open, v.Block = false, turn.Block{Gate: turn.GateQuorum, Subject: name, Reason: name + " has its quorum once a replacement is ready on another node"}
-	}
-	return v
-}
-
-func quorumOf(ctx context.Context, c Case, guard policy.Quorum, sources Workloads) Verdict {
+func quorumOf(c Case, guard policy.Quorum) Verdict {
 	name := guard.Workload.String()
-	status, err := sources.Workload(ctx, guard.Workload)
+	status, err := c.Workload(guard.Workload)
 	switch {
 	case err != nil:
-		verdict := Unreadable(turn.GateQuorum, name, err)
-		verdict.Block.Subject = name
-		return verdict
+		return unreadable(name, err)
 	case status.Missing:
-		return closed(Everyone, turn.GateQuorum, name, name+" is guarded by --quorum, but does not exist")
+		return closed(name, name+" is guarded by --quorum, but does not exist").stopping(Everyone).lasting(true)
 	case !status.Observed:
-		return closed(Everyone, turn.GateQuorum, name, "the controller of "+name+" has not seen its latest spec")
+		return closed(name, "the controller of "+name+" has not seen its latest spec").stopping(Everyone)
 	}
-	count := countPods(c, status)
-	needed := guard.Needed(count.replicas)
-	if count.elsewhere >= needed {
-		return open()
-	}
-	nodes, err := sources.Nodes(ctx)
+	nodes, err := c.Nodes()
 	if err != nil {
-		return Unreadable(turn.GateQuorum, "the nodes", err)
+		return unreadable("the nodes", err)
 	}
-	if !count.anyElsewhere && !RunsElsewhere(c, status.Placement, nodes) {
-		return Verdict{Open: true, Warnings: []string{"no other node could run " + name + ", so its quorum is waived"}}
+	count := countPods(c, status, nodes)
+	needed := guard.Needed(count.replicas)
+	pinned := !RunsElsewhere(c, status.Placement, nodes)
+	switch {
+	case c.Purpose == Retirement && pinned && count.placedHere > 0 && status.Ref.Kind != workload.DaemonSet:
+		// A reboot's quorum would be waived, since its node comes back. This one does not.
+		return closed(name, name+" is guarded, and no node that stays can run it").lasting(true)
+	case count.elsewhere >= needed:
+		return open()
+	case pinned && !count.anyElsewhere:
+		return Verdict{Warnings: []turn.Block{{Subject: name, Reason: "no other node could run " + name + ", so its quorum is waived"}}}
 	}
 	scope := Everyone
 	if count.here > 0 && count.elsewhere+count.here >= needed {
 		scope = ThisNode
 		if c.surges(status) && slices.ContainsFunc(nodes, func(n node.Summary) bool { return c.takesPods(n) && status.Placement.Admits(n.Site) }) {
-			return Verdict{Open: true, Surge: []workload.Ref{guard.Workload}}
+			return Verdict{Surge: []workload.Ref{guard.Workload}}
 		}
 	}
 	reason := fmt.Sprintf("%s needs %d ready on other nodes and has %d", name, needed, count.elsewhere)
-	verdict := closed(scope, turn.GateQuorum, name, reason+firstFault(c, status))
-	verdict.RecheckAt = status.RecheckAt
-	return verdict
+	return closed(name, reason+firstFault(c, status)).stopping(scope).lasting(c.isOutOfReach(guard, status, count)).until(status.RecheckAt)
 }
 
 // RunsElsewhere tells whether another node could run a pod, now or after a passing trouble.
 // A node that is out may carry any taint for a while, so only its labels count.
 func RunsElsewhere(c Case, placement workload.Placement, nodes []node.Summary) bool {
 	return slices.ContainsFunc(nodes, func(n node.Summary) bool {
-		passing := !n.Ready || c.Lock.Holds(n.Name)
+		passing := !n.Ready || c.Lock.IsOut(n)
 		return n.Name != c.Self.Name && !n.Leaving && (placement.Admits(n.Site) || (passing && placement.Selects(n.Site)))
 	})
 }
 
 type podCount struct {
-	// here and elsewhere count ready pods of the current revision; those on other holders are in neither.
+	// here and elsewhere count ready pods of the current revision; those on other nodes that are out are in neither.
 	here, elsewhere int
-	// anyElsewhere says that another node has a pod, in whatever state.
+	// placedHere counts this node's pods in whatever state, and anyElsewhere says that another node has one.
+	placedHere   int
 	anyElsewhere bool
 	// replicas is what a percentage or a majority is taken of.
 	replicas int
 }
 
-func countPods(c Case, status workload.Status) podCount {
-	count := podCount{replicas: status.Desired}
-	for _, name := range status.ReadyNodes() {
-		if name == c.Self.Name {
-			count.here++
-		} else if !c.Lock.Holds(name) {
-			count.elsewhere++
+func countPods(c Case, status workload.Status, nodes []node.Summary) podCount {
+	var out []string
+	for _, n := range nodes {
+		if c.Lock.IsOut(n) {
+			out = append(out, n.Name)
 		}
 	}
-	count.anyElsewhere = slices.ContainsFunc(status.Pods, func(p workload.Pod) bool { return p.Node != "" && p.Node != c.Self.Name })
+	count := podCount{replicas: status.Desired}
+	for _, pod := range status.Pods {
+		isHere := pod.Node == c.Self.Name
+		switch {
+		case pod.Serves() && isHere:
+			count.here++
+		case pod.Serves() && !slices.Contains(out, pod.Node):
+			count.elsewhere++
+		}
+		if isHere && !pod.Terminating && !pod.Detached {
+			count.placedHere++
+		}
+		count.anyElsewhere = count.anyElsewhere || (pod.Node != "" && !isHere)
+	}
 	if status.Ref.Kind == workload.DaemonSet && status.Placement.Admits(c.Self.Site) {
 		count.replicas = max(0, count.replicas-1)
 	}
 	return count
 }
 
+// isOutOfReach reports a quorum that would be short even with every pod ready.
+func (c Case) isOutOfReach(guard policy.Quorum, status workload.Status, count podCount) bool {
+	others := status.Desired - count.placedHere
+	switch {
+	case status.Ref.Kind == workload.DaemonSet:
+		return guard.Needed(others) > others
+	case c.Purpose == Retirement && status.Ref.Kind == workload.Deployment:
+		return guard.Needed(status.Desired) > status.Desired
+	}
+	return guard.Needed(status.Desired) > others
+}
+
+// surges is true for every guarded Deployment in a retirement.
 func (c Case) surges(status workload.Status) bool {
-	asked := c.AlwaysSurge || status.WantsSurge || (c.Settings.Drain.Surge && status.SuitsLoneSurge)
+	asked := c.Purpose == Retirement || status.WantsSurge || (c.Policy.Drain.Surge && status.SuitsLoneSurge)
 	return asked && status.Ref.Kind == workload.Deployment
 }
 

@@ -28,13 +28,13 @@ func HolderFor(n *corev1.Node, record turn.Record, now time.Time, ttl time.Durat
 
 // Rebuild makes a lost lock anew from the records on the nodes that carry node.PhaseLabel.
 func Rebuild(labelled []*corev1.Node, now time.Time, ttl time.Duration) State {
-	s := State{Version: Version}
+	var s State
 	for _, n := range labelled {
 		record, err := node.RecordOf(n)
 		if err != nil {
 			record = turn.Record{Phase: turn.Failed, Blocked: turn.Block{Reason: err.Error()}}
 		}
-		if record.Phase.IsOut() && !record.Unlocked {
+		if node.SummarizeWith(n, record).NeedsSlot() {
 			s.Put(HolderFor(n, record, now, ttl))
 		}
 	}

@@ -150,3 +150,19 @@ func FuzzKuredLock(f *testing.F) {
 		}
 	})
 }
+
+func TestFieldsOfALaterReleaseSurviveARewrite(t *testing.T) {
+	state, err := Parse(`{"version":1,"pools":["web"],"holders":[{"node":"a","pool":"web"},{"node":"b","pool":"db"}],"pause":{"reason":"x","id":7}}`)
+	if err != nil {
+		t.Fatal(err)
+	}
+	state = state.Clone()
+	state.Release("a")
+	state.Put(Holder{Node: "b", Renewed: noon})
+	again, _ := state.Encode()
+	for text, kept := range map[string]bool{`"pools":["web"]`: true, `"pool":"db"`: true, `"id":7`: true, `"version":1`: true, `"pool":"web"`: false} {
+		if strings.Contains(again, text) != kept {
+			t.Errorf("%s kept: want %t in %s", text, kept, again)
+		}
+	}
+}

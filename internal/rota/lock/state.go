@@ -1,34 +1,31 @@
-// Package lock is the JSON annotation on a Lease that says which nodes may be out, and which is next.
-// It is changed only by compare-and-swap.
+// Package lock is the value that says which nodes may be out, and which is at the head of the queue.
 package lock
 
 import (
-	"encoding/json"
-	"errors"
-	"fmt"
 	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/noderota/noderota/internal/cluster/node"
+	"github.com/noderota/noderota/internal/support/stored"
 	"github.com/noderota/noderota/internal/turn"
 )
-
-// Version is the format that this release writes, and the newest that it reads.
-const Version = 1
 
 // State is the lock.
 type State struct {
 	Version int      `json:"version"`
 	Holders []Holder `json:"holders"`
-	Next    Next     `json:"next,omitzero"`
-	// Absent lists waiting nodes that let the next place lapse. A live agent strikes itself off.
+	Head    Head     `json:"next,omitzero"`
+	// Absent lists waiting nodes that did not answer as the head. A live agent strikes itself off.
 	Absent []string `json:"absent,omitempty"`
 	// Waiting is how many nodes contended at the last count. It spreads out their claims.
 	Waiting int   `json:"waiting,omitempty"`
 	Pause   Pause `json:"pause,omitzero"`
 	// Spent lists the entries of kured's lock whose turns we took over.
 	Spent []KuredEntry `json:"spent,omitempty"`
+
+	original stored.Original
 }
 
 // Holder is a node that is out.
@@ -61,7 +58,7 @@ type Kind string
 const (
 	// Reboot is an agent's turn. Its silence makes a failed node.
 	Reboot Kind = "reboot"
-	// Retire is a `noderota drain`. Its silence frees the place.
+	// Retire is a `noderota drain`. Its silence frees the slot.
 	Retire Kind = "retire"
 )
 
@@ -77,33 +74,6 @@ type Pause struct {
 // ActiveAt tells whether there is a pause then.
 func (p Pause) ActiveAt(now time.Time) bool {
 	return !p.Since.IsZero() && (p.Until.IsZero() || now.Before(p.Until))
-}
-
-// Parse reads a stored lock. What it refuses must not be overwritten.
-func Parse(stored string) (State, error) {
-	var s State
-	err := json.Unmarshal([]byte(stored), &s)
-	switch {
-	case s.Version > Version:
-		return State{}, fmt.Errorf("it has version %d, and this release reads up to %d", s.Version, Version)
-	case err != nil:
-		return State{}, err
-	case s.Version < 1:
-		return State{}, errors.New("it has no version")
-	case slices.ContainsFunc(s.Holders, func(h Holder) bool { return h.Node == "" }):
-		return State{}, errors.New("a holder has no node")
-	}
-	return s, nil
-}
-
-// Encode gives the stored form.
-func (s State) Encode() (string, error) {
-	s.Version = Version
-	if s.Holders == nil {
-		s.Holders = []Holder{}
-	}
-	stored, err := json.Marshal(s)
-	return string(stored), err
 }
 
 // Clone gives a state that can be changed.
@@ -123,11 +93,23 @@ func (s State) Holder(node string) (Holder, bool) {
 // Holds tells whether the node has an entry.
 func (s State) Holds(node string) bool { return s.index(node) >= 0 }
 
+// IsOut is the one answer to whether a node is out: it has a slot, or its own record says that it needs one.
+func (s State) IsOut(n node.Summary) bool { return n.NeedsSlot() || s.Holds(n.Name) }
+
+// Stays tells whether pods on the node can be counted on: it is neither out nor being removed.
+func (s State) Stays(n node.Summary) bool { return !n.Leaving && !s.IsOut(n) }
+
+// HasFailed reports a node whose turn will not end by waiting.
+func (s State) HasFailed(n node.Summary, now time.Time) bool {
+	h, holds := s.Holder(n.Name)
+	return n.Phase == turn.Failed || (holds && h.Kind == Reboot && h.Trouble(now) != "")
+}
+
 func (s State) index(node string) int {
 	return slices.IndexFunc(s.Holders, func(h Holder) bool { return h.Node == node })
 }
 
-// Put takes a place or renews it. The gates are the caller's business.
+// Put takes a slot or renews it. The gates are the caller's business.
 func (s *State) Put(h Holder) {
 	if i := s.index(h.Node); i >= 0 {
 		s.Holders[i] = h
@@ -136,7 +118,7 @@ func (s *State) Put(h Holder) {
 	}
 }
 
-// Release frees a node's place.
+// Release frees a node's slot.
 func (s *State) Release(node string) {
 	s.Holders = slices.DeleteFunc(s.Holders, func(h Holder) bool { return h.Node == node })
 }

@@ -12,6 +12,9 @@ type Limit struct {
 	percent bool
 }
 
+// All is the limit that nothing exceeds.
+var All = Limit{100, true}
+
 // ParseLimit reads N or N%.
 func ParseLimit(text string) (Limit, error) {
 	digits, percent := strings.CutSuffix(strings.TrimSpace(text), "%")

@@ -1,4 +1,4 @@
-// Package moment has the two conventions for times that all packages share.
+// Package moment has the conventions for times that all packages share.
 package moment
 
 import "time"
@@ -13,3 +13,14 @@ func Sooner(a, b time.Time) time.Time {
 
 // Stamp is how a message or an annotation names a moment.
 func Stamp(t time.Time) string { return t.UTC().Format(time.RFC3339) }
+
+// Later is the later of two times.
+func Later(a, b time.Time) time.Time {
+	if b.After(a) {
+		return b
+	}
+	return a
+}
+
+// HasCome tells whether a time has been reached, where zero is never.
+func HasCome(t, now time.Time) bool { return !t.IsZero() && !now.Before(t) }

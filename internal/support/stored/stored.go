@@ -18,7 +18,7 @@ type Original struct{ text string }
 func Read[T any](text string) (value T, original Original, err error) {
 	strict := json.NewDecoder(strings.NewReader(text))
 	strict.DisallowUnknownFields()
-	if strict.Decode(&value) == nil && strict.InputOffset() == int64(len(text)) {
+	if strict.Decode(&value) == nil && strings.TrimSpace(text[strict.InputOffset():]) == "" {
 		return value, Original{}, nil
 	}
 	var lenient T

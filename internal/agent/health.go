@@ -16,6 +16,24 @@ import (
 	"github.com/noderota/noderota/internal/turn"
 )
 
+// health looks at the node's pods before and after its reboot.
+type health struct {
+	parts *Parts
+	view  *view
+	alarm *alarm
+	// settled holds the displaced workloads that were seen ready again.
+	settled []string
+}
+
+func (h *health) inventory(ctx context.Context) (*turn.Inventory, error) {
+	pods, err := h.parts.Cluster.Pods(ctx, Fresh)
+	if err != nil {
+		return nil, fmt.Errorf("listing the node's pods: %w", err)
+	}
+	h.settled = nil
+	return &turn.Inventory{Displaced: displacedWorkloads(pods, h.parts.Config.Drain.PodSelector), Daemons: readyDaemons(pods)}, nil
+}
+
 // displacedWorkloads names the Deployments and StatefulSets that lose a ready pod to the drain.
 func displacedWorkloads(pods []*corev1.Pod, podSelector string) []string {
 	drained, err := labels.Parse(podSelector)
@@ -59,24 +77,24 @@ func runOf(pod *corev1.Pod) string {
 }
 
 // missingDaemon names the first DaemonSet that was ready here before the reboot and is not yet again.
-func (p *pass) missingDaemon(ctx context.Context) turn.Block {
-	if len(p.record().Reboot.Daemons) == 0 {
+func (h *health) missingDaemon(ctx context.Context) turn.Block {
+	if len(h.view.record.Reboot.Daemons) == 0 {
 		return turn.Block{}
 	}
-	pods, err := p.Cluster.Pods(ctx, Watched)
+	pods, err := h.parts.Cluster.Pods(ctx, Watched)
 	if err != nil {
-		return gate.Unreadable(turn.GateRecovery, "the node's pods", err).Block
+		return gate.Unreadable(turn.GateRecovery, "the node's pods", err)
 	}
-	for _, daemon := range p.record().Reboot.Daemons {
+	for _, daemon := range h.view.record.Reboot.Daemons {
 		ref := workload.Ref{Kind: workload.DaemonSet, Namespace: daemon.Namespace, Name: daemon.Name}
-		if fault := p.faultOf(ctx, daemon, ref, pods); fault != "" {
+		if fault := h.faultOf(ctx, daemon, ref, pods); fault != "" {
 			return turn.Block{Gate: turn.GateRecovery, Subject: ref.String(), Reason: fmt.Sprintf("%s is not ready on the node: %s", ref, fault)}
 		}
 	}
 	return turn.Block{}
 }
 
-func (p *pass) faultOf(ctx context.Context, daemon turn.Daemon, ref workload.Ref, pods []*corev1.Pod) string {
+func (h *health) faultOf(ctx context.Context, daemon turn.Daemon, ref workload.Ref, pods []*corev1.Pod) string {
 	fault := ""
 	for _, pod := range pods {
 		switch owner, _ := workload.WorkloadOf(pod); {
@@ -92,11 +110,11 @@ func (p *pass) faultOf(ctx context.Context, daemon turn.Daemon, ref workload.Ref
 	if fault != "" {
 		return fault
 	}
-	belongs, err := p.Cluster.DaemonSetBelongs(ctx, daemon, p.decoded.summary.Site)
+	belongs, err := h.parts.Cluster.DaemonSetBelongs(ctx, daemon, h.view.summary.Site)
 	if err == nil && !belongs {
 		return ""
 	}
-	p.wakeBy(p.now.Add(pollInterval))
+	h.alarm.setIn(pollInterval)
 	if err != nil {
 		return "cannot read it: " + err.Error()
 	}
@@ -104,21 +122,21 @@ func (p *pass) faultOf(ctx context.Context, daemon turn.Daemon, ref workload.Ref
 }
 
 // unsettledWorkload names the first displaced workload that is short of ready pods.
-func (p *pass) unsettledWorkload(ctx context.Context) turn.Block {
-	for _, name := range p.record().Displaced {
+func (h *health) unsettledWorkload(ctx context.Context) turn.Block {
+	for _, name := range h.view.record.Displaced {
 		ref, err := workload.ParseRef(name, "")
-		if err != nil || slices.Contains(p.settled, name) {
+		if err != nil || slices.Contains(h.settled, name) {
 			continue
 		}
-		status, err := p.Cluster.Workload(ctx, ref, Fresh)
+		status, err := h.parts.Cluster.Workload(ctx, ref, Fresh)
 		if err == nil && status.HasAllPods() {
-			p.settled = append(p.settled, name)
+			h.settled = append(h.settled, name)
 			continue
 		}
-		p.wakeOn(ctx, ref)
-		p.wakeBy(moment.Sooner(status.RecheckAt, p.now.Add(pollInterval)))
+		wakeOn(ctx, h.parts.Cluster, ref)
+		h.alarm.set(moment.Sooner(status.RecheckAt, h.view.now.Add(pollInterval)))
 		if err != nil {
-			return gate.Unreadable(turn.GateRecovery, name, err).Block
+			return gate.Unreadable(turn.GateRecovery, name, err)
 		}
 		return turn.Block{Gate: turn.GateRecovery, Subject: name, Reason: fmt.Sprintf("the drain moved pods of %s, which is not ready again: %s", name, status.Summary())}
 	}

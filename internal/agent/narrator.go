@@ -1,0 +1,126 @@
+package agent
+
+import (
+	"context"
+	"strings"
+	"time"
+
+	"github.com/noderota/noderota/internal/agent/report"
+	"github.com/noderota/noderota/internal/cluster/node"
+	"github.com/noderota/noderota/internal/rota"
+	"github.com/noderota/noderota/internal/turn"
+)
+
+const (
+	// A block is logged and written to the API once it has lasted, so that a quick turn has none to tell.
+	blockSettles = time.Second
+	// blockRewrite is the least time between two reasons of one gate, as when pods leave one by one.
+	blockRewrite = 3 * time.Second
+	// outageRepeat paces the log while the API server fails, since each error may read differently.
+	outageRepeat = time.Minute
+)
+
+// narrator tells people what the node waits for, and says nothing twice.
+type narrator struct {
+	parts *Parts
+	store *store
+	alarm *alarm
+
+	gate                           turn.Gate
+	gateSince, loggedAt, writtenAt time.Time
+	logged, event                  turn.Block
+	// warnings are those of the present turn.
+	warnings []string
+}
+
+// show puts the node's state into the metrics, and a new block into the log. It costs no request.
+func (n *narrator) show(cause turn.Block) { n.showAs(n.store.record, cause) }
+
+func (n *narrator) showAs(record turn.Record, cause turn.Block) {
+	s := n.store
+	if cause.Gate != n.gate {
+		n.gate, n.gateSince = cause.Gate, s.now
+	}
+	n.logBlock(cause)
+	standing := rota.StandingOf(s.lock, s.config.Policy, s.now)
+	snapshot := report.Snapshot{
+		Sentinel: s.sentinel, Phase: record.Phase, Since: record.Since, DueSince: record.Queue.DueSince, Block: cause,
+		Loops:  record.Phase == turn.Waiting && record.Queue.Hold.Gate == turn.GateRebootLoop && s.now.Before(record.Queue.HoldUntil),
+		Halted: standing.Halted, HasNode: s.self != nil,
+	}
+	for _, h := range s.lock.Failed() {
+		snapshot.FailedNodes = append(snapshot.FailedNodes, h.Node)
+	}
+	if standing.Paused {
+		snapshot.PausedSince = s.lock.Pause.Since
+	}
+	n.parts.Reporter.Show(snapshot)
+}
+
+// dueAt is when a block has lasted long enough to replace the one that was last told at that time.
+func (n *narrator) dueAt(cause, last turn.Block, lastAt time.Time) time.Time {
+	switch {
+	case cause.Gate != last.Gate:
+		return n.gateSince.Add(blockSettles)
+	case cause.Gate == turn.GateAPI:
+		return lastAt.Add(outageRepeat)
+	default:
+		return lastAt.Add(blockRewrite)
+	}
+}
+
+func (n *narrator) logBlock(cause turn.Block) {
+	if !cause.Holds() || cause == n.logged {
+		n.logged = cause
+		return
+	}
+	if at := n.dueAt(cause, n.logged, n.loggedAt); n.store.now.Before(at) {
+		n.alarm.set(at)
+		return
+	}
+	n.logged, n.loggedAt = cause, n.store.now
+	entry := n.parts.Log.WithField("gate", string(cause.Gate))
+	line := "waiting: " + strings.TrimPrefix(cause.Reason, "waiting ")
+	if cause.Gate == turn.GateAPI || cause.Gate == turn.GateIdentity {
+		entry.Warn(line)
+	} else {
+		entry.Info(line)
+	}
+}
+
+// announce is show, and for a block that lasts also the record on the Node and an Event.
+func (n *narrator) announce(ctx context.Context, cause turn.Block) error {
+	s := n.store
+	n.show(cause)
+	if written := s.record.Blocked; written != cause {
+		if at := n.dueAt(cause, written, n.writtenAt); s.now.Before(at) {
+			n.alarm.set(at)
+			return nil
+		}
+		if err := s.editNode(ctx, func(d *node.Draft) { d.Record.Blocked = cause }); err != nil {
+			return err
+		}
+		n.writtenAt = s.now
+	}
+	// These have had an Event of their own.
+	if cause.Gate != turn.GateBackoff && cause.Gate != turn.GateRebootLoop && s.record.Phase != turn.Failed {
+		n.eventOnce(cause)
+	}
+	return nil
+}
+
+// showHandsOff is for an agent whose host may not be this Node's. It changes nothing.
+func (n *narrator) showHandsOff(cause turn.Block) {
+	n.show(cause)
+	at := n.gateSince.Add(blockSettles)
+	if n.alarm.set(at); !n.parts.Config.DryRun && !n.store.now.Before(at) {
+		n.eventOnce(cause)
+	}
+}
+
+func (n *narrator) eventOnce(cause turn.Block) {
+	if n.event != cause {
+		n.event = cause
+		n.parts.Reporter.Tell(report.Event{Node: n.store.name(), UID: n.store.self.UID, Reason: report.Blocked, Message: cause.Reason})
+	}
+}

@@ -1,0 +1,80 @@
+package agent
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/noderota/noderota/internal/agent/alerts"
+	"github.com/noderota/noderota/internal/agent/report"
+	"github.com/noderota/noderota/internal/cluster/node"
+	"github.com/noderota/noderota/internal/cluster/workload"
+	"github.com/noderota/noderota/internal/rota/gate"
+)
+
+// sources gives the gates and rota their facts, for one decision.
+type sources struct {
+	ctx     context.Context
+	how     Freshness
+	cluster Cluster
+	checker *checker
+	nodes   func() ([]node.Summary, error)
+}
+
+func (c *checker) sources(ctx context.Context, how Freshness) *sources {
+	cluster := c.parts.Cluster
+	return &sources{ctx, how, cluster, c, sync.OnceValues(func() ([]node.Summary, error) { return cluster.Nodes(ctx) })}
+}
+
+// check also takes note of the verdict's warnings, and of when it may change.
+func (s *sources) check(when gate.Moment) gate.Verdict {
+	verdict := gate.Check(s.checker.store.gateCase(s), when)
+	s.checker.alarm.set(verdict.RecheckAt)
+	for _, warning := range verdict.Warnings {
+		s.checker.narrator.warnOnce(report.QuorumWaived, warning.Reason)
+	}
+	return verdict
+}
+
+func (s *sources) CheckGates() gate.Verdict       { return s.check(gate.BeforeTurn) }
+func (s *sources) Nodes() ([]node.Summary, error) { return s.nodes() }
+func (s *sources) Pods() ([]*corev1.Pod, error)   { return s.cluster.Pods(s.ctx, s.how) }
+func (s *sources) KuredLock() (string, error)     { return s.cluster.KuredLock(s.ctx, s.how) }
+
+func (s *sources) Workload(ref workload.Ref) (workload.Status, error) {
+	return s.cluster.Workload(s.ctx, ref, s.how)
+}
+
+func (s *sources) FetchNode(name string) (node.Summary, error) {
+	fetched, err := s.cluster.FetchNode(s.ctx, name)
+	if apierrors.IsNotFound(err) {
+		return node.Deleted(name), nil
+	}
+	if err != nil {
+		return node.Summary{}, err
+	}
+	return node.Summarize(fetched), nil
+}
+
+// alertMemory is the last answer of the alert sources, which cannot be watched.
+type alertMemory struct {
+	found alerts.Finding
+	err   error
+	until time.Time
+}
+
+func (s *sources) Alerts() (gate.Alerts, error) {
+	c, memory := s.checker, &s.checker.alerts
+	if !c.parts.Config.Alerts.Enabled() {
+		return gate.Alerts{}, nil
+	}
+	if s.how == Fresh || !c.store.now.Before(memory.until) {
+		memory.found, memory.err = s.cluster.Alerts(s.ctx)
+		memory.until = c.parts.Clock.Now().Add(min(c.parts.Config.Period, pollInterval))
+	}
+	c.alarm.set(memory.until)
+	return gate.Alerts(memory.found), memory.err
+}

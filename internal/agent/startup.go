@@ -1,0 +1,127 @@
+package agent
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/noderota/noderota/internal/agent/kured"
+	"github.com/noderota/noderota/internal/cluster/kube"
+	"github.com/noderota/noderota/internal/cluster/lease"
+	"github.com/noderota/noderota/internal/cluster/node"
+	"github.com/noderota/noderota/internal/rota"
+	"github.com/noderota/noderota/internal/rota/lock"
+	"github.com/noderota/noderota/internal/turn"
+)
+
+// idleRebuildDelay leaves the rebuilding of a lost lock to the nodes that need it, if there are any.
+const idleRebuildDelay = 10 * time.Second
+
+// startUp is the work that an agent does once, and again if the Lease is lost.
+type startUp struct {
+	parts  *Parts
+	store  *store
+	alarm  *alarm
+	spread float64
+
+	inherited, sawLock    bool
+	lostLockAt, inheritAt time.Time
+	// waiting is the length of the queue in the last lock that was seen.
+	waiting int
+}
+
+// prepare sees to it that there is a lock, that it shows our settings, and that kured left us no turn.
+func (u *startUp) prepare(ctx context.Context) (progress, error) {
+	s := u.store
+	if errors.Is(s.lockErr, lease.ErrMissing) {
+		return u.rebuildLock(ctx)
+	}
+	if s.lockErr != nil {
+		return settled, nil
+	}
+	u.sawLock, u.lostLockAt, u.waiting = true, time.Time{}, s.lock.Waiting
+	if !u.inherited || kured.HoldsUpQueue(s.name(), s.lock) {
+		if !s.now.Before(u.inheritAt) {
+			u.inheritAt = s.now.Add(longestRetry)
+			return again, u.inherit(ctx)
+		}
+		u.alarm.set(u.inheritAt)
+	}
+	return s.publishSettings(ctx)
+}
+
+func (u *startUp) rebuildDelay() time.Duration {
+	switch phase := u.store.record.Phase; {
+	case !u.sawLock || phase.IsOut():
+		return 0
+	case phase == turn.Waiting:
+		return rota.Stagger(u.spread, u.waiting)
+	default:
+		return idleRebuildDelay + time.Duration(u.spread*float64(time.Minute))
+	}
+}
+
+func (u *startUp) rebuildLock(ctx context.Context) (progress, error) {
+	s := u.store
+	u.lostLockAt = cmp.Or(u.lostLockAt, s.now)
+	if at := u.lostLockAt.Add(u.rebuildDelay()); s.now.Before(at) {
+		u.alarm.set(at)
+		return settled, nil
+	}
+	inTurn, err := u.parts.Cluster.NodesInTurn(ctx)
+	if err == nil {
+		err = s.writeLock(ctx, lock.Rebuild(inTurn, s.now, s.config.LockTTL))
+	}
+	// A node that is on its way back needs no lock for that.
+	if returning := s.record.Recovery.Booted || s.record.Phase == turn.RollingBack; returning && err != nil && !kube.LostRace(err) {
+		u.alarm.setIn(longestRetry)
+		return settled, nil
+	}
+	if err != nil {
+		return settled, fmt.Errorf("creating the lock: %w", err)
+	}
+	return again, nil
+}
+
+// inherit takes over the turn that kured began on this node, if there is one.
+func (u *startUp) inherit(ctx context.Context) error {
+	s := u.store
+	if s.record.Phase.IsOut() && !s.record.Inherited {
+		u.inherited = true
+		return nil
+	}
+	annotation, err := u.parts.Cluster.KuredLock(ctx, Fresh)
+	if err != nil {
+		// The gate reads the same lock, so no turn begins meanwhile.
+		u.parts.Log.WithError(err).Warn("cannot tell yet whether kured left a turn on this node")
+		return nil
+	}
+	if entry, found := kured.Turn(annotation, s.name(), s.lock, s.now); found {
+		if err := u.takeOver(ctx, entry); err != nil {
+			u.inherited, u.inheritAt = false, time.Time{}
+			return err
+		}
+	}
+	u.inherited = true
+	return nil
+}
+
+func (u *startUp) takeOver(ctx context.Context, entry lock.KuredEntry) error {
+	s := u.store
+	if !s.record.Inherited {
+		err := s.editNode(ctx, func(d *node.Draft) {
+			d.Record = d.Record.Inherit(s.facts(), entry.Metadata.Unschedulable)
+			markInherited(d, &s.view)
+		})
+		if err != nil {
+			return err
+		}
+		u.parts.Log.Info("taking over the turn that kured began")
+	}
+	return s.editLock(ctx, func(state *lock.State) {
+		state.Put(lock.HolderFor(s.self, s.record, s.now, s.config.LockTTL))
+		state.Spend(entry)
+	})
+}

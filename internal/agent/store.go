@@ -1,0 +1,144 @@
+package agent
+
+import (
+	"context"
+	"fmt"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/clock"
+
+	"github.com/noderota/noderota/internal/cluster/kube"
+	"github.com/noderota/noderota/internal/cluster/lease"
+	"github.com/noderota/noderota/internal/cluster/node"
+	"github.com/noderota/noderota/internal/rota/lock"
+	"github.com/noderota/noderota/internal/turn"
+)
+
+// store reads and writes the agent's own Node and the Lease, and keeps the view up with its own writes.
+type store struct {
+	view
+	nodeAPI  *kube.Tracked[*corev1.Node]
+	leaseAPI *kube.Tracked[*coordinationv1.Lease]
+	machine  Machine
+	clock    clock.PassiveClock
+	// published is set once the Lease has shown this agent's settings.
+	published bool
+}
+
+func newStore(parts Parts) *store {
+	return &store{
+		view: view{config: &parts.Config}, machine: parts.Machine, clock: parts.Clock,
+		nodeAPI: kube.Track(parts.Node), leaseAPI: kube.Track(parts.Lease),
+	}
+}
+
+func (s *store) observe(ctx context.Context) error {
+	// The reads may take a while, so the time is taken after them.
+	defer func() { s.now = s.clock.Now().UTC().Truncate(tick) }()
+	set, noAnswer := s.machine.Sentinel()
+	s.sentinel = set && noAnswer == nil
+	self, err := s.nodeAPI.Get(ctx)
+	if err != nil {
+		return fmt.Errorf("reading Node %s: %w", s.name(), err)
+	}
+	if self == nil {
+		s.self, s.record = nil, turn.Record{}
+		return stuck{turn.Block{Gate: turn.GateIdentity, Subject: "node-id", Reason: fmt.Sprintf("there is no Node %q; check --node-id", s.name())}}
+	}
+	current, err := s.leaseAPI.Get(ctx)
+	if err != nil {
+		return fmt.Errorf("reading Lease %s: %w", s.config.Lock, err)
+	}
+	s.setLease(current)
+	if err := s.setNode(self); err != nil {
+		return stuck{turn.Block{Gate: turn.GateLock, Subject: self.Name, Reason: err.Error()}}
+	}
+	boot, err := s.machine.Boot()
+	if err != nil {
+		return stuck{turn.Block{Gate: turn.GateIdentity, Subject: "boot", Reason: "cannot read the host's boot: " + err.Error()}}
+	}
+	s.boot = turn.Boot(boot)
+	return nil
+}
+
+// isCurrent asks the API server whether the view still shows the Node and the Lease as they are.
+func (s *store) isCurrent(ctx context.Context) (bool, error) {
+	current, err := s.leaseAPI.Refresh(ctx)
+	if err != nil || current == nil || current.ResourceVersion != s.lease.ResourceVersion {
+		return false, err
+	}
+	self, err := s.nodeAPI.Refresh(ctx)
+	return err == nil && self != nil && self.ResourceVersion == s.self.ResourceVersion, err
+}
+
+// editNode writes the edit, unless it changes nothing.
+func (s *store) editNode(ctx context.Context, edit func(*node.Draft)) error {
+	draft := node.Edit(s.self, s.record)
+	edit(draft)
+	changed, err := draft.Node()
+	if err != nil || !node.Differs(s.self, changed) {
+		return err
+	}
+	written, err := s.nodeAPI.Swap(ctx, s.self, changed)
+	if err != nil {
+		return fmt.Errorf("writing Node %s: %w", s.name(), err)
+	}
+	return s.setNode(written)
+}
+
+// editLock always writes, so that its success proves that the lock still is as the view shows it.
+func (s *store) editLock(ctx context.Context, edit func(*lock.State)) error {
+	if fault := s.lockFault(); fault.Holds() {
+		return stuck{fault}
+	}
+	state := s.lock.Clone()
+	edit(&state)
+	return s.writeLock(ctx, state)
+}
+
+// confirmSlot succeeds only if the lock, with our slot and its pause, is still as this step saw it.
+func (s *store) confirmSlot(ctx context.Context, record turn.Record) error {
+	return s.editLock(ctx, func(state *lock.State) { state.Put(s.slotFor(record)) })
+}
+
+func (s *store) releaseSlot(ctx context.Context) error {
+	if _, holds := s.slot(); !holds {
+		return nil
+	}
+	return s.editLock(ctx, func(state *lock.State) { state.Release(s.name()) })
+}
+
+func (s *store) writeLock(ctx context.Context, state lock.State) error {
+	changed, err := lease.WithState(s.lease, s.config.Lock, state)
+	if err != nil {
+		return err
+	}
+	if !s.published || changed.Annotations[lease.SettingsAnnotation] == "" {
+		settings, err := lease.EncodePolicy(s.config.Policy)
+		if err != nil {
+			return err
+		}
+		metav1.SetMetaDataAnnotation(&changed.ObjectMeta, lease.SettingsAnnotation, settings)
+	}
+	written, err := s.leaseAPI.Swap(ctx, s.lease, changed)
+	if err != nil {
+		return err
+	}
+	s.published = true
+	s.setLease(written)
+	return nil
+}
+
+// publishSettings writes them once, unless the Lease has them already.
+func (s *store) publishSettings(ctx context.Context) (progress, error) {
+	if s.published {
+		return settled, nil
+	}
+	ours, err := lease.EncodePolicy(s.config.Policy)
+	if s.published = ours == s.lease.Annotations[lease.SettingsAnnotation]; s.published || err != nil {
+		return settled, err
+	}
+	return again, s.writeLock(ctx, s.lock)
+}

@@ -1,0 +1,108 @@
+package gate
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/noderota/noderota/internal/cluster/node"
+	"github.com/noderota/noderota/internal/rota/lock"
+	"github.com/noderota/noderota/internal/support/moment"
+	"github.com/noderota/noderota/internal/support/phrase"
+)
+
+func isNotPaused(c Case) Verdict {
+	pause := c.Lock.Pause
+	if !pause.ActiveAt(c.Now) {
+		return open()
+	}
+	reason := "the roll is paused"
+	if pause.By != "" {
+		reason += " by " + pause.By
+	}
+	if !pause.Until.IsZero() {
+		reason += " until " + moment.Stamp(pause.Until)
+	}
+	return closed("", reason+": "+pause.Reason).until(pause.Until)
+}
+
+// failedNodes leaves out those that a retirement is removing, since that is one way to end a halt.
+func (c Case) failedNodes() []lock.Holder {
+	return slices.DeleteFunc(c.Lock.Failed(), func(h lock.Holder) bool { return c.RetiresToo(h.Node) })
+}
+
+// RetiresToo tells whether the case is a retirement, and that node is being retired as well.
+func (c Case) RetiresToo(name string) bool {
+	if c.Purpose != Retirement {
+		return false
+	}
+	nodes, _ := c.Nodes()
+	return slices.ContainsFunc(nodes, func(n node.Summary) bool { return n.Name == name && n.Retiring })
+}
+
+func fewNodesHaveFailed(c Case) Verdict {
+	failed := c.failedNodes()
+	if len(failed) <= c.Policy.MaxFailedNodes {
+		return open()
+	}
+	names := make([]string, len(failed))
+	for i, h := range failed {
+		names[i] = fmt.Sprintf("%s (%s)", h.Node, h.Failure)
+	}
+	const format = "the roll is halted by failed node %s; repair it, delete it, or run `noderota unlock %s`"
+	return closed(failed[0].Node, fmt.Sprintf(format, phrase.List(names), failed[0].Node))
+}
+
+// lockHasCapacity counts a node whose record says that it is out, even if the lock has lost it.
+func lockHasCapacity(c Case) Verdict {
+	var busy []string
+	failed := len(c.failedNodes())
+	for _, h := range c.Lock.Holders {
+		if h.Node == c.Self.Name || h.Failure != "" {
+			continue
+		}
+		busy = append(busy, h.Node)
+		// It takes a while to write a holder off. No node may slip out meanwhile.
+		if trouble := h.Trouble(c.Now); trouble != "" && h.Kind == lock.Reboot {
+			if failed++; failed > c.Policy.MaxFailedNodes {
+				return closed(h.Node, "node "+h.Node+" holds the lock and is overdue: "+trouble)
+			}
+		}
+	}
+	out, err := c.othersOut()
+	for _, n := range out {
+		if !c.Lock.Holds(n.Name) {
+			busy = append(busy, n.Name)
+		}
+	}
+	switch {
+	case len(busy) >= max(1, c.Policy.Concurrency):
+		return closed(busy[0], "the lock is held by "+phrase.List(busy))
+	case err != nil:
+		return unreadable("the nodes", err)
+	}
+	return open()
+}
+
+// kuredHoldsNoLock takes no account of the concurrency.
+func kuredHoldsNoLock(c Case) Verdict {
+	kured := c.Policy.Kured
+	where := fmt.Sprintf("kured's lock (annotation %s on DaemonSet %s/%s)", kured.Annotation, kured.Namespace, kured.Name)
+	text, err := c.KuredLock()
+	if err != nil {
+		return unreadable(where, err)
+	}
+	entries, err := lock.ParseKured(text)
+	if err != nil {
+		return unreadable(where, err)
+	}
+	var names []string
+	var expiry time.Time
+	for _, entry := range c.Lock.Unspent(entries, c.Now) {
+		names, expiry = append(names, entry.Node), moment.Sooner(expiry, entry.Expiry())
+	}
+	if len(names) == 0 {
+		return open()
+	}
+	return closed(names[0], where+" is held by "+phrase.List(names)).until(expiry)
+}

@@ -1,0 +1,42 @@
+package gate
+
+import (
+	"errors"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/noderota/noderota/internal/cluster/node"
+	"github.com/noderota/noderota/internal/cluster/workload"
+)
+
+// Sources gives the gates the facts that cost requests. A gate asks only for those that it needs.
+type Sources interface {
+	// Nodes is asked often, and should be read once for a Case.
+	Nodes() ([]node.Summary, error)
+	// Pods lists those on the node of the Case.
+	Pods() ([]*corev1.Pod, error)
+	Workload(workload.Ref) (workload.Status, error)
+	KuredLock() (string, error)
+	Alerts() (Alerts, error)
+}
+
+// Alerts are those that block.
+type Alerts struct {
+	Source string
+	Alerts []string
+	// PerNode says that another node could get another answer.
+	PerNode bool
+}
+
+// ErrUnseen is the answer of a source that the caller does not have, as a command has no alert source.
+// The gate then stands as the agents have last reported it.
+var ErrUnseen = errors.New("only an agent can read this")
+
+// Unseen is the Sources of a caller that has only the lock. One that has more embeds it.
+type Unseen struct{}
+
+func (Unseen) Nodes() ([]node.Summary, error)                 { return nil, ErrUnseen }
+func (Unseen) Pods() ([]*corev1.Pod, error)                   { return nil, ErrUnseen }
+func (Unseen) Workload(workload.Ref) (workload.Status, error) { return workload.Status{}, ErrUnseen }
+func (Unseen) KuredLock() (string, error)                     { return "", ErrUnseen }
+func (Unseen) Alerts() (Alerts, error)                        { return Alerts{}, ErrUnseen }

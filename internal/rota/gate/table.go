@@ -1,0 +1,67 @@
+package gate
+
+import (
+	"github.com/noderota/noderota/internal/turn"
+)
+
+// table is every gate, in the order in which they are checked: those that cost nothing come first.
+// The agent, `drain`, `status` and `plan` all go through it. docs/gates.md has a row for each name.
+var table = []Gate{
+	{
+		Name: turn.GatePause, Scope: Everyone, Applies: Reboot | Retirement, When: BeforeTurn | DuringTurn,
+		Check: isNotPaused, Advice: always("`noderota resume` ends the pause"),
+	},
+	{
+		Name: turn.GateExcluded, Scope: ThisNode, Applies: Reboot, When: BeforeQueue,
+		Check: takesTurns, Advice: excludedAdvice,
+	},
+	{
+		Name: turn.GateWindow, Scope: Everyone, Applies: Reboot, When: BeforeQueue | DuringTurn,
+		Check: calendarIsOpen,
+	},
+	{
+		Name: turn.GateNodeHealth, Scope: ThisNode, Applies: Reboot, When: BeforeQueue,
+		Check: nodeIsReady, Advice: nodeHealthAdvice,
+	},
+	{
+		Name: turn.GateBlockingPod, Scope: ThisNode, Applies: Reboot, When: BeforeQueue,
+		Check: noPodBlocks, Advice: always("let the pod end, or move it"),
+	},
+	{
+		Name: turn.GateFailedNodes, Scope: Everyone, Applies: Reboot | Retirement, When: BeforeTurn,
+		Check: fewNodesHaveFailed,
+	},
+	{
+		Name: turn.GateLock, Scope: Everyone, Applies: Reboot | Retirement, When: BeforeTurn,
+		Check: lockHasCapacity,
+	},
+	{
+		Name: turn.GateNodeHealth, Scope: Everyone, Applies: Reboot, When: BeforeTurn,
+		Check: otherNodesAreHealthy, Advice: nodeHealthAdvice,
+	},
+	{
+		Name: turn.GateKuredLock, Scope: Everyone, Applies: Reboot | Retirement, When: BeforeTurn,
+		Check: kuredHoldsNoLock, Advice: always("let that node's turn end; remove the annotation if it is a manual or a stale lock"),
+	},
+	{
+		Name: turn.GateControlPlane, Scope: Conflicts, Applies: Reboot | Retirement, When: BeforeTurn,
+		Check: otherControlPlaneNodesAreHealthy, Advice: aboutSubject("it goes once %s is back and Ready"),
+	},
+	{
+		Name: turn.GateTopology, Scope: Conflicts, Applies: Reboot | Retirement, When: BeforeTurn,
+		Check: sharesZoneWithNodesOut,
+	},
+	{
+		Name: turn.GateLock, Scope: Conflicts, Applies: Reboot | Retirement, When: BeforeTurn,
+		Check: aNodeIsLeftToSurgeOnto,
+	},
+	{
+		Name: turn.GateQuorum, Scope: ThisNode, Applies: Reboot | Retirement, When: BeforeTurn | BeforeEviction | BeforeReboot,
+		Check:  quorumStands,
+		Advice: aboutSubject("get more of its pods ready on other nodes, or change --quorum; `noderota wait %s` says why they are not"),
+	},
+	{
+		Name: turn.GateAlerts, Scope: Everyone, Applies: Reboot, When: BeforeTurn,
+		Check: noAlertBlocks, Advice: alertsAdvice,
+	},
+}

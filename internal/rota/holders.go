@@ -1,0 +1,82 @@
+package rota
+
+import (
+	"slices"
+	"time"
+
+	"github.com/noderota/noderota/internal/cluster/node"
+	"github.com/noderota/noderota/internal/rota/gate"
+	"github.com/noderota/noderota/internal/rota/lock"
+	"github.com/noderota/noderota/internal/support/moment"
+	"github.com/noderota/noderota/internal/turn"
+)
+
+// tendHolders is the head's first duty: it frees the slots of nodes that are gone, and writes down which have failed.
+// A retirement leaves that to the agents, which can report it.
+func tendHolders(f Facts) (step Step, needed bool) {
+	switch {
+	case !f.HasNodes:
+		return Step{Action: ReadNodes}, true
+	case f.NodesErr != nil:
+		return waitAt(f, gate.Stop{Block: gate.Unreadable(turn.GateNodeHealth, "the nodes", f.NodesErr), Scope: gate.Everyone}, time.Time{}), true
+	case f.retires():
+		return Step{}, false
+	}
+	step = Step{Action: MarkFailed, Lock: f.Lock.Clone()}
+	for _, h := range f.Lock.Holders {
+		// No watch is trusted with the word that a Node was deleted or unlocked.
+		missing := !isAmong(h, f.Nodes)
+		switch {
+		case missing && !slices.ContainsFunc(f.Fetched, func(n node.Summary) bool { return n.Name == h.Node }):
+			return Step{Action: FetchNode, Node: h.Node}, true
+		case missing && !isAmong(h, f.Fetched):
+			step.Lock.Release(h.Node)
+		case moment.HasCome(f.Memory.overdueAt(h), f.Now) && step.Lock.ExpireHolder(h, f.Now):
+			h.Failure = h.Trouble(f.Now)
+			step.Failed = append(step.Failed, h)
+		}
+	}
+	return step, !slices.Equal(step.Lock.Holders, f.Lock.Holders)
+}
+
+func isAmong(h lock.Holder, nodes []node.Summary) bool {
+	return slices.ContainsFunc(nodes, func(n node.Summary) bool {
+		return n.Name == h.Node && n.UID == h.UID && (!n.Unlocked || h.Kind == lock.Retire)
+	})
+}
+
+func (f Facts) aHolderNeedsAnAgent() bool {
+	return slices.ContainsFunc(f.Lock.Holders, func(h lock.Holder) bool { return !isAmong(h, f.Nodes) || h.Trouble(f.Now) != h.Failure })
+}
+
+// troubleAt is from when a holder needs looking after by this node, and zero for never.
+func (f Facts) troubleAt(h lock.Holder) time.Time {
+	isSelf := h.Node == f.Self.Name
+	switch {
+	case isSelf && h.UID == f.Self.UID && h.Kind == lock.Reboot:
+		return time.Time{}
+	case h.Failure != "", isSelf && h.UID != f.Self.UID:
+		return f.Memory.unchangedSince(h)
+	}
+	return f.Memory.overdueAt(h)
+}
+
+// firstTrouble is since when a holder has needed looking after, and zero if none does.
+func (f Facts) firstTrouble() (first time.Time) {
+	for _, h := range f.Lock.Holders {
+		if at := f.troubleAt(h); moment.HasCome(at, f.Now) {
+			first = moment.Sooner(first, at)
+		}
+	}
+	return first
+}
+
+// nextTrouble is when one more will, unless it renews.
+func (f Facts) nextTrouble() (next time.Time) {
+	for _, h := range f.Lock.Holders {
+		if at := f.troubleAt(h); at.After(f.Now) {
+			next = moment.Sooner(next, at)
+		}
+	}
+	return next
+}

@@ -1,0 +1,67 @@
+package lock
+
+import (
+	"slices"
+	"time"
+
+	"github.com/noderota/noderota/internal/cluster/node"
+	"github.com/noderota/noderota/internal/turn"
+)
+
+// mostAbsent keeps the lock far below the size limit of annotations.
+const mostAbsent = 500
+
+// Head is the head of the queue: the one node that watches the holders and reads the cluster-wide gates.
+type Head struct {
+	// Node is the head's name in the queue; see node.Summary.QueueName.
+	Node  string    `json:"node"`
+	Since time.Time `json:"since"`
+	// Renewed is zero until a node that was made the head has answered.
+	Renewed time.Time `json:"renewed,omitzero"`
+	// Blocked is the gate that stops it and every other node.
+	Blocked turn.Block `json:"blocked,omitzero"`
+	// Watching marks a node that wants no turn, and only looks after the others until a waiter comes.
+	Watching bool `json:"watching,omitempty"`
+	// Passes counts the hand-overs since the lock was last taken.
+	Passes int `json:"passes,omitempty"`
+}
+
+// Yields tells whether the head still lets a node that has waited longer go first.
+// One that was chosen over another does not, or two views that lag could hand over to each other for ever.
+func (h Head) Yields() bool { return h.Passes == 0 }
+
+// Claim makes a node the head. The last one must be gone, only watching, or silent.
+func (s *State) Claim(name string, now time.Time, watching bool) {
+	claim := Head{Node: name, Since: now, Renewed: now, Watching: watching}
+	if silent := s.Head.Node; silent != "" && !s.Head.Watching {
+		s.Present(silent)
+		s.Absent = append(s.Absent[max(0, len(s.Absent)+1-mostAbsent):], silent)
+		// This counts as a hand-over, so the claimant goes first and nodes without agents cannot stall the roll.
+		claim.Passes = s.Head.Passes + 1
+	}
+	s.Present(name)
+	s.Head = claim
+}
+
+// Present strikes a node off the absent list.
+func (s *State) Present(name string) {
+	s.Absent = slices.DeleteFunc(s.Absent, func(absent string) bool { return absent == name })
+}
+
+// HandOver makes another node the head, or nobody for "".
+func (s *State) HandOver(to string, now time.Time, nodes []node.Summary) {
+	s.Absent = slices.DeleteFunc(s.Absent, func(absent string) bool {
+		return !slices.ContainsFunc(nodes, func(n node.Summary) bool { return n.Waits() && n.QueueName() == absent })
+	})
+	s.Waiting = 0
+	for _, n := range nodes {
+		if n.Contends() && !s.Holds(n.Name) {
+			s.Waiting++
+		}
+	}
+	if to == "" {
+		s.Head = Head{}
+		return
+	}
+	s.Head = Head{Node: to, Since: now, Passes: s.Head.Passes + 1}
+}

@@ -1,0 +1,203 @@
+package rota
+
+import (
+	"slices"
+	"time"
+
+	"github.com/noderota/noderota/internal/cluster/node"
+	"github.com/noderota/noderota/internal/rota/gate"
+	"github.com/noderota/noderota/internal/rota/lock"
+	"github.com/noderota/noderota/internal/support/moment"
+	"github.com/noderota/noderota/internal/turn"
+)
+
+const (
+	// headRenewal is how often the head shows that it is alive. Another node claims its position after
+	// headLapse without that, or unansweredLapse after a hand-over. Each measures those on its own clock.
+	headRenewal, headLapse, unansweredLapse = 30 * time.Second, 75 * time.Second, 15 * time.Second
+	// claimSpacing is the mean time between two waiting nodes' claims, so that the first is seen before the second.
+	claimSpacing = 100 * time.Millisecond
+	// watcherSpread does the same for idle nodes, whose number is not known.
+	watcherSpread = 10 * time.Second
+	// After quickPasses hand-overs with no turn, each node stays the head for passDwell.
+	// That bounds the requests when every node is blocked for a reason of its own.
+	quickPasses, passDwell = 3, 10 * time.Second
+	// retakePause lets a watch catch up with the fresh read that ended a turn.
+	retakePause = 2 * time.Second
+)
+
+// Next picks the step that follows from the facts.
+func Next(f Facts) Step {
+	var step Step
+	switch {
+	case f.Contends && f.retires():
+		step = whileRetiring(f)
+	case f.Contends:
+		step = whileContending(f)
+	default:
+		step = whileAside(f)
+	}
+	step.WakeAt = moment.Sooner(step.WakeAt, f.nextTrouble())
+	return step
+}
+
+func whileContending(f Facts) Step {
+	name, head := f.queueName(), f.Lock.Head
+	if slices.Contains(f.Lock.Absent, name) {
+		return f.write(Answer, func(s *lock.State) { s.Present(name) })
+	}
+	if f.isHead() {
+		return asHead(f)
+	}
+	claimAt := f.Memory.headChangedAt.Add(Stagger(f.Spread, f.Lock.Waiting))
+	if !head.Watching {
+		claimAt = claimAt.Add(lapseOf(head))
+	}
+	if f.Now.Before(claimAt) {
+		return Step{Action: Wait, Block: f.behindOthers(), WakeAt: claimAt}
+	}
+	return f.write(Claim, func(s *lock.State) { s.Claim(name, f.Now, false) })
+}
+
+// whileRetiring differs from a reboot's wait in that other gates apply, which the command checks for itself.
+// So it queues only for a slot, and is not held by a gate that stops only the agents.
+func whileRetiring(f Facts) Step {
+	switch {
+	case !f.HasNodes:
+		return Step{Action: ReadNodes}
+	case f.Gates == nil:
+		return Step{Action: CheckGates}
+	case f.Gates.IsOpen() && (f.MovesSlot || f.Lock.Head.Blocked.Holds()):
+		return take(f)
+	case f.Gates.IsOpen(), f.Gates.Block().Gate == turn.GateLock && !f.aHolderNeedsAnAgent():
+		return whileContending(f)
+	case f.isHead():
+		return whileAside(f)
+	}
+	return Step{Action: GiveWay, Block: f.Gates.Block()}
+}
+
+// whileAside is the duty of a node that wants no turn now: to hand over if it is the head,
+// and where nobody waits, to look after a holder that has gone silent.
+func whileAside(f Facts) Step {
+	troubleAt := f.firstTrouble()
+	watches := !troubleAt.IsZero() && !f.Self.Phase.IsOut() && !f.retires()
+	switch {
+	case !f.isHead() && !watches:
+		return Step{Action: Wait}
+	case !f.isHead():
+		claimAt := moment.Later(f.Memory.headChangedAt.Add(lapseOf(f.Lock.Head)), troubleAt).Add(time.Duration(f.Spread * float64(watcherSpread)))
+		if f.Now.Before(claimAt) {
+			return Step{Action: Wait, WakeAt: claimAt}
+		}
+		return f.write(Claim, func(s *lock.State) { s.Claim(f.queueName(), f.Now, true) })
+	}
+	if step, needed := tendHolders(f); needed {
+		return step
+	}
+	if rival, _ := f.rival(f.Lock); rival.Name != "" || !watches {
+		return handOver(f, rival)
+	}
+	return stayHead(f, Step{}, turn.Block{})
+}
+
+// asHead is the wait of the only node that reads the cluster-wide gates.
+func asHead(f Facts) Step {
+	if step, needed := tendHolders(f); needed {
+		return step
+	}
+	if f.Gates == nil {
+		return Step{Action: CheckGates}
+	}
+	rival, fits := f.rival(f.Lock)
+	if !f.Gates.IsOpen() {
+		return behindClosedGate(f, rival, fits)
+	}
+	if f.Lock.Head.Yields() && fits && rival.QueuedSince.Before(f.Self.QueuedSince) {
+		return handOver(f, rival)
+	}
+	if until := f.Memory.RolledBackAt.Add(retakePause); f.Now.Before(until) {
+		return stayHead(f, Step{Block: turn.Block{Gate: turn.GateQueue, Reason: "the node has only just given up a turn"}, WakeAt: until}, turn.Block{})
+	}
+	return take(f)
+}
+
+func behindClosedGate(f Facts, rival node.Summary, fits bool) Step {
+	stop, dwellEnd := f.Gates.Stop(), f.headSince().Add(passDwell)
+	switch {
+	case rival.Name == "" || stop.Scope == gate.Everyone || (stop.Scope == gate.Conflicts && (!fits || stop.Gate == turn.GateLock)):
+		return waitAt(f, stop, time.Time{})
+	case f.Lock.Head.Passes >= quickPasses && f.Now.Before(dwellEnd):
+		return waitAt(f, stop, dwellEnd)
+	case stop.Scope == gate.Conflicts:
+		return handOver(f, rival)
+	}
+	return Step{Action: GiveWay, Block: stop.Block}
+}
+
+// waitAt tells the other waiters of a gate that stops them too, once the node has announced it.
+func waitAt(f Facts, stop gate.Stop, until time.Time) Step {
+	waiting := Step{Block: stop.Block, Announce: !showsInLock(stop.Block, f.Lock), WakeAt: until}
+	if waiting.Announce && stop.Scope == gate.Everyone && !f.retires() {
+		return stayHead(f, waiting, f.Self.Blocked)
+	}
+	return stayHead(f, waiting, turn.Block{})
+}
+
+func stayHead(f Facts, waiting Step, shared turn.Block) Step {
+	head, watching := f.Lock.Head, !f.Contends
+	if renewAt := head.Renewed.Add(headRenewal); head.Blocked == shared && head.Watching == watching && f.Now.Before(renewAt) {
+		waiting.Action, waiting.WakeAt = Wait, moment.Sooner(waiting.WakeAt, renewAt)
+		return waiting
+	}
+	return f.write(Renew, func(s *lock.State) {
+		s.Head.Since, s.Head.Renewed, s.Head.Blocked, s.Head.Watching = f.headSince(), f.Now, shared, watching
+	})
+}
+
+// take writes the very lock that the gates were checked against, so that two nodes never count on each other.
+// The head names its successor in the same write.
+func take(f Facts) Step {
+	return f.write(Take, func(s *lock.State) {
+		if s.Put(f.Slot); f.isHead() {
+			successor, _ := f.rival(*s)
+			s.HandOver(successor.QueueName(), f.Now, f.Nodes)
+			s.Head.Passes = 0
+		}
+	})
+}
+
+func handOver(f Facts, to node.Summary) Step {
+	return f.write(HandOver, func(s *lock.State) { s.HandOver(to.QueueName(), f.Now, f.Nodes) })
+}
+
+// headSince is when this node became the head, by its own clock: it sets that time as it answers.
+func (f Facts) headSince() time.Time {
+	if head := f.Lock.Head; !head.Renewed.IsZero() {
+		return head.Since
+	}
+	return f.Now
+}
+
+// behindOthers does not name a holder, which would make a new series and a new log line on every waiting node at every turn.
+func (f Facts) behindOthers() turn.Block {
+	if shared := checkLock(f.Lock, f.Policy, f.Now).Block(); shared.Holds() && shared.Gate != turn.GateLock {
+		return shared
+	}
+	return turn.Block{Gate: turn.GateQueue, Reason: "other nodes are ahead in the queue"}
+}
+
+func lapseOf(head lock.Head) time.Duration {
+	switch {
+	case head.Node == "":
+		return 0
+	case head.Renewed.IsZero():
+		return unansweredLapse
+	}
+	return headLapse
+}
+
+// Stagger is how long one of so many waiting nodes holds back, so that they do not all write at once.
+func Stagger(spread float64, waiting int) time.Duration {
+	return time.Duration(spread * float64(time.Duration(waiting+1)*claimSpacing))
+}

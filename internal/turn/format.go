@@ -1,0 +1,38 @@
+package turn
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/noderota/noderota/internal/support/stored"
+)
+
+// newestVersion is the newest format of the record that this release reads.
+const newestVersion = 1
+
+// lowestVersion is the oldest format that can express the record. A field that an older release
+// may ignore without harm does not raise it, since that release would stop at the record.
+func (Record) lowestVersion() int { return 1 }
+
+// ParseRecord reads a stored record. What it refuses must not be overwritten.
+func ParseRecord(text string) (Record, error) {
+	r, original, err := stored.Read[Record](text)
+	if err := stored.CheckVersion(r.Version, newestVersion, err); err != nil {
+		return Record{}, err
+	}
+	if r.Phase == Idle || !slices.Contains(Phases(), r.Phase) {
+		return Record{}, fmt.Errorf("it has the unknown phase %q", r.Phase)
+	}
+	// The first release showed a drain that waits for a quorum only in the block.
+	if r.Phase == Draining && r.Blocked.Gate == GateQuorum && r.Drain.QuorumShortSince.IsZero() {
+		r.Drain.QuorumShortSince = r.Since
+	}
+	r.original = original
+	return r, nil
+}
+
+// Encode gives the stored form, with the fields of later releases that it was read with.
+func (r Record) Encode() (string, error) {
+	r.Version = r.lowestVersion()
+	return stored.Write(r, r.original)
+}
