@@ -233,7 +233,7 @@ func TestRetireRestoresNodesOnCtrlCAndResumes(t *testing.T) {
 
 	var result drain.Result
 	l.must(json.Unmarshal([]byte(run.stdout.String()), &result))
-	if result.Outcome != drain.Interrupted || result.Nodes[0].State != drain.Drained || result.Nodes[1].State != drain.GivenBack || result.Nodes[1].Blockers[0].Pod != "default/db" {
+	if result.Outcome != drain.Interrupted || result.Nodes[0].State != drain.Drained || result.Nodes[1].State != drain.Restored || result.Nodes[1].Blockers[0].Pod != "default/db" {
 		t.Errorf("result: %+v", result)
 	}
 	l.retireExpectDrained("old-1")

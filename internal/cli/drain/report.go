@@ -28,10 +28,10 @@ type State string
 
 // The states of a node.
 const (
-	Waiting   State = "waiting"
-	Draining  State = "draining"
-	Drained   State = "drained"
-	GivenBack State = "given-back"
+	Waiting  State = "waiting"
+	Draining State = "draining"
+	Drained  State = "drained"
+	Restored State = "given-back"
 )
 
 // Result is what -o json prints. It is empty for a run that never began.
@@ -68,9 +68,9 @@ func (r *run) result(ctx context.Context, cause error) Result {
 func (r *Result) noteRestored(names []string) {
 	for _, name := range names {
 		if i := slices.IndexFunc(r.Nodes, func(n NodeResult) bool { return n.Name == name }); i >= 0 {
-			r.Nodes[i].State = GivenBack
+			r.Nodes[i].State = Restored
 		} else {
-			r.Nodes = append(r.Nodes, NodeResult{Name: name, State: GivenBack})
+			r.Nodes = append(r.Nodes, NodeResult{Name: name, State: Restored})
 		}
 	}
 }

@@ -17,6 +17,10 @@ func FindAgents(ctx context.Context, client Client) (here bool, elsewhere []stri
 	}
 	others, _ := kube.List(ctx, client.API.CoordinationV1().Leases(""), kube.Named(client.Where.Name), kube.Whole[*coordinationv1.Lease])
 	for _, other := range others {
+		// Agents that are just starting may have made ours since it was fetched.
+		if usedByAgents(other) && other.Namespace == client.Where.Namespace {
+			return true, nil, nil
+		}
 		if usedByAgents(other) {
 			elsewhere = append(elsewhere, other.Namespace)
 		}
