@@ -25,8 +25,12 @@ const (
 	StaysDown
 	// Ignores takes the command and stays up.
 	Ignores
-	// Refuses fails the command.
+	// Refuses cannot start the command.
 	Refuses
+	// Fails ends the command with an error, and stays up.
+	Fails
+	// FailsAndReboots ends it with an error, and goes down all the same.
+	FailsAndReboots
 )
 
 // Habits say how a host behaves. With the zero value it goes down at once, and a boot clears its sentinel.
@@ -36,15 +40,19 @@ type Habits struct {
 	ShutdownTime time.Duration
 	// SentinelSticks keeps the host due through its boots.
 	SentinelSticks bool
+	// Reason, SentinelError, Busy and CannotReboot are what the host answers from now on.
+	Reason, Busy                string
+	SentinelError, CannotReboot error
 }
 
 var errKilled = errors.New("the agent was killed")
 
-// SetHabits applies to later reboots.
+// SetHabits applies to later reboots, and to what the host answers.
 func (a *Agent) SetHabits(habits Habits) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.habits = habits
+	a.setDue(a.due)
 }
 
 // SetDue makes or removes the sentinel.
@@ -115,12 +123,26 @@ func (a *Agent) goDown(reaction Reaction) {
 	a.fleet.mu.Lock()
 	a.fleet.order = append(a.fleet.order, a.Name)
 	a.fleet.mu.Unlock()
-	if reaction == Reboots {
+	if reaction != StaysDown {
 		time.AfterFunc(a.Node.Machine().BootTime, a.PowerOn)
 	}
 }
 
 func (p *process) Boot() (host.Boot, error) { return p.boot, nil }
+
+func (p *process) Describe() host.Description {
+	return host.Description{System: "a simulated host", Sentinel: "a simulated sentinel", Method: string(host.ByCommand)}
+}
+
+func (p *process) habits() Habits {
+	p.agent.mu.Lock()
+	defer p.agent.mu.Unlock()
+	return p.agent.habits
+}
+
+func (p *process) RebootReason(context.Context) string  { return p.habits().Reason }
+func (p *process) Busy(context.Context) (string, error) { return p.habits().Busy, nil }
+func (p *process) CanReboot(context.Context) error      { return p.habits().CannotReboot }
 
 func (p *process) RebootRequired(ctx context.Context) (bool, error) {
 	a := p.agent
@@ -129,7 +151,7 @@ func (p *process) RebootRequired(ctx context.Context) (bool, error) {
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	return a.due, nil
+	return a.due && a.habits.SentinelError == nil, a.habits.SentinelError
 }
 
 func (p *process) WatchSentinel(ctx context.Context, changed func()) {
@@ -154,25 +176,28 @@ func (p *process) Reboot(context.Context) error {
 	}
 	a.asks++
 	habits, repeated := a.habits, a.goingDown
-	a.goingDown = a.goingDown || habits.Reaction == Reboots || habits.Reaction == StaysDown
+	a.goingDown = a.goingDown || habits.Reaction == Reboots || habits.Reaction == StaysDown || habits.Reaction == FailsAndReboots
 	a.mu.Unlock()
 	if repeated {
 		return nil
 	}
 	if s := a.settings; a.fleet.Referee != nil {
 		a.fleet.Referee.JudgeReboot(referee.Reboot{
-			Host: a.Node, Refused: habits.Reaction == Refuses, Lock: types.NamespacedName{Namespace: s.Lock.Namespace, Name: s.Lock.Name},
+			Host: a.Node, Refused: habits.Reaction == Refuses || habits.Reaction == Fails, Lock: types.NamespacedName{Namespace: s.Lock.Namespace, Name: s.Lock.Name},
 			PodSelector: s.Drain.PodSelector, SkipsTerminating: s.Drain.SkipWaitForDeleteTimeout > 0, Forced: s.ForceReboot,
 		})
 	}
 	switch {
 	case habits.Reaction == Refuses:
 		return fmt.Errorf("%w: the command ended with exit status 1", host.ErrRefused)
-	case habits.Reaction == Ignores:
+	case habits.Reaction == Ignores, habits.Reaction == Fails:
 	case habits.ShutdownTime == 0:
 		a.goDown(habits.Reaction)
 	default:
 		time.AfterFunc(habits.ShutdownTime, func() { a.goDown(habits.Reaction) })
+	}
+	if habits.Reaction == Fails || habits.Reaction == FailsAndReboots {
+		return fmt.Errorf("%w: it ended with exit status 1", host.ErrFailed)
 	}
 	return nil
 }

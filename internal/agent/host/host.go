@@ -17,18 +17,34 @@ type Boot struct {
 // Host is the machine that an agent runs on.
 type Host interface {
 	Boot() (Boot, error)
-	// RebootRequired asks the sentinel. An error means no.
+	// Describe says how the host is read and rebooted.
+	Describe() Description
+	// RebootRequired asks the sentinel. An error is no answer, neither yes nor no.
 	RebootRequired(ctx context.Context) (bool, error)
+	// RebootReason is one bounded line on why the sentinel is set, such as the packages. It may be empty.
+	RebootReason(ctx context.Context) string
 	// WatchSentinel returns at once, and until ctx ends calls changed whenever the sentinel file
 	// may have come or gone. A sentinel command cannot be watched.
 	WatchSentinel(ctx context.Context, changed func())
+	// Busy names what must end before the host may reboot, and is empty if nothing does. It is quick.
+	// What the container may not see is no error.
+	Busy(ctx context.Context) (string, error)
+	// CanReboot says why a reboot could not be made, as far as a quick look tells.
+	CanReboot(ctx context.Context) error
 	// Reboot asks for the reboot. After any error but ErrRefused the host may still go down.
 	// The end of ctx stops the waiting, never the command.
 	Reboot(ctx context.Context) error
 }
 
-// ErrRefused marks a reboot that plainly did not begin.
-var ErrRefused = errors.New("the reboot was refused")
+// Description is for people.
+type Description struct{ System, Sentinel, Method string }
+
+var (
+	// ErrRefused marks a reboot that never began.
+	ErrRefused = errors.New("the reboot was refused")
+	// ErrFailed marks a command that ran and reported a failure. It may have begun the reboot all the same.
+	ErrFailed = errors.New("the reboot command failed")
+)
 
 // Method is a way to reboot.
 type Method string
@@ -46,10 +62,13 @@ type Settings struct {
 	SentinelCommand  []string
 	SentinelExitCode int
 	SentinelTimeout  time.Duration
+	DetectSentinel   bool
 
-	Method  Method
-	Command []string
-	Signal  int
+	Method        Method
+	Command       []string
+	Signal        int
+	Kexec         bool
+	WaitWhileBusy bool
 	// ObserveOnly makes a host that refuses to reboot, and so needs no right to.
 	ObserveOnly bool
 }

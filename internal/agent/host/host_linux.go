@@ -120,3 +120,10 @@ func (m machine) runRebootCommand(ctx context.Context) error {
 		return fmt.Errorf("%w: the command ended with %s", ErrRefused, end)
 	}
 }
+
+func (m machine) Describe() Description {
+	return Description{Sentinel: m.settings.SentinelFile, Method: string(m.settings.Method)}
+}
+func (machine) RebootReason(context.Context) string  { return "" }
+func (machine) Busy(context.Context) (string, error) { return "", nil }
+func (machine) CanReboot(context.Context) error      { return nil }

@@ -33,6 +33,10 @@ type Agent struct {
 	Host                                                                            host.Settings
 	RebootDelay, RebootTimeout, RecoveryTimeout, WorkloadTimeout, RebootLoopBackoff time.Duration
 
+	Probation                          time.Duration
+	HaltOnWorkloadTimeout, CheckBootID bool
+	BalancerDelay, BalancerReturn      time.Duration
+
 	ForceReboot bool
 	DrainDelay  time.Duration
 
@@ -107,6 +111,12 @@ func (r *reader) agent() Agent {
 		RecoveryTimeout:   r.positiveDuration("recovery-timeout"),
 		WorkloadTimeout:   r.duration("workload-timeout"),
 		RebootLoopBackoff: r.positiveDuration("reboot-loop-backoff"),
+
+		Probation:             r.duration("probation"),
+		HaltOnWorkloadTimeout: r.boolean("halt-on-workload-timeout"),
+		CheckBootID:           r.boolean("check-boot-id"),
+		BalancerDelay:         r.duration("load-balancer-delay"),
+		BalancerReturn:        r.duration("load-balancer-return"),
 
 		ForceReboot: r.boolean("force-reboot"),
 		DrainDelay:  r.duration("drain-delay"),

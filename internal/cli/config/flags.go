@@ -18,7 +18,7 @@ func fileSetting() setting {
 func settingGroups() []settingGroup {
 	return []settingGroup{
 		{"General", generalSettings()},
-		{"Sentinel and reboot", rebootSettings()},
+		{"Sentinel and reboot", slices.Concat(hostSettings(), rebootSettings())},
 		{"Lock", lockSettings()},
 		{"Drain", drainSettings()},
 		{"Calendar", calendarSettings()},
@@ -33,6 +33,7 @@ func generalSettings() []setting {
 	return []setting{
 		{"node-id", fromKured, aString, "", "name of the node that the agent runs on; required"},
 		fileSetting(),
+		{"daemonset", ourOwn, aString, "", "NAMESPACE/NAME of the agents' own DaemonSet, for the checks on their pods; the chart sets it"},
 		{"dry-run", ourOwn, aBool, "false", "only report what the agent would do and what would block it"},
 		{"period", fromKured, aDuration, "1h", "how often to check what cannot be watched, such as a sentinel command"},
 		{"log-format", fromKured, aString, "text", "text or json"},
@@ -43,17 +44,13 @@ func generalSettings() []setting {
 
 func rebootSettings() []setting {
 	return []setting{
-		{"reboot-sentinel", fromKured, aString, "/var/run/reboot-required", "file that asks for a reboot, as the container sees it"},
-		{"reboot-sentinel-command", fromKured, aString, "", "command that replaces the file; runs on the host, without a shell"},
-		{"reboot-sentinel-exit-code", ourOwn, anInt, "0", "exit code with which the sentinel command asks for a reboot"},
-		{"reboot-sentinel-timeout", ourOwn, aDuration, "2m", "time after which the sentinel command is killed and counts as no"},
-		{"reboot-method", fromKured, aString, "command", "command or signal"},
-		{"reboot-command", fromKured, aString, "/bin/systemctl reboot", "command that reboots; runs on the host, without a shell"},
-		{"reboot-signal", fromKured, anInt, "39", "signal for the host's PID 1; 39 is SIGRTMIN+5, on which systemd reboots"},
 		{"reboot-delay", fromKured, aDuration, "0", "wait between the drain and the reboot"},
 		{"reboot-timeout", ourOwn, aDuration, "30m", "time for a new boot, after which the node has failed"},
 		{"recovery-timeout", ourOwn, aDuration, "15m", "time for the node's DaemonSets to be ready again, after which it has failed"},
 		{"workload-timeout", ourOwn, aDuration, "2m", "longest wait for displaced workloads to be ready before the next turn"},
+		{"halt-on-workload-timeout", ourOwn, aBool, "false", "past --workload-timeout, keep the lock until the displaced workloads are ready"},
+		{"probation", ourOwn, aDuration, "30m", "time after its turn in which an unhealthy node halts the roll; 0 for none"},
+		{"check-boot-id", ourOwn, aBool, "true", "do nothing while the Node reports another boot id than the host"},
 		{"reboot-loop-backoff", ourOwn, aDuration, "24h", "wait before rebooting again for a sentinel that survived its reboot"},
 	}
 }
@@ -62,6 +59,7 @@ func lockSettings() []setting {
 	return []setting{
 		{"concurrency", fromKured, anInt, "1", "most nodes out at one time"},
 		{"max-failed-nodes", ourOwn, anInt, "0", "failed nodes to put up with; one more halts the roll"},
+		{"max-lost-nodes", ourOwn, anInt, "1", "nodes deleted after their reboot to put up with; one more halts the roll"},
 		{"lock-name", ourOwn, aString, "noderota", "name of the Lease that holds the lock"},
 		{"lock-namespace", ourOwn, aString, "", "namespace of the Lease; empty for --ds-namespace"},
 		{"lock-ttl", fromKured, aDuration, "30m", "silence after which a holder becomes a failed node; 0 for never"},
@@ -140,6 +138,8 @@ func markSettings() []setting {
 		{"prefer-no-schedule-taint", fromKured, aString, "", "key of a PreferNoSchedule taint for nodes that wait for their turn"},
 		{"annotate-nodes", fromKured, aBool, "false", "set kured's reboot-in-progress and most-recent-reboot-needed annotations"},
 		{"exclude-from-load-balancers", ourOwn, aBool, "true", "take the node out of external load balancers during its turn"},
+		{"load-balancer-delay", ourOwn, aDuration, "1m", "time that a load balancer needs to stop sending to a node; only with a LoadBalancer Service"},
+		{"load-balancer-return", ourOwn, aDuration, "5m", "time that it needs to take a node back, in which the last node inside it waits"},
 	}
 }
 

@@ -13,6 +13,8 @@ import (
 	"github.com/google/shlex"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/noderota/noderota/internal/cluster/workload"
 )
 
 // clean removes what editors and `echo` add around a value.
@@ -119,4 +121,12 @@ func parseCommand(text string) ([]string, error) {
 		return nil, errors.New(`it is run without a shell; write it as sh -c "..."`)
 	}
 	return words, nil
+}
+
+func parseDaemonSet(text string) (workload.Ref, error) {
+	namespace, name, found := strings.Cut(text, "/")
+	if !found {
+		return workload.Ref{}, fmt.Errorf("%q is not NAMESPACE/NAME", text)
+	}
+	return workload.NewRef(string(workload.DaemonSet), namespace, name)
 }

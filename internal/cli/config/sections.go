@@ -6,40 +6,17 @@ import (
 	"slices"
 	"time"
 
-	"github.com/noderota/noderota/internal/agent/host"
 	"github.com/noderota/noderota/internal/agent/notify"
 	"github.com/noderota/noderota/internal/rota/policy"
 	"github.com/noderota/noderota/internal/rota/policy/calendar"
 )
 
-func (r *reader) host() host.Settings {
-	const lastSignal = 64
-	settings := host.Settings{
-		SentinelFile:     r.text("reboot-sentinel"),
-		SentinelCommand:  optional(r, "reboot-sentinel-command", parseCommand),
-		SentinelExitCode: r.integer("reboot-sentinel-exit-code", 0, 255),
-		SentinelTimeout:  r.positiveDuration("reboot-sentinel-timeout"),
-		Method:           host.Method(r.choice("reboot-method", string(host.ByCommand), string(host.BySignal))),
-		Command:          optional(r, "reboot-command", parseCommand),
-		Signal:           r.integer("reboot-signal", 1, lastSignal),
-		ObserveOnly:      r.boolean("dry-run"),
-	}
-	if settings.SentinelCommand == nil && settings.SentinelExitCode != 0 {
-		r.fail("reboot-sentinel-exit-code", errors.New("it needs --reboot-sentinel-command"))
-	}
-	if settings.SentinelCommand == nil && settings.SentinelFile == "" {
-		r.warn("--reboot-sentinel is empty, so this node reboots only on request")
-	}
-	if settings.Method == host.ByCommand && settings.Command == nil {
-		r.fail("reboot-command", errors.New("it is empty"))
-	}
-	return settings
-}
-
 func (r *reader) policy() policy.Policy {
 	return policy.Policy{
 		Concurrency:    r.integer("concurrency", 1, unbounded),
 		MaxFailedNodes: r.integer("max-failed-nodes", 0, unbounded),
+		MaxLostNodes:   r.integer("max-lost-nodes", 0, unbounded),
+		Agents:         optional(r, "daemonset", parseDaemonSet),
 		LockTTL:        r.duration("lock-ttl"),
 		Gates:          r.gates(),
 		Drain:          r.drain(),

@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/noderota/noderota/internal/cli/look"
 	"github.com/noderota/noderota/internal/cluster/node"
 	"github.com/noderota/noderota/internal/cluster/workload"
 	"github.com/noderota/noderota/internal/drain"
@@ -22,7 +23,7 @@ type guard struct {
 }
 
 func (r *run) caseOf(ctx context.Context, m *member, nodes []node.Summary, now time.Time) gate.Case {
-	return gate.Case{Self: m.Summary, Purpose: gate.Retirement, Policy: r.settings, Now: now, Sources: NewSources(ctx, r.client, nodes, r.settings, now)}
+	return gate.Case{Self: m.Summary, Purpose: gate.Retirement, Policy: r.settings, Now: now, Sources: look.Once(ctx, r.client, nodes, r.settings, now)}
 }
 
 func (g *guard) MayEvict(ctx context.Context) drain.Permit {
@@ -50,7 +51,7 @@ func (g *guard) MayEvict(ctx context.Context) drain.Permit {
 
 // IsOut counts the whole group: a replacement that lands there would have to move again.
 func (g *guard) IsOut(name string) bool {
-	return !gate.NodeStays(gate.Case{Sources: &Sources{nodes: g.nodes}}, name)
+	return !gate.NodeStays(gate.Case{Sources: look.AtNodes(g.nodes)}, name)
 }
 
 func (g *guard) RunsElsewhere(_ context.Context, placement workload.Placement) (bool, error) {

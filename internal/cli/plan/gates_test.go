@@ -8,7 +8,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/labels"
 
-	retire "github.com/noderota/noderota/internal/cli/drain"
+	"github.com/noderota/noderota/internal/cli/look"
 	"github.com/noderota/noderota/internal/cluster/node"
 	"github.com/noderota/noderota/internal/rota/gate"
 	"github.com/noderota/noderota/internal/rota/lock"
@@ -28,7 +28,7 @@ func planOf(t *testing.T, retires bool, change func(*planner)) string {
 	p.Selector = labels.SelectorFromSet(labels.Set{"chosen": "true"})
 	change(p)
 	p.choose()
-	p.sources = noKured{retire.NewSources(t.Context(), nil, p.nodes, p.settings, p.now)}
+	p.sources = noKured{look.Once(t.Context(), nil, p.nodes, p.settings, p.now)}
 	words := kindsOf(p.commonFindings())
 	for _, n := range p.chosen {
 		words = append(append(words, n.Name+":"), kindsOf(p.ownFindings(n, nil, 1))...)

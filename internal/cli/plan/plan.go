@@ -16,6 +16,7 @@ import (
 	"k8s.io/utils/clock"
 
 	retire "github.com/noderota/noderota/internal/cli/drain"
+	"github.com/noderota/noderota/internal/cli/look"
 	"github.com/noderota/noderota/internal/cluster/kube"
 	"github.com/noderota/noderota/internal/cluster/lease"
 	"github.com/noderota/noderota/internal/cluster/node"
@@ -139,7 +140,7 @@ func (p *planner) read(ctx context.Context, locks lease.Client) (err error) {
 	if p.choose(); len(p.chosen) == 0 && p.Selector != nil {
 		return fmt.Errorf("--selector: %w %q", ErrNoMatch, p.Selector)
 	}
-	p.sources = retire.NewSources(ctx, p.client, p.nodes, p.settings, p.now)
+	p.sources = look.Once(ctx, p.client, p.nodes, p.settings, p.now)
 	if len(p.chosen) > 0 {
 		p.workloads, err = readWorkloads(ctx, p.client)
 	}

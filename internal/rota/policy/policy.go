@@ -4,6 +4,7 @@ package policy
 import (
 	"time"
 
+	"github.com/noderota/noderota/internal/cluster/workload"
 	"github.com/noderota/noderota/internal/rota/policy/calendar"
 )
 
@@ -12,12 +13,15 @@ import (
 type Policy struct {
 	Concurrency    int           `json:"concurrency"`
 	MaxFailedNodes int           `json:"maxFailedNodes"`
+	MaxLostNodes   int           `json:"maxLostNodes,omitempty"`
 	LockTTL        time.Duration `json:"lockTTL"`
 	Gates          Gates         `json:"gates"`
 	Drain          Drain         `json:"drain"`
 	// AlertSources describes them; only the agents can ask them.
 	AlertSources []string  `json:"alerts,omitempty"`
 	Kured        KuredLock `json:"kured"`
+	// Agents is their own DaemonSet, if it is known.
+	Agents workload.Ref `json:"agents,omitzero"`
 }
 
 // KuredLock names the DaemonSet annotation in which kured keeps its own lock.

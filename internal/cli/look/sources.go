@@ -1,4 +1,5 @@
-package drain
+// Package look gives the gates their facts in a command, which has no watches.
+package look
 
 import (
 	"context"
@@ -24,8 +25,8 @@ type Sources struct {
 	workloads map[workload.Ref]func() (workload.Status, error)
 }
 
-// NewSources sends no request yet.
-func NewSources(ctx context.Context, client kubernetes.Interface, nodes []node.Summary, rules policy.Policy, now time.Time) *Sources {
+// Once sends no request yet.
+func Once(ctx context.Context, client kubernetes.Interface, nodes []node.Summary, rules policy.Policy, now time.Time) *Sources {
 	s := &Sources{nodes: nodes, workloads: map[workload.Ref]func() (workload.Status, error){}}
 	s.kured = sync.OnceValues(func() (string, error) { return lease.FetchKured(ctx, client, rules.Kured) })
 	for _, guard := range rules.Gates.Quorum {
@@ -34,7 +35,7 @@ func NewSources(ctx context.Context, client kubernetes.Interface, nodes []node.S
 	return s
 }
 
-// Nodes returns those given to NewSources.
+// Nodes returns those given to Once.
 func (s *Sources) Nodes() ([]node.Summary, error) { return s.nodes, nil }
 
 // Workload reads a guarded workload.
@@ -42,3 +43,13 @@ func (s *Sources) Workload(ref workload.Ref) (workload.Status, error) { return s
 
 // KuredLock reads kured's annotation.
 func (s *Sources) KuredLock() (string, error) { return s.kured() }
+
+// AtNodes is for a check that needs only the nodes.
+func AtNodes(nodes []node.Summary) gate.Sources { return nodesOnly{nodes: nodes} }
+
+type nodesOnly struct {
+	gate.Unseen
+	nodes []node.Summary
+}
+
+func (s nodesOnly) Nodes() ([]node.Summary, error) { return s.nodes, nil }
