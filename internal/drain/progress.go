@@ -26,6 +26,8 @@ type Progress struct {
 	Blockers []Blocker
 	// RetryAt is when to reconcile again if nothing changes. Zero means no need.
 	RetryAt time.Time
+	// Warnings are sentences about the pods that this reconcile evicted, and that nothing will start again.
+	Warnings []string
 }
 
 // Held reports whether the drain waits for more than pods that are stopping as they should.
