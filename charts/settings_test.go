@@ -34,7 +34,8 @@ func agentFlags() (flags []*pflag.Flag) {
 	set := pflag.NewFlagSet("agent", pflag.ContinueOnError)
 	config.AgentFlags(set)
 	set.VisitAll(func(flag *pflag.Flag) {
-		if flag.Name != "node-id" {
+		// The chart sets these two itself.
+		if flag.Name != "node-id" && flag.Name != "daemonset" {
 			flags = append(flags, flag)
 		}
 	})

@@ -15,7 +15,9 @@ configuration:
   useRebootSentinelHostPath: true
   rebootSentinel: /var/run/reboot-required
   metricsPort: 8080
-  # rebootMethod: signal
+  # detectSentinel: true
+  # rebootMethod: logind # or signal, or command
+  # probation: 1h
   # concurrency: 2
   # rebootDays: [sat, sun]
   # startTime: "2:00"
