@@ -17,15 +17,6 @@
 {{- include "noderota.setting" (list . "metricsPort") | default "8080" -}}
 {{- end -}}
 
-{{/* The host's sentinel file if its folder is to be mounted, else nothing. */}}
-{{- define "noderota.mountedSentinel" -}}
-{{- $configuration := .Values.configuration | default dict -}}
-{{- $wanted := ne (toString $configuration.useRebootSentinelHostPath) "false" -}}
-{{- if and $wanted (not (include "noderota.setting" (list . "rebootSentinelCommand"))) -}}
-{{- $configuration.rebootSentinel | default "/var/run/reboot-required" | trim -}}
-{{- end -}}
-{{- end -}}
-
 {{/*
 The keys of `configuration` that hold a credential, as YAML. They go into a Secret, not into the arguments.
 A value with $(NAME) stays an argument, since only there does the kubelet fill in the variable.
@@ -57,8 +48,8 @@ A value with $(NAME) stays an argument, since only there does the kubelet fill i
 {{- $_ := set $settings $key (printf "/secrets/%s" (kebabcase $key)) -}}
 {{- end -}}
 {{- end -}}
-{{- with include "noderota.mountedSentinel" . -}}
-{{- $_ := set $settings "rebootSentinel" (printf "/sentinel/%s" (base .)) -}}
+{{- range $key, $value := include "noderota.hostSettings" . | fromYaml -}}
+{{- $_ := set $settings $key $value -}}
 {{- end -}}
 {{- $_ := set $settings "dsNamespace" ($settings.dsNamespace | default .Release.Namespace) -}}
 {{- $_ := set $settings "lockNamespace" (include "noderota.lockNamespace" .) -}}
@@ -90,12 +81,6 @@ A value with $(NAME) stays an argument, since only there does the kubelet fill i
 {{- end -}}
 {{- end -}}
 
-{{- with include "noderota.mountedSentinel" . -}}
-{{- if not (isAbs .) -}}
-{{- fail (printf "configuration.rebootSentinel: %q is not an absolute path" .) -}}
-{{- end -}}
-{{- end -}}
-
 {{- /* Helm falls back to UTC for a zone it does not know, and knows none on a machine without zone files. */ -}}
 {{- $zone := (.Values.configuration | default dict).timeZone | default "UTC" | trim | replace " " "_" -}}
 {{- $known := or (eq (dateInZone "MST" 0 "Asia/Tokyo") "UTC") (regexMatch "(?i)^(etc/)?(utc([-+][0-9:]{5})?|uct|universal|zulu|local)$" $zone) -}}
@@ -106,9 +91,5 @@ A value with $(NAME) stays an argument, since only there does the kubelet fill i
 {{- fail (printf "configuration.timeZone: unknown time zone %q" $zone) -}}
 {{- end -}}
 
-{{- if and (include "noderota.runsHostCommands" .) (not (include "noderota.agentContext" . | fromYaml).privileged) -}}
-{{- if not (dig "capabilities" "add" list (include "noderota.agentContext" . | fromYaml) | has "SYS_ADMIN") -}}
-{{- fail "containerSecurityContext.privileged: a command on the host needs a privileged container; use configuration.rebootMethod=signal with a sentinel file" -}}
-{{- end -}}
-{{- end -}}
+{{- include "noderota.checkHost" . -}}
 {{- end -}}

@@ -33,7 +33,9 @@ spec:
       {{- end }}
     spec:
       serviceAccountName: {{ include "noderota.serviceAccountName" . }}
+      {{- if include "noderota.hostPID" . }}
       hostPID: true
+      {{- end }}
       {{- /* A Service named noderota-metrics would set NODEROTA_METRICS_PORT. */}}
       enableServiceLinks: false
       {{- if .Values.hostNetwork }}
