@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 )
@@ -49,8 +50,8 @@ configuration:
 	}
 	secret, got := decode[corev1.Secret](t, objects, "Secret/noderota"), map[string]string{}
 	for _, variable := range agentContainer(t, objects).Env {
-		if from := variable.ValueFrom.SecretKeyRef; from != nil && from.Name == secret.Name {
-			got[variable.Name] = string(secret.Data[from.Key])
+		if from := variable.ValueFrom; from != nil && from.SecretKeyRef != nil && from.SecretKeyRef.Name == secret.Name {
+			got[variable.Name] = string(secret.Data[from.SecretKeyRef.Key])
 		}
 	}
 	want := map[string]string{
@@ -90,6 +91,14 @@ fromSecret:
 	flag := "--prometheus-bearer-token-file=" + container.VolumeMounts[1].MountPath + "/" + source.Items[0].Path
 	if source.Name != "reader" || source.Items[0].Key != "token" || !slices.Contains(container.Args, flag) {
 		t.Errorf("got %v and %q", source, container.Args)
+	}
+}
+
+func TestAgentsAreToldTheirOwnDaemonSet(t *testing.T) {
+	t.Parallel()
+	variables := decode[appsv1.DaemonSet](t, render(t, "fullnameOverride: reboots"), "DaemonSet/reboots").Spec.Template.Spec.Containers[0].Env
+	if !slices.Contains(variables, corev1.EnvVar{Name: "NODEROTA_DAEMONSET", Value: "ops/reboots"}) {
+		t.Errorf("got %v", variables)
 	}
 }
 

@@ -153,6 +153,8 @@ spec:
               valueFrom:
                 fieldRef:
                   fieldPath: spec.nodeName
+            - name: NODEROTA_DAEMONSET
+              value: kube-system/noderota
           ports:
             - name: metrics
               containerPort: 8080

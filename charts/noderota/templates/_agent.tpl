@@ -38,6 +38,8 @@ app.kubernetes.io/component: agent
       key: {{ $source.key | quote }}
 {{- end }}
 {{- end }}
+- name: NODEROTA_DAEMONSET
+  value: {{ .Release.Namespace }}/{{ include "noderota.fullname" . }}
 {{- range .Values.extraEnvVars }}
 {{- $variable := deepCopy . }}
 {{- if hasKey . "value" }}{{ $_ := set $variable "value" (include "noderota.text" .value) }}{{ end }}
