@@ -136,7 +136,7 @@ func TestDrainNamesWhatHoldsItAndGoesOnOnceThatIsGone(t *testing.T) {
 	run.awaitDone()
 }
 
-func TestDrainFailsForTwoPDBsButNotForAnOutage(t *testing.T) {
+func TestDrainNamesTwoPDBsAndOutlastsAnOutage(t *testing.T) {
 	t.Parallel()
 	l := newLab(t, "a", "b")
 	second := lab.PDB("twice", 0)
@@ -156,7 +156,7 @@ func TestDrainFailsForTwoPDBsButNotForAnOutage(t *testing.T) {
 	})
 	close(linked)
 
-	l.startDrain("a", drainSettings(), drainGuard{}).awaitFailure("pod default/twice", "more than one budget", "default/again, default/twice")
+	l.startDrain("a", drainSettings(), drainGuard{}).awaitReason("pod default/twice", "more than one budget", "default/again, default/twice")
 
 	l.eventually("five evictions have failed", func() bool { return outage.evictions("plain") >= 5 })
 	outage.awaitReason("pod default/plain cannot be evicted")

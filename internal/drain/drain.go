@@ -29,10 +29,12 @@ const (
 	recheckDelay = 5 * time.Second
 )
 
-// Options describe one drain. Its overall timeout is the caller's business.
+// Options describe one drain. Ending it at Settings.Timeout is the caller's business.
 type Options struct {
 	Node     string
 	Settings policy.Drain
+	// Since is when Settings.Timeout began to run, if that was before Start.
+	Since time.Time
 	// SurgeWorkloads are surged whatever the guard says and whatever their size.
 	SurgeWorkloads []workload.Ref
 }
@@ -84,6 +86,7 @@ type podState struct {
 	// sawIsolation is set once the refusal that isolated the pod has been forgotten.
 	sawIsolation bool
 	surgeFailure string
+	warned       bool
 }
 
 // Start evicts nothing yet. Its watches call changed, which must not block, and end with ctx.

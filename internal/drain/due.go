@@ -87,9 +87,15 @@ func (r *reconcile) explainRefusal(pod *corev1.Pod) {
 	case refusal.kind == outage:
 		kind = Unreachable
 	}
-	if refusal.lasting >= maxLastingRefusals {
+	if r.hasFailed(pod) {
 		kind = Failed
 	}
 	r.hold(pod, kind, detail)
 	r.blockers[len(r.blockers)-1].severalPDBs = len(pdbs) > 1
+}
+
+// hasFailed reports a pod that the drain has given up on. Where there is a timeout, that alone ends the tries.
+func (d *Drain) hasFailed(pod *corev1.Pod) bool {
+	state := d.stateOf(pod)
+	return state.surgeFailure != "" || (state.refusal != nil && state.refusal.hopeless && d.options.Settings.Timeout == 0)
 }

@@ -137,6 +137,9 @@ func (r *reconcile) note(e *eviction) {
 	}
 	switch {
 	case e.err == nil, apierrors.IsNotFound(e.err):
+		if e.err == nil {
+			r.warnOfLoss(e.pod)
+		}
 		state.acceptedAt, state.refusal = now, nil
 		r.retryAt(now.Add(maxBackoff))
 		r.hold(e.pod, Stopping, "")
@@ -146,5 +149,18 @@ func (r *reconcile) note(e *eviction) {
 	default:
 		state.refusal = nextRefusal(state.refusal, e.err, now)
 		r.explainRefusal(e.pod)
+	}
+}
+
+// warnOfLoss names, once, a pod that is being removed and that nothing will start again.
+func (r *reconcile) warnOfLoss(pod *corev1.Pod) {
+	controller := metav1.GetControllerOfNoCopy(pod)
+	if record, isolated := isolation.RecordOf(pod); isolated {
+		// Meanwhile the webhook has given it a controller that replaces nothing.
+		controller = record.Controller
+	}
+	if state := r.stateOf(pod); controller == nil && !workload.HasEnded(pod) && !state.warned {
+		state.warned = true
+		r.warnings = append(r.warnings, "pod "+nameOf(pod).String()+" has no controller, so nothing will start it again")
 	}
 }

@@ -20,13 +20,15 @@ const overdueAfter = 30 * time.Second
 func (r *reconcile) move(ctx context.Context, leaving []*corev1.Pod) {
 	var free []*corev1.Pod
 	for _, pod := range leaving {
-		if !r.isStopping(pod) && !r.isServingOutDelay(pod) && !r.isAwaitingReplacement(ctx, pod) {
+		if r.hasTooMuchGrace(pod) || (!r.isStopping(pod) && !r.isServingOutDelay(pod) && !r.isAwaitingReplacement(ctx, pod)) {
 			free = append(free, pod)
 		}
 	}
 	due, granted := r.dueForATry(free)
 	webhookIsNeeded := func() bool {
-		return slices.ContainsFunc(leaving, func(pod *corev1.Pod) bool { return !isolation.IsWebhookReplica(pod) && !r.hasBeenTold(pod) })
+		return slices.ContainsFunc(leaving, func(pod *corev1.Pod) bool {
+			return !isolation.IsWebhookReplica(pod) && !r.hasBeenTold(pod) && !r.hasFailed(pod)
+		})
 	}
 	if webhookIsNeeded() && !slices.ContainsFunc(due, func(pod *corev1.Pod) bool { return !r.onlyWaitsToGoLast(pod) }) {
 		r.holdAll(due, Webhook, goesLast)
@@ -62,7 +64,17 @@ func (r *reconcile) onlyWaitsToGoLast(pod *corev1.Pod) bool {
 
 // hasBeenTold reports a pod whose removal the API server has accepted.
 func (r *reconcile) hasBeenTold(pod *corev1.Pod) bool {
-	return pod.DeletionTimestamp != nil || r.now.Before(r.stateOf(pod).acceptedAt.Add(maxBackoff))
+	return pod.DeletionTimestamp != nil || r.wasJustAccepted(pod)
+}
+
+func (r *reconcile) wasJustAccepted(pod *corev1.Pod) bool {
+	return r.now.Before(r.stateOf(pod).acceptedAt.Add(maxBackoff))
+}
+
+// hasTooMuchGrace reports a terminating pod whose grace period one more eviction will cut to --drain-grace-period.
+func (r *reconcile) hasTooMuchGrace(pod *corev1.Pod) bool {
+	limit, has := r.options.Settings.GracePeriod, pod.DeletionGracePeriodSeconds
+	return limit >= 0 && has != nil && *has > int64(limit) && !r.wasJustAccepted(pod)
 }
 
 func (r *reconcile) isStopping(pod *corev1.Pod) bool {
@@ -98,6 +110,8 @@ func (r *reconcile) isServingOutDelay(pod *corev1.Pod) bool {
 	}
 	if state := r.stateOf(pod); !state.sawIsolation {
 		state.sawIsolation, state.refusal = true, nil
+		// The webhook may remove it before we do.
+		r.warnOfLoss(pod)
 	}
 	if !r.now.Before(deadline) {
 		return false

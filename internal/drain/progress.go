@@ -17,8 +17,9 @@ import (
 type Progress struct {
 	// Done rests on a listing made in this very reconcile.
 	Done bool
-	// Failure names what waiting will not cure: a surge that was undone, or an eviction that is
-	// refused time and again. An outage is never one.
+	// Failure names what waiting will not cure: a surge that was undone or, with no timeout, an eviction
+	// that has long been denied. An outage is never one. It may lead to a forced reboot, so it stays
+	// empty until all other pods have gone.
 	Failure string
 	// Reason is short, and stays the same while the blockers do.
 	Reason string
@@ -107,6 +108,7 @@ const (
 type findings struct {
 	done     bool
 	blockers []Blocker
+	warnings []string
 	next     time.Time
 }
 
@@ -136,7 +138,7 @@ func (f *findings) retryAt(at time.Time) { f.next = moment.Sooner(f.next, at) }
 
 func (f *findings) progress() Progress {
 	if f.done {
-		return Progress{Done: true}
+		return Progress{Done: true, Warnings: f.warnings}
 	}
 	slices.SortFunc(f.blockers, func(a, b Blocker) int {
 		return cmp.Or(cmp.Compare(a.Kind.rank(), b.Kind.rank()), cmp.Compare(a.Pod, b.Pod))
@@ -158,7 +160,10 @@ func (f *findings) progress() Progress {
 	if reason == "" {
 		reason = "waiting for pods to stop: " + capped(stopping, ", ")
 	}
-	return Progress{Failure: capped(failures, "; "), Reason: reason, Blockers: f.blockers, RetryAt: f.next}
+	if slices.ContainsFunc(f.blockers, func(b Blocker) bool { return b.Pod != "" && b.Kind != Failed }) {
+		failures = nil
+	}
+	return Progress{Failure: capped(failures, "; "), Reason: reason, Blockers: f.blockers, RetryAt: f.next, Warnings: f.warnings}
 }
 
 func capped(items []string, separator string) string { return phrase.Join(items, separator, maxNamed) }

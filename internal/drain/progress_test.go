@@ -25,7 +25,12 @@ func TestReasonPutsWhatNeedsAPersonFirstAndIsCapped(t *testing.T) {
 		t.Errorf("with pods that are held: %+v", p)
 	}
 	hold("g", Failed, strings.Repeat("é", 5000))
-	if p := f.progress(); !strings.HasPrefix(p.Reason, p.Failure+"; ") || len(p.Reason) > 2*maxDetail {
-		t.Errorf("with a long denial: %q", p.Reason)
+	if p := f.progress(); p.Failure != "" || !strings.HasPrefix(p.Reason, "pod ns/g ") || len(p.Reason) > 2*maxDetail {
+		t.Errorf("with a long denial, while other pods remain: %+v", p)
+	}
+	f.blockers = f.blockers[:1]
+	f.hold(nil, Guarded, "no quorum")
+	if p := f.progress(); !strings.HasPrefix(p.Failure, "pod ns/g ") {
+		t.Errorf("once the other pods have gone: %+v", p)
 	}
 }

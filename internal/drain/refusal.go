@@ -15,9 +15,10 @@ import (
 const (
 	firstBackoff = 500 * time.Millisecond
 	// firstPDBBackoff is longer, since the watch on the PDB tells when to try.
-	firstPDBBackoff    = 8 * time.Second
-	maxBackoff         = 30 * time.Second
-	maxLastingRefusals = 5
+	firstPDBBackoff = 8 * time.Second
+	maxBackoff      = 30 * time.Second
+	// denialPatience is how long a drain with no timeout of its own tries an eviction that is denied.
+	denialPatience = 15 * time.Minute
 )
 
 type refusalKind int
@@ -41,8 +42,10 @@ type refusal struct {
 	pdbName string
 	backoff time.Duration
 	retryAt time.Time
-	// lasting counts the refusals in a row that waiting does not cure.
-	lasting int
+	// deniedSince is the first of the denials in a row. An outage between them does not break the row.
+	deniedSince time.Time
+	// hopeless is set for a denial that has outlasted denialPatience.
+	hopeless bool
 }
 
 func nextRefusal(last *refusal, err error, now time.Time) *refusal {
@@ -54,11 +57,15 @@ func nextRefusal(last *refusal, err error, now time.Time) *refusal {
 		}
 	}
 	if last != nil && last.kind == next.kind && next.kind != unanswered {
-		next.backoff, next.lasting = min(2*last.backoff, maxBackoff), last.lasting
+		next.backoff = min(2*last.backoff, maxBackoff)
 	}
-	if next.kind == twoPDBs || next.kind == denied {
-		next.lasting++
+	if last != nil && next.kind != pdbClosed && next.kind != tooManyRequests {
+		next.deniedSince = last.deniedSince
 	}
+	if next.isDenial() && next.deniedSince.IsZero() {
+		next.deniedSince = now
+	}
+	next.hopeless = next.isDenial() && now.Sub(next.deniedSince) >= denialPatience
 	next.retryAt = now.Add(next.backoff)
 	return next
 }
@@ -78,10 +85,15 @@ func kindOf(err error) refusalKind {
 		return outage
 	case apierrors.IsBadRequest(err), apierrors.IsForbidden(err), apierrors.IsInvalid(err):
 		return denied
+	case strings.Contains(err.Error(), "admission webhook"), strings.Contains(err.Error(), "failed calling webhook"):
+		// A webhook may deny with any code, and one that is broken gives a 500 though the API server is well.
+		return denied
 	default:
 		return outage
 	}
 }
+
+func (r *refusal) isDenial() bool { return r.kind == twoPDBs || r.kind == denied }
 
 func (r *refusal) mayBePDB() bool {
 	return r.kind == pdbClosed || r.kind == tooManyRequests || r.kind == twoPDBs

@@ -40,6 +40,8 @@ func TestRefusalsBackOffAndOnlyLastingOnesFail(t *testing.T) {
 		"a namespace that ends takes its pods": {withCause(forbidden(), corev1.NamespaceTerminatingCause), doubling, false},
 		"a silent replica is soon asked again": {errUnanswered, []float64{0.5, 0.5, 0.5, 0.5, 0.5}, false},
 		"a denial lasts":                       {apierrors.NewBadRequest("never"), doubling, true},
+		"a webhook may deny with any code":     {apierrors.NewInternalError(errors.New(`admission webhook "db.example.com" denied the request`)), doubling, true},
+		"a broken webhook lasts":               {apierrors.NewInternalError(errors.New(`failed calling webhook "db.example.com": EOF`)), doubling, true},
 		"missing rights last":                  {forbidden(), doubling, true},
 	} {
 		var last *refusal
@@ -48,8 +50,19 @@ func TestRefusalsBackOffAndOnlyLastingOnesFail(t *testing.T) {
 			last = nextRefusal(last, c.err, noon)
 			seconds = append(seconds, last.retryAt.Sub(noon).Seconds())
 		}
-		if fails := last.lasting >= maxLastingRefusals; !slices.Equal(seconds, c.seconds) || fails != c.fails {
+		early, fails := nextRefusal(last, c.err, noon.Add(denialPatience-time.Second)).hopeless, nextRefusal(last, c.err, noon.Add(denialPatience)).hopeless
+		if !slices.Equal(seconds, c.seconds) || early || fails != c.fails {
 			t.Errorf("%s: waits %v, fails %t", name, seconds, fails)
+		}
+	}
+}
+
+func TestOnlyA429StartsTheTimeOfDenialsAnew(t *testing.T) {
+	denial := apierrors.NewBadRequest("never")
+	for between, want := range map[error]bool{apierrors.NewServiceUnavailable("down"): true, apierrors.NewTooManyRequests("later", 1): false} {
+		last := nextRefusal(nextRefusal(nil, denial, noon), between, noon.Add(time.Minute))
+		if got := nextRefusal(last, denial, noon.Add(denialPatience)).hopeless; got != want {
+			t.Errorf("after %q, hopeless is %t", between, got)
 		}
 	}
 }

@@ -61,7 +61,7 @@ func (r *reconcile) isAwaitingReplacement(ctx context.Context, pod *corev1.Pod) 
 
 // startsSurge reports whether a pod that is about to be evicted must wait for a replacement instead.
 func (r *reconcile) startsSurge(ctx context.Context, pod *corev1.Pod) bool {
-	if _, isolated := isolation.Deadline(pod); isolated {
+	if _, isolated := isolation.Deadline(pod); isolated || pod.DeletionTimestamp != nil {
 		return false
 	}
 	state := r.stateOf(pod)

@@ -10,7 +10,11 @@ import (
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/noderota/noderota/internal/cluster/kube"
+	"github.com/noderota/noderota/internal/support/moment"
 )
+
+// timeoutMargin ends the wait for volumes in time for the drain to finish within its timeout, as kubectl's would.
+const timeoutMargin = 2 * time.Second
 
 // volumeWait gives volumes time to detach. One that is still attached when its host goes down keeps
 // its pod from starting elsewhere for minutes.
@@ -50,6 +54,9 @@ func (r *reconcile) waitForVolumes(ctx context.Context, staying []*corev1.Pod) (
 	w := r.volumes
 	if w.deadline.IsZero() {
 		w.deadline = r.now.Add(r.options.Settings.VolumeTimeout)
+		if timeout := r.options.Settings.Timeout; timeout > 0 {
+			w.deadline = moment.Sooner(w.deadline, moment.Sooner(r.started, r.options.Since).Add(timeout-timeoutMargin))
+		}
 	}
 	if w.over || !r.now.Before(w.deadline) {
 		return false
