@@ -3,7 +3,6 @@ package labtest
 import (
 	"encoding/json"
 	"fmt"
-	"net/http"
 	"slices"
 	"testing"
 	"time"
@@ -79,11 +78,7 @@ func TestPlanNamesWhatWouldBlockEachNode(t *testing.T) {
 	if !drainSaysAll(text.output(), "1. old-1 cannot be drained, 7 pods to move", "budget default/strict, which can never allow an eviction: it needs 1 of 1 pods") {
 		t.Errorf("printed:\n%s", text.output())
 	}
-	for _, request := range link.Requests() {
-		if request.Method != http.MethodGet {
-			t.Errorf("plan sent %s", request)
-		}
-	}
+	l.expectOnlyReads(link)
 
 	l.drainDeletePDB("again")
 	l.drainDeletePDB("bare")
@@ -121,4 +116,26 @@ func TestPlanListsTheWaitingNodesInTheQueuesOrder(t *testing.T) {
 	if run.code != 0 || !drainSaysAll(run.output(), "waits   the roll is paused: sale", "1. b can", "2. a can", "3. c can", "noderota.io/exclude") {
 		t.Errorf("exit code %d:\n%s", run.code, run.output())
 	}
+}
+
+func TestPlanShowsTheControlPlaneAndTopologyGatesThatHoldTheAgents(t *testing.T) {
+	t.Parallel()
+	l := newLab(t)
+	const role = "node-role.kubernetes.io/control-plane"
+	l.addNode("control-1", role, "", "zone", "east")
+	l.addNode("control-2", role, "", "zone", "east")
+	l.addNode("east", "zone", "east")
+	l.addNode("west", "zone", "west")
+	r := l.startAgents("--concurrency=2", "--topology-key=zone", "--max-unready-nodes=1")
+	r.stopNode("control-2")
+	r.holdDrain("db", "east")
+	r.makeDue("east")
+	r.awaitPhase("east", "draining")
+
+	r.planExpect(0, []string{"control-1 waits control-plane control-2", "west waits topology east"}, "control-1", "west")
+
+	r.makeDue("control-1")
+	r.awaitBlocked("control-1", "control-plane")
+	r.makeDue("west")
+	r.awaitBlocked("west", "topology")
 }

@@ -67,6 +67,9 @@ func (l *testLab) retireExpectAsBefore(before ...*corev1.Node) {
 	l.t.Helper()
 	for _, was := range before {
 		is := l.getNode(was.Name)
+		// The node controller adds this one in its own time.
+		delete(is.Labels, "beta.kubernetes.io/os")
+		delete(was.Labels, "beta.kubernetes.io/os")
 		_, marked := is.Annotations[node.RetiringAnnotation]
 		if marked || is.Spec.Unschedulable != was.Spec.Unschedulable || !maps.Equal(is.Labels, was.Labels) {
 			l.t.Errorf("%s was not restored: cordon %t, %v, %v", was.Name, is.Spec.Unschedulable, is.Labels, is.Annotations)
@@ -103,11 +106,7 @@ func TestRetireRefusesBadRequestsAndChangesNothing(t *testing.T) {
 		l.runCLI(append([]string{"drain", "--kubeconfig", kubeconfig}, args...)...).retireExpect(2, want)
 	}
 	l.runCLI("drain", "--kubeconfig", kubeconfig, "-l", "group=gone", "--ignore-not-found").retireExpect(0)
-	for _, request := range link.Requests() {
-		if request.Method != http.MethodGet {
-			t.Errorf("sent %s", request)
-		}
-	}
+	l.expectOnlyReads(link)
 }
 
 func TestRetireSurgesAGuardedLoneReplica(t *testing.T) {

@@ -2,8 +2,10 @@ package labtest
 
 import (
 	"testing"
+	"time"
 
 	"github.com/noderota/noderota/e2e/lab"
+	"github.com/noderota/noderota/internal/cluster/node"
 )
 
 func TestRetireWaitsForARunningTurnBarsNewOnesAndTakesTheAgentsQuorum(t *testing.T) {
@@ -64,4 +66,43 @@ func TestKilledRetireHaltsNoRoll(t *testing.T) {
 	if failures := linesWithAll(r.log.String(), []string{"failed"}); len(failures) > 0 || len(r.holders()) > 0 {
 		t.Errorf("holders: %v; the agents said: %q", r.holders(), failures)
 	}
+}
+
+func TestRetireQueuesBehindEarlierNodesAndBeforeLaterOnes(t *testing.T) {
+	t.Parallel()
+	r := newLab(t, "first", "earlier", "old", "later").startAgents()
+	releaseFirst, releaseOld := r.holdDrain("db", "first"), r.holdDrain("cache", "old")
+	r.makeDue("first")
+	r.awaitPhase("first", "draining")
+	r.makeDue("earlier")
+	// A retirement's seniority is kept in whole seconds.
+	time.Sleep(time.Second)
+	run := r.startCLI("drain", "old")
+	r.eventually("the drain queues", func() bool { return node.Summarize(r.getNode("old")).RetirementQueued })
+	time.Sleep(time.Second)
+	r.makeDue("later")
+
+	releaseFirst()
+	run.awaitOutput("default/cache")
+	r.expectOrder("first", "earlier")
+	r.expectUncordonedSoFar("later")
+
+	releaseOld()
+	run.retireExpect(0)
+	r.awaitRebooted("later")
+}
+
+func TestRetirePassesAHeadOfTheQueueThatAlertsHold(t *testing.T) {
+	t.Parallel()
+	l := newLab(t, "head", "old")
+	r := l.startAgents("--prometheus-url="+l.startAlertingPrometheus(nil).String(), "--alert-query=vector(1)")
+	r.placePod("web", "old")
+	r.makeDue("head")
+	r.awaitBlocked("head", "alerts")
+
+	r.expectCLI(0, "drain old")
+
+	r.retireExpectDrained("old")
+	r.awaitBlocked("head", "alerts")
+	r.expectUncordonedSoFar("head")
 }

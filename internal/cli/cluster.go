@@ -1,7 +1,9 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
+	"net/http"
 	"path/filepath"
 	"strings"
 
@@ -10,11 +12,15 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/noderota/noderota/internal/cli/config"
 )
 
 // clusterFlags find the cluster as kubectl does, or by the pod's service account.
 type clusterFlags struct {
-	kubeconfig, context, namespace string
+	set        *pflag.FlagSet
+	kubeconfig string
+	overrides  clientcmd.ConfigOverrides
 }
 
 // cluster is a way to the API server.
@@ -26,15 +32,31 @@ type cluster struct {
 }
 
 func addClusterFlags(flags *pflag.FlagSet) *clusterFlags {
-	f := &clusterFlags{}
+	f := &clusterFlags{set: flags}
 	flags.StringVar(&f.kubeconfig, "kubeconfig", "", "kubeconfig file; else KUBECONFIG, ~/.kube/config or the pod's service account")
-	flags.StringVar(&f.context, "context", "", "kubeconfig context")
-	flags.StringVarP(&f.namespace, "namespace", "n", "", "namespace of named workloads; never that of the lock")
+	flags.StringVar(&f.overrides.CurrentContext, "context", "", "kubeconfig context")
+	flags.StringVarP(&f.overrides.Context.Namespace, "namespace", "n", "", "namespace of named workloads; never that of the lock")
+	// The agent has its service account, and a NODEROTA_TOKEN in its pod is meant for something else.
+	if !config.IsAgent(flags) {
+		kubectl := clientcmd.RecommendedConfigOverrideFlags("")
+		kubectl.ClusterOverrideFlags.APIServer.ShortName = "s"
+		// The first two are bound above. No API server takes a password any more.
+		kubectl.CurrentContext.LongName, kubectl.ContextOverrideFlags.Namespace.LongName = "", ""
+		kubectl.AuthOverrideFlags.Username.LongName, kubectl.AuthOverrideFlags.Password.LongName = "", ""
+		clientcmd.BindOverrideFlags(&f.overrides, flags, kubectl)
+	}
 	return f
 }
 
-// connect sends no request.
+// connect sends no request. A dry run ends here, so no command can forget it.
 func (f *clusterFlags) connect(process Process) (cluster, error) {
+	if isDryRun(f.set) {
+		return cluster{}, errDryRun
+	}
+	return f.open(process)
+}
+
+func (f *clusterFlags) open(process Process) (cluster, error) {
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
 	rules.ExplicitPath = f.kubeconfig
 	for _, variable := range process.Env {
@@ -42,9 +64,14 @@ func (f *clusterFlags) connect(process Process) (cluster, error) {
 			rules.Precedence = filepath.SplitList(paths)
 		}
 	}
-	overrides := &clientcmd.ConfigOverrides{CurrentContext: f.context}
-	overrides.Context.Namespace = f.namespace
-	loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, overrides)
+	overrides := f.overrides
+	timeout, err := clientcmd.ParseTimeout(cmp.Or(strings.TrimSpace(overrides.Timeout), "0"))
+	if err != nil || timeout < 0 {
+		return cluster{}, usageError(fmt.Errorf("--request-timeout: %q is not a duration such as 30s", overrides.Timeout))
+	}
+	// client-go's own timeout would end watches too.
+	overrides.Timeout, overrides.AuthInfo.Token = "", strings.TrimSpace(overrides.AuthInfo.Token)
+	loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &overrides)
 	config, err := loader.ClientConfig()
 	if err != nil {
 		return cluster{}, usageError(fmt.Errorf("--kubeconfig: %w", err))
@@ -52,6 +79,13 @@ func (f *clusterFlags) connect(process Process) (cluster, error) {
 	namespace, _, err := loader.Namespace()
 	if err != nil {
 		return cluster{}, usageError(fmt.Errorf("--namespace: %w", err))
+	}
+	// Inside a pod, client-go would drop these and act with the service account's own rights.
+	if as := overrides.AuthInfo; config.Impersonate.UserName == "" {
+		config.Impersonate = rest.ImpersonationConfig{UserName: as.Impersonate, UID: as.ImpersonateUID, Groups: as.ImpersonateGroups}
+	}
+	if timeout > 0 {
+		config.Wrap(func(next http.RoundTripper) http.RoundTripper { return requestTimeout{next, timeout} })
 	}
 	// client-go's default of 5 requests a second would pace a drain of a full node.
 	config.QPS, config.Burst = 100, 200

@@ -12,6 +12,7 @@ import (
 
 	"github.com/noderota/noderota/internal/cli/config"
 	"github.com/noderota/noderota/internal/cli/drain"
+	"github.com/noderota/noderota/internal/cli/status"
 	"github.com/noderota/noderota/internal/cluster/lease"
 	"github.com/noderota/noderota/internal/prepull"
 )
@@ -29,31 +30,34 @@ type drainFlags struct {
 func newDrainCommand(process Process) *cobra.Command {
 	f := &drainFlags{}
 	command := &cobra.Command{
-		Use:   "drain --selector SELECTOR",
+		Use:   "drain (NODE... | -l SELECTOR)",
 		Short: "Retire a group of nodes",
 		Long: `Retire a group of nodes, with or without agents installed.
 
 The whole group is cordoned first, so that each pod moves once. Then it is drained node by node,
 under the agents' lock and quorum. Drained nodes stay cordoned. On a timeout, a failure or Ctrl-C
-the others are given back as they were. Run again, it resumes.
+the others are uncordoned and restored. Run again, it resumes. It succeeds only if no pod has to
+move any more, and no local PersistentVolume would be lost with the nodes.
 
 Exit codes: 0 drained, 1 failed, 2 bad usage, 3 timed out, 130 interrupted.`,
 		Example: `  noderota drain --selector pool=old --timeout 30m
   noderota drain -l pool=old --onto pool=new --min-nodes 3 --prepull
   noderota drain -l pool=old --quorum deployment/kube-system/coredns=2
+  noderota drain node-1 node-2
   noderota drain -l pool=old --cancel`,
-		Args:              cobra.NoArgs,
-		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE: func(command *cobra.Command, _ []string) error {
-			return f.run(command.Context(), process, command.Flags())
+		Args: cobra.ArbitraryArgs,
+		RunE: func(command *cobra.Command, names []string) error {
+			return f.run(command.Context(), process, command.Flags(), names)
 		},
 	}
 	flags, request := command.Flags(), &f.request
 	f.cluster, f.output, f.lock = addClusterFlags(flags), addOutputFlag(command), config.LockFlags(flags)
-	flags.StringVarP(&f.selector, "selector", "l", "", "labels of the nodes to retire; required")
+	command.ValidArgsFunction = completeNodes(process, f.cluster, "")
+	flags.StringVarP(&f.selector, "selector", "l", "", "labels of the nodes to retire")
+	flags.BoolVar(&request.DiscardLocalData, "discard-local-data", false, "go on although local PersistentVolumes will be lost with the nodes")
 	flags.DurationVar(&request.Timeout, "timeout", time.Hour, "limit for the whole command; 0 for none")
-	flags.BoolVar(&f.cancel, "cancel", false, "give the selected nodes back, drained or not")
-	flags.BoolVar(&request.IgnoreNotFound, "ignore-not-found", false, "succeed if no node matches --selector")
+	flags.BoolVar(&f.cancel, "cancel", false, "uncordon and restore the nodes, drained or not")
+	flags.BoolVar(&request.IgnoreNotFound, "ignore-not-found", false, "accept a --selector or a name that matches no node")
 	flags.StringVar(&f.onto, "onto", "", "labels of the replacement nodes, which are waited for")
 	flags.IntVar(&request.MinNodes, "min-nodes", 1, "how many nodes of --onto must be Ready and schedulable")
 	flags.BoolVar(&f.prepull, "prepull", false, "first pull the moving pods' images onto the nodes of --onto, or else all others")
@@ -70,15 +74,18 @@ Exit codes: 0 drained, 1 failed, 2 bad usage, 3 timed out, 130 interrupted.`,
 	return command
 }
 
-func (f *drainFlags) run(ctx context.Context, process Process, flags *pflag.FlagSet) error {
+func (f *drainFlags) run(ctx context.Context, process Process, flags *pflag.FlagSet, names []string) error {
 	if err := f.checkRanges(flags); err != nil {
 		return usageError(err)
 	}
-	if err := f.parse(flags); err != nil {
+	if err := f.parse(flags, names); err != nil {
 		return usageError(err)
 	}
 	cluster, err := f.cluster.connect(process)
 	if err != nil {
+		return err
+	}
+	if _, err := checkLock(ctx, lease.Client{API: cluster.client, Where: f.request.Lock}); err != nil {
 		return err
 	}
 	if f.prepull {
@@ -101,9 +108,9 @@ func (f *drainFlags) run(ctx context.Context, process Process, flags *pflag.Flag
 	return err
 }
 
-func (f *drainFlags) parse(flags *pflag.FlagSet) (err error) {
+func (f *drainFlags) parse(flags *pflag.FlagSet, names []string) (err error) {
 	request := &f.request
-	if request.Selector, err = drain.ParseSelector("--selector", f.selector); err != nil {
+	if request.Group, err = parseGroup(names, f.selector); err != nil {
 		return err
 	}
 	if flags.Changed("onto") {
@@ -144,4 +151,17 @@ func (f *drainFlags) checkRanges(flags *pflag.FlagSet) error {
 		}
 	}
 	return nil
+}
+
+// parseGroup reads node names or a selector, and wants one of the two.
+func parseGroup(names []string, selector string) (drain.Group, error) {
+	if len(names) > 0 {
+		choice, err := status.ParseChoice(names, selector)
+		return drain.Group{Names: choice.Names}, err
+	}
+	parsed, err := drain.ParseSelector("--selector", selector)
+	if err != nil {
+		return drain.Group{}, fmt.Errorf("%w; give node names, or labels such as -l pool=old", err)
+	}
+	return drain.Group{Selector: parsed}, nil
 }

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -42,31 +43,37 @@ func newOperator(process Process, command *cobra.Command) operator {
 	return o
 }
 
-// findLock refuses the default namespace where the agents plainly use another: a pause there would stop nothing.
-func (o operator) findLock(ctx context.Context) (client lease.Client, used bool, err error) {
+func (o operator) lockClient() (lease.Client, error) {
 	where, err := o.where()
 	if err != nil {
-		return client, false, usageError(err)
+		return lease.Client{}, usageError(err)
 	}
 	cluster, err := o.cluster.connect(o.process)
-	if err != nil {
+	return lease.Client{API: cluster.client, Where: where, Clock: clock.RealClock{}}, err
+}
+
+// findLock is for the commands that only read. They may look at any lock that was named on purpose.
+func (o operator) findLock(ctx context.Context) (client lease.Client, used bool, err error) {
+	if client, err = o.lockClient(); err != nil {
 		return client, false, err
 	}
-	client = lease.Client{API: cluster.client, Where: where, Clock: clock.RealClock{}}
-	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
-	defer cancel()
-	used, elsewhere, err := lease.FindAgents(ctx, client)
-	if flags := o.command.Flags(); len(elsewhere) > 0 && !flags.Changed("lock-namespace") && !flags.Changed("ds-namespace") {
-		err = usageError(fmt.Errorf("--lock-namespace: the agents keep their lock in %s, not in %s", strings.Join(elsewhere, " and "), where.Namespace))
+	used, err = checkLock(ctx, client)
+	if errors.Is(err, errOtherLock) && slices.ContainsFunc([]string{"lock-name", "lock-namespace", "ds-namespace"}, o.command.Flags().Changed) {
+		warn(o.process, err.Error())
+		return client, false, nil
 	}
 	return client, used, err
 }
 
-// connect is findLock for the commands that write.
+// connect is for the commands that write.
 func (o operator) connect(ctx context.Context) (lease.Client, error) {
-	client, used, err := o.findLock(ctx)
+	client, err := o.lockClient()
+	if err != nil {
+		return client, err
+	}
+	used, err := checkLock(ctx, client)
 	if err == nil && !used {
-		_, _ = fmt.Fprintln(o.process.Stderr, "noderota: warning:", status.NoAgents(client.Where.Namespace, client.Where.Name))
+		warn(o.process, status.NoAgents(client.Where.Namespace, client.Where.Name))
 	}
 	return client, err
 }
@@ -105,7 +112,7 @@ func (o operator) steerOnce(change func(context.Context, lease.Client) (steerRes
 func completeNodes(process Process, flags *clusterFlags, selector string) cobra.CompletionFunc {
 	return func(command *cobra.Command, given []string, prefix string) ([]cobra.Completion, cobra.ShellCompDirective) {
 		_, _ = config.Resolve(command.Flags(), process.Env, siblingFlags(command)...)
-		cluster, err := flags.connect(process)
+		cluster, err := flags.open(process)
 		if err != nil || command.ValidateArgs(append(given, prefix)) != nil {
 			return nil, cobra.ShellCompDirectiveNoFileComp
 		}

@@ -3,6 +3,7 @@ package cli
 import (
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"strings"
 
@@ -55,4 +56,8 @@ func writeJSON[T any](out io.Writer, document T) error {
 	encoder.SetIndent("", "  ")
 	encoder.SetEscapeHTML(false)
 	return encoder.Encode(document)
+}
+
+func warn(process Process, text string) {
+	_, _ = fmt.Fprintln(process.Stderr, "noderota: warning:", text)
 }

@@ -66,22 +66,22 @@ func newRoot(process Process) *cobra.Command {
 	root.SetErr(process.Stderr)
 	root.AddCommand(
 		newAgentCommand(process),
-		newCleanupCommand(process),
+		writing(process, newCleanupCommand(process)),
 
 		newGracefulDrainCommand(process),
 
-		newPrepullCommand(process),
+		writing(process, newPrepullCommand(process)),
 
 		newWaitCommand(process),
 
 		newStatusCommand(process),
-		newRebootCommand(process),
-		newPauseCommand(process),
-		newResumeCommand(process),
-		newUnlockCommand(process),
+		writing(process, newRebootCommand(process)),
+		writing(process, newPauseCommand(process)),
+		writing(process, newResumeCommand(process)),
+		writing(process, newUnlockCommand(process)),
 
 		newPlanCommand(process),
-		newDrainCommand(process),
+		writing(process, newDrainCommand(process)),
 
 		newVersionCommand(process),
 	)

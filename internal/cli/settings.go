@@ -1,8 +1,6 @@
 package cli
 
 import (
-	"fmt"
-
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
@@ -17,7 +15,7 @@ func resolveSettings(command *cobra.Command, process Process) error {
 	}
 	warnings, err := config.Resolve(command.Flags(), process.Env, siblingFlags(command)...)
 	for _, warning := range warnings {
-		_, _ = fmt.Fprintln(process.Stderr, "noderota: warning:", warning)
+		warn(process, warning)
 	}
 	return err
 }

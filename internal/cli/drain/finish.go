@@ -10,7 +10,6 @@ import (
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/utils/clock"
 
@@ -36,7 +35,7 @@ func (r *run) finish(ctx context.Context, cause error) (Result, error) {
 	if cause != nil || len(r.marked) > 0 {
 		var restored []string
 		restored, err = r.restore(ctx, func(name string, inGroup bool, m node.Retirement) bool {
-			return (inGroup && !m.Drained) || (!inGroup && slices.Contains(r.marked, name))
+			return (inGroup && (!m.Drained || slices.Contains(r.occupied, name))) || (!inGroup && slices.Contains(r.marked, name))
 		})
 		result.noteRestored(restored)
 		if len(restored) > 0 {
@@ -59,7 +58,7 @@ func (r *run) finish(ctx context.Context, cause error) (Result, error) {
 // restore goes by the marks on the nodes, so it covers those of an earlier run that was killed.
 func (r *run) restore(ctx context.Context, chosen func(name string, inGroup bool, m node.Retirement) bool) ([]string, error) {
 	names, err := kube.List(ctx, r.client.CoreV1().Nodes(), kube.Filter{}, func(n *corev1.Node) string {
-		if m, marked := node.RetirementOf(n); marked && chosen(n.Name, r.Selector.Matches(labels.Set(n.Labels)), m) {
+		if m, marked := node.RetirementOf(n); marked && chosen(n.Name, r.Group.Has(node.Summarize(n)), m) {
 			return n.Name
 		}
 		return ""
@@ -100,7 +99,7 @@ func (request Request) Cancel(ctx context.Context, client kubernetes.Interface, 
 	result.noteRestored(restored)
 	if len(restored) == 0 {
 		if err == nil {
-			view.Note(fmt.Sprintf("no node with %s is being retired", r.Selector))
+			view.Note(fmt.Sprintf("no node that matches %s is being retired", r.Group))
 		}
 		return result, err
 	}

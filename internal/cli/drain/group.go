@@ -6,16 +6,10 @@ import (
 	"fmt"
 	"slices"
 
-	"k8s.io/apimachinery/pkg/labels"
-
 	"github.com/noderota/noderota/internal/cluster/kube"
 	"github.com/noderota/noderota/internal/cluster/node"
 	"github.com/noderota/noderota/internal/support/phrase"
 )
-
-func selected(nodes []node.Summary, selector labels.Selector) []node.Summary {
-	return slices.DeleteFunc(slices.Clone(nodes), func(n node.Summary) bool { return !selector.Matches(labels.Set(n.Labels)) })
-}
 
 func namesOf(nodes []node.Summary) []string {
 	names := make([]string, len(nodes))
@@ -25,25 +19,23 @@ func namesOf(nodes []node.Summary) []string {
 	return names
 }
 
-func (r *run) inGroup(n node.Summary) bool { return r.Selector.Matches(labels.Set(n.Labels)) }
-
 // refuse checks the selectors against the nodes. Until the replacements are there, the group may be all there is.
 func (r *run) refuse(nodes []node.Summary, replacementsAreThere bool) error {
-	group := selected(nodes, r.Selector)
+	if missing := r.Group.Unmatched(nodes); !missing.IsZero() && !r.IgnoreNotFound {
+		return Refusal{fmt.Errorf("%s: no node matches %q; if it may be gone, add --ignore-not-found", missing.Setting(), missing)}
+	}
+	group := r.Group.Among(nodes)
 	if len(group) == 0 {
-		if r.IgnoreNotFound {
-			return nil
-		}
-		return Refusal{fmt.Errorf("--selector: no node matches %q; if the group may be gone, add --ignore-not-found", r.Selector)}
+		return nil
 	}
 	if r.Onto != nil {
-		if both := selected(group, r.Onto); len(both) > 0 {
-			return Refusal{fmt.Errorf("--onto: it matches node %s, which --selector would drain", phrase.List(namesOf(both)))}
+		if both := (Group{Selector: r.Onto}).Among(group); len(both) > 0 {
+			return Refusal{fmt.Errorf("--onto: it matches node %s, which is to be drained", phrase.List(namesOf(both)))}
 		}
 	}
-	stays := func(n node.Summary) bool { return !r.inGroup(n) && !n.Leaving }
+	stays := func(n node.Summary) bool { return !r.Group.Has(n) && !n.Leaving }
 	if replacementsAreThere && !slices.ContainsFunc(nodes, stays) {
-		return Refusal{fmt.Errorf("--selector: %q matches every node that is not already leaving, so the pods would have nowhere to go", r.Selector)}
+		return Refusal{fmt.Errorf("%s: %q matches every node that is not already leaving, so the pods would have nowhere to go", r.Group.Setting(), r.Group)}
 	}
 	return nil
 }
@@ -55,7 +47,7 @@ func (r *run) missingReplacements(nodes []node.Summary) string {
 	}
 	ready := 0
 	var others []string
-	for _, n := range selected(nodes, r.Onto) {
+	for _, n := range (Group{Selector: r.Onto}).Among(nodes) {
 		switch {
 		case !n.Ready:
 			others = append(others, n.Name+" is NotReady")

@@ -2,6 +2,8 @@ package drain
 
 import (
 	"errors"
+	"strconv"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -12,6 +14,7 @@ import (
 )
 
 // balancerValue tells our exclusion label from one that others have set.
+// A value that it replaces, such as "false", is kept after a dot.
 const balancerValue = "noderota-retiring"
 
 var errInTurn = errors.New("the node has begun a turn")
@@ -52,8 +55,10 @@ func MarkDrained(n *corev1.Node) error {
 	if !marked || !n.Spec.Unschedulable {
 		return errors.New("its cordon was lifted")
 	}
-	if _, excluded := n.Labels[corev1.LabelNodeExcludeBalancers]; !excluded {
+	if value, labelled := n.Labels[corev1.LabelNodeExcludeBalancers]; !labelled {
 		metav1.SetMetaDataLabel(&n.ObjectMeta, corev1.LabelNodeExcludeBalancers, balancerValue)
+	} else if excluded, err := strconv.ParseBool(value); err == nil && !excluded {
+		n.Labels[corev1.LabelNodeExcludeBalancers] = balancerValue + "." + value
 	}
 	m.Drained, m.Queued = true, false
 	return m.Store(n)
@@ -78,7 +83,9 @@ func Unmark(n *corev1.Node) error {
 	if _, cordoning := turnsCordon(n); !m.Unschedulable && !cordoning && !node.KeepsCordon(n) {
 		n.Spec.Unschedulable = false
 	}
-	if n.Labels[corev1.LabelNodeExcludeBalancers] == balancerValue {
+	if ours, found, replaced := strings.Cut(n.Labels[corev1.LabelNodeExcludeBalancers], "."); ours == balancerValue && replaced {
+		n.Labels[corev1.LabelNodeExcludeBalancers] = found
+	} else if ours == balancerValue {
 		delete(n.Labels, corev1.LabelNodeExcludeBalancers)
 	}
 	delete(n.Annotations, node.RetiringAnnotation)

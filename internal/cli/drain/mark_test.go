@@ -73,3 +73,16 @@ func TestFieldsOfALaterReleaseSurviveInTheMark(t *testing.T) {
 		t.Errorf("the mark is %s", mark)
 	}
 }
+
+func TestDrainedNodeLeavesLoadBalancersWhateverItsLabelSaidAndGetsItBack(t *testing.T) {
+	for found, want := range map[string]string{"false": "noderota-retiring.false", "true": "true", "": ""} {
+		n := &corev1.Node{}
+		n.Labels = map[string]string{corev1.LabelNodeExcludeBalancers: found}
+		err := errors.Join(MarkRetiring(n, false, time.Now()), MarkDrained(n))
+		drained := n.Labels[corev1.LabelNodeExcludeBalancers]
+		err = errors.Join(err, Unmark(n))
+		if restored, kept := n.Labels[corev1.LabelNodeExcludeBalancers]; err != nil || drained != want || restored != found || !kept {
+			t.Errorf("%q became %q, then %q: %v", found, drained, restored, err)
+		}
+	}
+}

@@ -57,7 +57,13 @@ func (r *run) drainGroup(ctx, watching context.Context) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	group := selected(nodes, r.Selector)
+	group := r.Group.Among(nodes)
+	// The wait for the replacements may have been long, and nodes may join the group.
+	if slices.ContainsFunc(group, func(n node.Summary) bool { return r.members[n.Name] == nil }) {
+		if err := r.refuseLocalData(ctx, nodes); err != nil {
+			return false, err
+		}
+	}
 	r.track(group)
 	if err := r.keepSlot(ctx); err != nil {
 		return false, err
@@ -149,6 +155,9 @@ func (r *run) advance(ctx, watching context.Context, m *member, nodes []node.Sum
 		return ctx.Err()
 	}
 	m.last = progress
+	for _, warning := range progress.Warnings {
+		r.warn(warning)
+	}
 	if progress.Failure != "" {
 		return fatal{fmt.Errorf("node %s cannot be drained: %s", m.Name, progress.Failure)}
 	}
@@ -157,6 +166,9 @@ func (r *run) advance(ctx, watching context.Context, m *member, nodes []node.Sum
 		return nil
 	}
 	if err := r.settle(ctx, m); err != nil || len(m.moved) > 0 {
+		return err
+	}
+	if empty, err := r.areEmpty(ctx, m.Summary); !empty {
 		return err
 	}
 	if err := r.updateNode(ctx, m.Name, MarkDrained); err != nil {
@@ -211,16 +223,4 @@ func (r *run) settle(ctx context.Context, m *member) error {
 		r.warn(fmt.Sprintf("%s is not ready again after its move from %s: %s", status.Ref, m.Name, status.Summary()))
 	}
 	return nil
-}
-
-// confirm does not trust the watch with the last word: the group is about to be destroyed.
-func (r *run) confirm(ctx context.Context) (bool, error) {
-	nodes, err := r.listNodes(ctx)
-	if err != nil {
-		return false, err
-	}
-	return !slices.ContainsFunc(selected(nodes, r.Selector), func(n node.Summary) bool {
-		m := r.members[n.Name]
-		return m == nil || m.UID != n.UID || !n.Cordoned || !n.Retiring
-	}), nil
 }

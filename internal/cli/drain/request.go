@@ -17,9 +17,11 @@ import (
 
 // Request says which nodes to retire, and how.
 type Request struct {
-	Selector labels.Selector
-	// IgnoreNotFound makes a group with no nodes a success.
+	Group Group
+	// IgnoreNotFound accepts a group with no nodes, and names that no node has.
 	IgnoreNotFound bool
+	// DiscardLocalData accepts that the local PersistentVolumes are lost with the nodes.
+	DiscardLocalData bool
 	// Onto selects the replacements, of which MinNodes must be ready. It is nil for none.
 	Onto     labels.Selector
 	MinNodes int

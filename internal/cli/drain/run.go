@@ -49,7 +49,9 @@ type run struct {
 	nodes   *kube.Mirror[node.Summary]
 	members map[string]*member
 	// marked names the nodes that have left the group with our mark on them.
-	marked   []string
+	marked []string
+	// occupied names the nodes that turned out to have a pod or local data. They are restored even if marked as drained.
+	occupied []string
 	warnings []string
 	// heldSince is when the healthy nodes last stopped making way.
 	heldSince time.Time
@@ -64,6 +66,7 @@ type run struct {
 // gives the nodes that are not drained back as they were.
 func (request Request) Run(ctx context.Context, client kubernetes.Interface, clk clock.Clock, view *progress.View) (Result, error) {
 	r := newRun(request, client, clk, view)
+	r.Drain.Timeout = r.Timeout
 	if r.Timeout > 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeoutCause(ctx, r.Timeout, fmt.Errorf("%w after %s", ErrTimedOut, r.Timeout))
@@ -87,7 +90,7 @@ func (request Request) Run(ctx context.Context, client kubernetes.Interface, clk
 	}
 	stop()
 	if err == nil && len(r.members) == 0 {
-		view.Note(fmt.Sprintf("no node matches %s, so there is nothing to drain", r.Selector))
+		view.Note(fmt.Sprintf("no node matches %s, so there is nothing to drain", r.Group))
 	}
 	return r.finish(ctx, err)
 }
@@ -101,7 +104,7 @@ func newRun(request Request, client kubernetes.Interface, clk clock.Clock, view 
 	}
 }
 
-// check finds a wrong cluster, missing rights and bad selectors before anything is changed.
+// check finds a wrong cluster, missing rights, bad selectors and local data before anything is changed.
 func (r *run) check(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
 	defer cancel()
@@ -110,6 +113,9 @@ func (r *run) check(ctx context.Context) error {
 		return err
 	}
 	if err := r.refuse(nodes, r.Onto == nil); err != nil {
+		return err
+	}
+	if err := r.refuseLocalData(ctx, nodes); err != nil {
 		return err
 	}
 	_, held, err := r.lock.Read(ctx)
@@ -121,7 +127,7 @@ func (r *run) check(ctx context.Context) error {
 		return err
 	}
 	r.settings = lease.PolicyForCommand(published, found, r.Lock, r.Quorum)
-	if r.Prepull != nil && r.Prepull.IdleImage == "" && len(selected(nodes, r.Selector)) > 0 {
+	if r.Prepull != nil && r.Prepull.IdleImage == "" && len(r.Group.Among(nodes)) > 0 {
 		if r.Prepull.IdleImage, err = prepull.FindIdleImage(ctx, r.client); errors.Is(err, prepull.ErrNoIdleImage) {
 			return Refusal{err}
 		}
@@ -147,7 +153,7 @@ func (r *run) prepare(ctx context.Context) error {
 		if err != nil {
 			return false, err
 		}
-		group, r.waitsFor = namesOf(selected(nodes, r.Selector)), r.missingReplacements(nodes)
+		group, r.waitsFor = namesOf(r.Group.Among(nodes)), r.missingReplacements(nodes)
 		if err := r.refuse(nodes, r.waitsFor == ""); err != nil {
 			return false, fatal{err}
 		}

@@ -7,12 +7,13 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	retire "github.com/noderota/noderota/internal/cli/drain"
 	"github.com/noderota/noderota/internal/cluster/node"
 	"github.com/noderota/noderota/internal/rota/gate"
 	"github.com/noderota/noderota/internal/turn"
 )
 
-// ErrNoMatch marks a selector that selects no node.
+// ErrNoMatch marks a selector or a name that selects no node.
 var ErrNoMatch = errors.New("no node matches")
 
 // allMoments is every gate that a turn meets before its cordon.
@@ -60,6 +61,12 @@ func (p *planner) ownFindings(n node.Summary, pods []*corev1.Pod, leaving int) [
 	findings := findingsOf(gate.CheckEach(c, allMoments, gate.ThisNode, gate.Conflicts))
 	if p.Retire {
 		findings = append(findings, p.retireFindings(n, leaving)...)
+	}
+	for _, claim := range p.localClaims {
+		if claim.Node == n.Name {
+			message := "the data of PersistentVolumeClaim " + claim.Name + " would be lost; " + retire.LocalDataAdvice
+			findings = append(findings, Finding{Blocks, kindLocalVolume, claim.Name, message})
+		}
 	}
 	return findings
 }

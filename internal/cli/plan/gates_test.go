@@ -25,7 +25,7 @@ func planOf(t *testing.T, retires bool, change func(*planner)) string {
 		n.Name, n.Labels = name, map[string]string{"zone": name, "chosen": fmt.Sprint(name != "c")}
 		p.nodes = append(p.nodes, n)
 	}
-	p.Selector = labels.SelectorFromSet(labels.Set{"chosen": "true"})
+	p.Group.Selector = labels.SelectorFromSet(labels.Set{"chosen": "true"})
 	change(p)
 	p.choose()
 	p.sources = noKured{look.Once(t.Context(), nil, p.nodes, p.settings, p.now)}

@@ -11,7 +11,6 @@ import (
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/utils/clock"
 
@@ -32,14 +31,16 @@ const parallelListings = 8
 
 // Request says what to plan.
 type Request struct {
-	// Selector is nil for the nodes that wait for a turn.
-	Selector labels.Selector
+	// Group is zero for the nodes that wait for a turn.
+	Group retire.Group
 	// Retire judges as `noderota drain` would, and not as the agents.
 	Retire bool
 	Lock   lease.Location
 	// Quorum replaces the agents' published one, unless it is empty.
 	Quorum []policy.Quorum
 	Surge  bool
+	// DiscardLocalData is that of `noderota drain`.
+	DiscardLocalData bool
 }
 
 // Plan lists the nodes in the order in which they would go.
@@ -103,6 +104,8 @@ type planner struct {
 	hasAgents bool
 	sources   gate.Sources
 	workloads workloads
+	// localClaims are read only for a retirement.
+	localClaims []retire.LocalClaim
 }
 
 // Make reads the cluster and judges each node as if it went now.
@@ -137,8 +140,14 @@ func (p *planner) read(ctx context.Context, locks lease.Client) (err error) {
 	p.lock, p.settings = state, lease.PolicyForCommand(p.settings, p.hasAgents, p.Lock, p.Quorum)
 	p.lock.Expire(p.now)
 	p.settings.Drain.Surge = p.settings.Drain.Surge || p.Surge
-	if p.choose(); len(p.chosen) == 0 && p.Selector != nil {
-		return fmt.Errorf("--selector: %w %q", ErrNoMatch, p.Selector)
+	if missing := p.Group.Unmatched(p.nodes); !missing.IsZero() {
+		return fmt.Errorf("%s: %w %q", missing.Setting(), ErrNoMatch, missing)
+	}
+	p.choose()
+	if p.Retire && !p.DiscardLocalData {
+		if p.localClaims, err = retire.LocalClaims(ctx, p.client, p.Group, p.nodes); err != nil {
+			return err
+		}
 	}
 	p.sources = look.Once(ctx, p.client, p.nodes, p.settings, p.now)
 	if len(p.chosen) > 0 {
@@ -149,7 +158,7 @@ func (p *planner) read(ctx context.Context, locks lease.Client) (err error) {
 
 func (p *planner) choose() {
 	for i, n := range p.nodes {
-		if p.Selector == nil && n.Phase == turn.Waiting || p.Selector != nil && p.Selector.Matches(labels.Set(n.Labels)) {
+		if p.Group.IsZero() && n.Phase == turn.Waiting || p.Group.Has(n) {
 			p.nodes[i].Leaving, p.nodes[i].Retiring = n.Leaving || p.Retire, n.Retiring || p.Retire
 			p.chosen = append(p.chosen, p.nodes[i])
 		}

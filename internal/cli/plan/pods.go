@@ -27,6 +27,8 @@ const (
 	kindTwoPDBs      = "two-budgets"
 	kindNoController = "no-controller"
 	kindLocalData    = "local-data"
+	kindLocalVolume  = "local-volume"
+	kindComesBack    = "comes-back"
 	kindLastReplica  = "last-replica"
 	kindNoOtherNode  = "no-other-node"
 	kindSurge        = "surge"
@@ -102,6 +104,9 @@ func (p *planner) podFindings(n node.Summary, pod *corev1.Pod, leaving []*corev1
 		add(Warns, kindNoOtherNode, "can run on no other node")
 	case surged:
 		add(Warns, kindSurge, "is surged, which needs room for one more on another node")
+	}
+	if p.Retire && metav1.GetControllerOfNoCopy(pod) != nil && drain.ToleratesCordon(pod) {
+		add(Warns, kindComesBack, "tolerates the cordon, and fails the drain if its replacement lands on a drained node")
 	}
 	if volumes := p.localVolumes(pod); len(volumes) > 0 {
 		add(Warns, kindLocalData, "loses the data in "+phrase.List(volumes))

@@ -20,7 +20,7 @@ func (p Plan) Text() string {
 		list(p.Findings)
 	}
 	if len(p.Nodes) == 0 {
-		text.WriteString("No node waits for a turn. Pass --selector to plan for others.\n")
+		text.WriteString("No node waits for a turn. Pass node names or --selector to plan for others.\n")
 	}
 	for i, n := range p.Nodes {
 		verdict, pods := "can be drained", "pods"
