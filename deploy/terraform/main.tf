@@ -13,6 +13,7 @@ locals {
   arguments = concat(
     ["--onto=${local.new_nodes}", "--min-nodes=${var.min_nodes}", "--timeout=${var.timeout}", "--ignore-not-found"],
     [for quorum in var.quorum : "--quorum=${quorum}"],
+    var.discard_local_data ? ["--discard-local-data"] : [],
     var.prepull ? ["--prepull"] : [],
     var.kubeconfig == null ? [] : ["--kubeconfig=${pathexpand(var.kubeconfig)}"],
     var.context == null ? [] : ["--context=${var.context}"],
@@ -28,6 +29,19 @@ resource "terraform_data" "drain" {
 
   provisioner "local-exec" {
     # noderota stands in for the shell, so each input is one argument and is never parsed as a script.
+    interpreter = concat([var.noderota, "drain"], local.arguments)
+    command     = "--selector=${local.old_nodes}"
+    environment = var.environment
+  }
+}
+
+# Terraform may save the resource above as created while its drain still runs. If Terraform is then
+# killed, nothing taints it. This one is still missing in that case, so the next apply runs it.
+# After a drain that did finish, it finds the nodes empty.
+resource "terraform_data" "confirm" {
+  triggers_replace = terraform_data.drain.id
+
+  provisioner "local-exec" {
     interpreter = concat([var.noderota, "drain"], local.arguments)
     command     = "--selector=${local.old_nodes}"
     environment = var.environment

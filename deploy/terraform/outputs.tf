@@ -5,5 +5,5 @@ output "selector" {
 
 output "id" {
   description = "Changes with each finished drain. Depend on it to run something afterwards."
-  value       = terraform_data.drain.id
+  value       = terraform_data.confirm.id
 }

@@ -75,6 +75,13 @@ variable "prepull" {
   nullable    = false
 }
 
+variable "discard_local_data" {
+  description = "Drain although local PersistentVolumes will be lost with the old nodes."
+  type        = bool
+  default     = false
+  nullable    = false
+}
+
 variable "kubeconfig" {
   description = "Path of a kubeconfig file. Null: as kubectl finds it."
   type        = string

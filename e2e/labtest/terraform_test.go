@@ -1,22 +1,24 @@
 package labtest
 
 import (
-	"bytes"
 	"errors"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
+
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/noderota/noderota/e2e/lab"
 )
 
 const (
 	terraformModule = "../../deploy/terraform"
-	// terraformDestroysGroup is how OpenTofu begins every line about destroying a replaced group.
+	// terraformDestroysGroup is how both programs begin every line about destroying a replaced group.
 	terraformDestroysGroup = "terraform_data.group (deposed object"
 )
 
@@ -25,17 +27,22 @@ func terraformCommand(t *testing.T, program string, args ...string) *exec.Cmd {
 	if path, err := exec.LookPath(filepath.Join(os.Getenv("K8S_BIN"), program)); err == nil {
 		program = path
 	}
-	return exec.CommandContext(t.Context(), program, args...)
+	command := exec.CommandContext(t.Context(), program, args...)
+	// Terraform would ask its maker for news.
+	command.Env = append(os.Environ(), "CHECKPOINT_DISABLE=1")
+	return command
 }
 
 // terraformRoot is a configuration that uses the module.
 type terraformRoot struct {
-	l    *testLab
+	l *testLab
+	// tool is terraform or tofu.
+	tool string
 	dir  string
 	vars []string
 }
 
-func (l *testLab) newTerraformRoot() *terraformRoot {
+func (l *testLab) newTerraformRoot(tool string) *terraformRoot {
 	l.t.Helper()
 	dir := l.t.TempDir()
 	l.must(os.CopyFS(dir, os.DirFS("testdata/terraform")))
@@ -45,13 +52,13 @@ func (l *testLab) newTerraformRoot() *terraformRoot {
 	l.must(os.Mkdir(odd, 0o700))
 	program, kubeconfig := filepath.Join(odd, "noderota"), filepath.Join(odd, "kubeconfig")
 	l.must(os.Symlink(l.Kubeconfig, kubeconfig))
-	root := &terraformRoot{l: l, dir: dir, vars: []string{"-var=noderota=" + program, "-var=kubeconfig=" + kubeconfig}}
+	root := &terraformRoot{l: l, tool: tool, dir: dir, vars: []string{"-var=noderota=" + program, "-var=kubeconfig=" + kubeconfig}}
 	build := exec.CommandContext(l.ctx, "go", "build", "-ldflags=-s -w", "-o", program, "../../cmd/noderota")
 	// The race detector's cgo would make this a build of its own, from nothing.
 	build.Env = append(os.Environ(), "CGO_ENABLED=0")
 	for _, command := range []*exec.Cmd{
 		build,
-		terraformCommand(l.t, "tofu", "-chdir="+dir, "init", "-no-color"),
+		terraformCommand(l.t, tool, "-chdir="+dir, "init", "-no-color"),
 	} {
 		if output, err := command.CombinedOutput(); err != nil {
 			l.t.Fatalf("%s: %v\n%s", command, err, output)
@@ -60,13 +67,16 @@ func (l *testLab) newTerraformRoot() *terraformRoot {
 	return root
 }
 
-// apply adds the group's nodes, if it has to, only once the drain waits for them.
-func (r *terraformRoot) apply(generation string, args ...string) (log string, succeeded bool) {
+// start adds the group's nodes, if it has to, only once the drain waits for them.
+func (r *terraformRoot) start(generation string, args ...string) (*exec.Cmd, *syncBuffer) {
 	r.l.t.Helper()
 	var output syncBuffer
-	command := terraformCommand(r.l.t, "tofu", slices.Concat(
+	command := terraformCommand(r.l.t, r.tool, slices.Concat(
 		[]string{"-chdir=" + r.dir, "apply", "-auto-approve", "-no-color", "-input=false", "-var=generation=" + generation}, r.vars, args)...)
 	command.Stdout, command.Stderr, command.WaitDelay = &output, &output, time.Second
+	// A process group of its own lets a test kill it with its children, as the loss of a CI runner does.
+	command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	command.Cancel = func() error { return syscall.Kill(-command.Process.Pid, syscall.SIGKILL) }
 	r.l.must(command.Start())
 	if r.l.Node(generation+"-1") == nil {
 		r.l.eventuallyOK(func() error {
@@ -77,29 +87,82 @@ func (r *terraformRoot) apply(generation string, args ...string) (log string, su
 		})
 		r.l.retireAddGroup(generation, 3)
 	}
+	return command, &output
+}
+
+func (r *terraformRoot) apply(generation string, args ...string) (log string, succeeded bool) {
+	r.l.t.Helper()
+	command, output := r.start(generation, args...)
 	err := command.Wait()
 	// The plan, which comes first, also speaks of what will be destroyed.
 	_, log, _ = strings.Cut(output.String(), "\nPlan: ")
 	if log == "" {
-		r.l.t.Fatalf("tofu apply made no plan: %v\n%s", err, output.String())
+		r.l.t.Fatalf("the apply made no plan: %v\n%s", err, output.String())
 	}
 	return log, err == nil
 }
 
 func (r *terraformRoot) holdsGroup(generation string) bool {
+	return r.stateHas(`"input":{"value":"` + generation + `"`)
+}
+
+func (r *terraformRoot) stateHas(text string) bool {
 	r.l.t.Helper()
 	state, err := os.ReadFile(filepath.Join(r.dir, "terraform.tfstate"))
 	r.l.must(err)
-	return bytes.Contains(state, []byte(`"input":{"value":"`+generation+`"`))
+	return strings.Contains(strings.Join(strings.Fields(string(state)), ""), text)
+}
+
+// withEachTerraform runs a test with both programs, each after a first apply that made the group "old".
+func withEachTerraform(t *testing.T, test func(*testing.T, *testLab, *terraformRoot)) {
+	for _, tool := range []string{"terraform", "tofu"} {
+		t.Run(tool, func(t *testing.T) {
+			t.Parallel()
+			l := newLab(t)
+			root := l.newTerraformRoot(tool)
+			if log, ok := root.apply("old"); !ok {
+				t.Fatalf("the first apply failed:\n%s", log)
+			}
+			test(t, l, root)
+		})
+	}
+}
+
+func TestTerraformDrainsAgainAfterItWasKilledInMidDrain(t *testing.T) {
+	t.Parallel()
+	withEachTerraform(t, func(t *testing.T, l *testLab, root *terraformRoot) {
+		l.retireBlock("db", "old-1")
+		gate := filepath.Join(root.dir, "finish-unrelated")
+		command, output := root.start("new", "-var=unrelated="+gate)
+		l.eventually("the drain is held", func() bool { return strings.Contains(output.String(), "pod default/db is held") })
+		l.must(os.WriteFile(gate, nil, 0o600))
+		l.eventually("the unrelated resource is done", func() bool { return strings.Contains(output.String(), "unrelated: Creation complete") })
+		// Terraform saves its state at once. OpenTofu may not, and a kill then loses the apply's changes.
+		l.eventually("the state is saved", func() bool { return root.tool == "tofu" || root.stateHas("finish-unrelated") })
+		l.must(command.Cancel())
+		_ = command.Wait()
+
+		// A local volume makes the next drain fail at once, if there is one.
+		l.claimVolume("data", localDisk, corev1.LabelHostname, "old-2")
+		log, ok := root.apply("new")
+		if ok || !strings.Contains(log, "default/data") || strings.Contains(log, terraformDestroysGroup) || !root.holdsGroup("old") {
+			t.Fatalf("the next apply should drain, fail and destroy nothing:\n%s", log)
+		}
+		l.drainDeletePDB("db")
+		log, ok = root.apply("new", "-var=discard_local_data=true")
+		if drained := strings.LastIndex(log, "3 of 3 nodes drained"); !ok || drained < 0 || strings.Index(log, terraformDestroysGroup) < drained {
+			t.Fatalf("the old group should be drained, then destroyed:\n%s", log)
+		}
+		l.retireExpectDrained("old-1", "old-2", "old-3")
+	})
 }
 
 func TestTerraformDestroysAGroupOnlyOnceItIsDrained(t *testing.T) {
 	t.Parallel()
-	l := newLab(t)
-	root := l.newTerraformRoot()
-	if log, ok := root.apply("old"); !ok {
-		t.Fatalf("the first apply failed:\n%s", log)
-	}
+	withEachTerraform(t, destroysAGroupOnlyOnceItIsDrained)
+}
+
+func destroysAGroupOnlyOnceItIsDrained(t *testing.T, l *testLab, root *terraformRoot) {
 	l.drainDeploy(lab.Deployment("web", 2))
 	l.create(lab.PDB("web", 1))
 	l.retireBlock("db", "old-3")

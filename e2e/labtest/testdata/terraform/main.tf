@@ -17,6 +17,11 @@ variable "timeout" {
   default = "5m"
 }
 
+variable "discard_local_data" {
+  type    = bool
+  default = false
+}
+
 resource "terraform_data" "group" {
   input            = var.generation
   triggers_replace = var.generation
@@ -36,4 +41,7 @@ module "drain" {
   timeout     = var.timeout
   noderota    = var.noderota
   kubeconfig  = var.kubeconfig
+  extra_args  = ["--place-ttl=2s"]
+
+  discard_local_data = var.discard_local_data
 }
