@@ -50,7 +50,7 @@ variable "min_nodes" {
 }
 
 variable "timeout" {
-  description = "Limit for the whole drain, such as 45m or 1h30m."
+  description = "Limit for each run of the drain, such as 45m or 1h30m."
   type        = string
   default     = "1h"
   nullable    = false
