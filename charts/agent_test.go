@@ -12,30 +12,6 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 )
 
-func TestOnlyHostCommandsGetAPrivilegedContainer(t *testing.T) {
-	t.Parallel()
-	for values, want := range map[string]bool{
-		``: true,
-		`configuration: {rebootMethod: " Signal"}`:                                              false,
-		`extraArgs: {reboot-method: signal}`:                                                    false,
-		`configuration: {rebootMethod: signal, rebootSentinelCommand: "true"}`:                  true,
-		`{configuration: {rebootMethod: signal}, containerSecurityContext: {privileged: true}}`: true,
-	} {
-		context := agentContainer(t, render(t, values)).SecurityContext
-		if *context.Privileged != want || !*context.ReadOnlyRootFilesystem {
-			t.Errorf("%s: got %v", values, context)
-		}
-		// The API server refuses a privileged container that may not escalate.
-		if want && context.AllowPrivilegeEscalation != nil {
-			t.Errorf("%s: allowPrivilegeEscalation is set", values)
-		}
-		onlyKill := &corev1.Capabilities{Add: []corev1.Capability{"KILL"}, Drop: []corev1.Capability{"ALL"}}
-		if !want && (!reflect.DeepEqual(context.Capabilities, onlyKill) || *context.AllowPrivilegeEscalation) {
-			t.Errorf("%s: got %v", values, context)
-		}
-	}
-}
-
 func TestCredentialsStayOutOfTheDaemonSet(t *testing.T) {
 	t.Parallel()
 	const values = `

@@ -1,6 +1,7 @@
 package charts
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -55,8 +56,19 @@ func TestOneWebhookReplicaHasNoBudget(t *testing.T) {
 	}
 }
 
+func TestWebhookOnTheHostsNetworkAvoidsTheKubeletsPort(t *testing.T) {
+	for values, want := range map[string][2]int32{"": {10250, 8080}, "hostNetwork: true": {10271, 10272}, "hostNetwork: true, port: 9443": {9443, 10272}} {
+		pod := decode[appsv1.Deployment](t, render(t, "gracefulDrain: {enabled: true, "+values+"}"), "Deployment/"+webhook).Spec.Template.Spec
+		container := pod.Containers[0]
+		if pod.HostNetwork != (values != "") || [2]int32{container.Ports[0].ContainerPort, container.Ports[1].ContainerPort} != want ||
+			!slices.Contains(container.Args, fmt.Sprint("--port=", want[0])) || !slices.Contains(container.Args, fmt.Sprint("--metrics-port=", want[1])) {
+			t.Errorf("%s: got %+v", values, pod)
+		}
+	}
+}
+
 func TestWrongWebhookValuesFailByName(t *testing.T) {
-	for _, value := range []string{"delay: 30", "delay: soon", "delay: 0s", "delay: 11m", "leaveTimeout: 15m", "replicas: 0", "port: 8080", "dealy: 5s"} {
+	for _, value := range []string{"delay: 30", "delay: soon", "delay: 0s", "delay: 11m", "leaveTimeout: 15m", "replicas: 0", "port: 8080", "port: 10250, hostNetwork: true", "dealy: 5s"} {
 		key, _, _ := strings.Cut(value, ":")
 		if _, err := helmTemplate(t, "gracefulDrain: {enabled: true, "+value+"}"); err == nil || !strings.Contains(err.Error(), key) {
 			t.Errorf("%s: got %v", value, err)

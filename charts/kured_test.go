@@ -1,8 +1,9 @@
 package charts
 
 import (
-	"os"
+	"maps"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -11,11 +12,7 @@ import (
 
 func renderFile(t *testing.T, path string) manifests {
 	t.Helper()
-	values, err := os.ReadFile(path)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return render(t, string(values))
+	return render(t, readText(t, path))
 }
 
 func TestValuesForKuredKeepTheirMeaning(t *testing.T) {
@@ -34,7 +31,8 @@ func TestValuesForKuredKeepTheirMeaning(t *testing.T) {
 			t.Errorf("%s is not in %q", flag, container.Args)
 		}
 	}
-	if folder := pod.Spec.Volumes[0].HostPath.Path; folder != "/run" || len(pod.Spec.Volumes) != 2 || len(container.VolumeMounts) != 2 {
+	if folder := pod.Spec.Volumes[0].HostPath.Path; folder != "/run" ||
+		pod.Spec.Volumes[len(pod.Spec.Volumes)-1].Name != "scratch" || container.VolumeMounts[len(container.VolumeMounts)-1].Name != "scratch" {
 		t.Errorf("got %v", pod.Spec.Volumes)
 	}
 	if got := pod.Annotations["container.apparmor.security.beta.kubernetes.io/"+container.Name]; got != "unconfined" {
@@ -51,5 +49,103 @@ func TestValuesForKuredKeepTheirMeaning(t *testing.T) {
 	}
 	if _, found := objects["ServiceMonitor/noderota"]; !found {
 		t.Error("there is no ServiceMonitor")
+	}
+}
+
+func TestLeftoverKeysChangeNothingAndAreNamed(t *testing.T) {
+	t.Parallel()
+	values := readText(t, "testdata/kured/leftovers.yaml")
+	if !maps.Equal(render(t, values), render(t, "")) {
+		t.Error("they change what is rendered")
+	}
+	want := []string{
+		"autolock is ignored. The chart has no such key.",
+		"controller is ignored. The chart has no such key.",
+		"serviceMonitor is ignored. The chart has no such key.",
+		"startTime is ignored. To use it, write configuration.startTime.",
+		"configuration.force_reboot is ignored. To use it, write forceReboot.",
+		"configuration.lockTTL is ignored. To use it, write lockTtl.",
+		"configuration.message-template-uncordon is ignored. To use it, write messageTemplateUncordon.",
+		"image.registry is ignored. The chart has no such key.",
+		"metrics.enabled is ignored. The chart has no such key.",
+		"prometheusRule.enabled is ignored. The chart has no such key.",
+		"serviceAccount.annotations is ignored. The chart has no such key.",
+	}
+	if got := warnings(t, values); !slices.Equal(got, want) {
+		t.Errorf("the notes have %q", got)
+	}
+}
+
+func TestEmptyValuesOfAnyTypeAreNotSet(t *testing.T) {
+	t.Parallel()
+	values := readText(t, "testdata/kured/empties.yaml") + "x-anchors: {a: b}\n"
+	if got, want := render(t, values), render(t, ""); !maps.Equal(got, want) {
+		t.Errorf("got\n%v\nwant\n%v", got, want)
+	}
+	if got := warnings(t, values); len(got) > 0 {
+		t.Errorf("the notes have %q", got)
+	}
+}
+
+func TestTextsServeAsNumbersAndSwitches(t *testing.T) {
+	t.Parallel()
+	objects := renderFile(t, "testdata/kured/typed-loosely.yaml")
+	pod := agentPod(t, objects).Spec
+	if !pod.HostNetwork || decode[corev1.Service](t, objects, "Service/noderota").Spec.Ports[0].Port != 9180 {
+		t.Errorf("got %v", objects)
+	}
+	for _, flag := range []string{"--start-time=$(OPENS)", "--concurrency=2", "--reboot-days=mon,tue"} {
+		if !slices.Contains(pod.Containers[0].Args, flag) {
+			t.Errorf("%s is not in %q", flag, pod.Containers[0].Args)
+		}
+	}
+}
+
+func TestCalendarCountsInAnySpelling(t *testing.T) {
+	t.Parallel()
+	args := agentContainer(t, render(t, `configuration: {start-time: 2am, timezone: Asia/Tokyo, reboot_days: [sat], end-time: 9am, endTime: 4am}`)).Args
+	for _, flag := range []string{"--start-time=2am", "--time-zone=Asia/Tokyo", "--reboot-days=sat", "--end-time=4am"} {
+		if !slices.Contains(args, flag) {
+			t.Errorf("%s is not in %q", flag, args)
+		}
+	}
+}
+
+func TestSentinelCommandThatKuredLeftOutStaysOut(t *testing.T) {
+	t.Parallel()
+	const command = `rebootSentinelCommand: 'sh -c "! needs-restarting -r"'`
+	if !maps.Equal(render(t, "configuration: {rebootMethod: signal, "+command+"}"), render(t, "configuration: {rebootMethod: signal}")) {
+		t.Error("the command changes what is rendered")
+	}
+	for _, values := range []string{
+		"configuration: {useRebootSentinelHostPath: false, " + command + "}",
+		"configuration: {rebootSentinelExitCode: 1, " + command + "}",
+		"extraArgs: {reboot-sentinel-command: needs-restarting}",
+	} {
+		if args := agentContainer(t, render(t, values)).Args; !strings.Contains(strings.Join(args, " "), "needs-restarting") {
+			t.Errorf("%s: got %q", values, args)
+		}
+	}
+}
+
+func TestNotesSayWhereAValueActsDifferently(t *testing.T) {
+	t.Parallel()
+	for values, want := range map[string]string{
+		`configuration: {rebootSentinelCommand: check}`:   "configuration.rebootSentinelCommand is ignored",
+		`configuration: {timezone: UTC}`:                  "configuration.timezone is taken as timeZone",
+		`configuration: {drainGracePeriod: 0}`:            "pods are killed at once",
+		`configuration: {endTime: 0}`:                     "midnight",
+		`configuration: {forceReboot: "false"}`:           "configuration.forceReboot is off",
+		`extraArgs: {annotate-nodes: false}`:              "extraArgs.annotate-nodes is off",
+		`podSecurityPolicy: {create: true}`:               "podSecurityPolicy.create is ignored",
+		`image: {repository: example.com/mirror/kured}`:   "names kured's image",
+		`image: {tag: 1.17.1}`:                            "a version of kured",
+		`resources: {limits: {memory: 1Gi}}`:              "OOMKilled",
+		`gracefulDrain: {resources: {limits: {cpu: 5m}}}`: "gracefulDrain.resources.requests.cpu is lowered from 10m to its limit, 5m",
+		`maxUnavailable: 1`:                               "one dead node stops an upgrade",
+	} {
+		if got := warnings(t, values); len(got) != 1 || !strings.Contains(got[0], want) {
+			t.Errorf("%s: the notes have %q", values, got)
+		}
 	}
 }

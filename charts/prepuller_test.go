@@ -74,9 +74,9 @@ func TestAgentsGuardOnlyAPullerThatExists(t *testing.T) {
 func TestWrongPullerValuesFailByName(t *testing.T) {
 	t.Parallel()
 	for values, want := range map[string]string{
-		"prepuller: {images: ['Not An Image']}":                                    "prepuller/images/0",
-		"prepuller: {hook: {timeout: 300}}":                                        "prepuller/hook/timeout",
-		"prepuller: {quorum: most}":                                                "prepuller/quorum",
+		"prepuller: {images: ['Not An Image']}":                                    "prepuller.images",
+		"prepuller: {hook: {timeout: 300}}":                                        "prepuller.hook.timeout",
+		"prepuller: {quorum: most}":                                                "prepuller.quorum",
 		"prepuller: {images: [a], hook: {enabled: true, timeout: 0s}}":             "prepuller.hook.timeout",
 		"{prepuller: {images: [a], hook: {enabled: true}}, rbac: {create: false}}": "prepuller.hook.serviceAccountName",
 	} {

@@ -17,10 +17,29 @@ import (
 // manifests holds rendered objects by "Kind/name".
 type manifests map[string]string
 
-// helmTemplate renders release "noderota" in namespace "ops". The error holds what Helm said.
+// helms are Helm 4, and a Helm 3 from before 3.19.
+var helms = []string{"helm", "helm3"}
+
 func helmTemplate(t *testing.T, values string, options ...string) (string, error) {
 	t.Helper()
-	command := exec.CommandContext(t.Context(), "helm", append([]string{"template", "noderota", "noderota", "--namespace=ops", "--values=-"}, options...)...)
+	return runHelm(t, "helm", "template", values, options...)
+}
+
+// warnings returns what the notes say about the values.
+func warnings(t *testing.T, values string, options ...string) []string {
+	t.Helper()
+	output, err := runHelm(t, "helm", "install", values, append(options, "--dry-run=client")...)
+	if err != nil {
+		t.Fatal(err)
+	}
+	_, list, _ := strings.Cut(output, "Check your values:")
+	return strings.Split(strings.TrimRight(list, "\n"), "\n  - ")[1:]
+}
+
+// runHelm works on release "noderota" in namespace "ops". The error holds what Helm said.
+func runHelm(t *testing.T, helm, verb, values string, options ...string) (string, error) {
+	t.Helper()
+	command := exec.CommandContext(t.Context(), helm, append([]string{verb, "noderota", "noderota", "--namespace=ops", "--values=-"}, options...)...)
 	command.Stdin = strings.NewReader(values)
 	output, err := command.Output()
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
@@ -38,6 +57,11 @@ func render(t *testing.T, values string, options ...string) manifests {
 	if err != nil {
 		t.Fatal(err)
 	}
+	return split(t, output)
+}
+
+func split(t *testing.T, output string) manifests {
+	t.Helper()
 	objects := manifests{}
 	for _, document := range regexp.MustCompile(`(?m)^---$`).Split(output, -1) {
 		var object metav1.PartialObjectMetadata

@@ -1,10 +1,7 @@
 package charts
 
 import (
-	"encoding/json"
 	"fmt"
-	"maps"
-	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -40,39 +37,6 @@ func agentFlags() (flags []*pflag.Flag) {
 		}
 	})
 	return flags
-}
-
-func TestSchemaHasExactlyTheAgentsFlags(t *testing.T) {
-	t.Parallel()
-	text, err := os.ReadFile("noderota/values.schema.json")
-	if err != nil {
-		t.Fatal(err)
-	}
-	var schema struct {
-		Properties struct {
-			Configuration struct{ Properties map[string]any }
-			FromSecret    struct{ PropertyNames struct{ Enum []string } }
-		}
-	}
-	if err := json.Unmarshal(text, &schema); err != nil {
-		t.Fatal(err)
-	}
-	keys := schema.Properties.Configuration.Properties
-	for _, flag := range agentFlags() {
-		key := camelCase(flag.Name)
-		if _, found := keys[key]; !found {
-			t.Errorf("--%s has no configuration.%s", flag.Name, key)
-		}
-		delete(keys, key)
-		if strings.HasSuffix(key, "File") && !slices.Contains(schema.Properties.FromSecret.PropertyNames.Enum, key) {
-			t.Errorf("--%s has no fromSecret.%s", flag.Name, key)
-		}
-	}
-	// --config belongs to every command.
-	delete(keys, "config")
-	if rest := slices.Sorted(maps.Keys(keys)); !slices.Equal(rest, []string{"useRebootSentinelHostPath"}) {
-		t.Errorf("these keys have no flag: %v", rest)
-	}
 }
 
 func TestEveryDefaultCanBeSpelledOut(t *testing.T) {
@@ -124,38 +88,16 @@ configuration:
 `))
 }
 
-func TestWrongValueFailsByName(t *testing.T) {
+func TestValuesThatDoNotGoTogetherFailByName(t *testing.T) {
 	t.Parallel()
 	for values, name := range map[string]string{
-		`configuration: {period: soon}`:                                                     "period",
-		`configuration: {drainTimeout: 30}`:                                                 "drainTimeout",
-		`configuration: {lockTTL: 5m}`:                                                      "lockTTL",
-		`configuration: {concurrency: 0}`:                                                   "concurrency",
-		`configuration: {rebootDays: [mon, funday]}`:                                        "rebootDays",
-		`configuration: {startTime: "25:00"}`:                                               "startTime",
-		`configuration: {timeZone: Europe/Atlantis}`:                                        "timeZone",
-		`configuration: {rebootMethod: kexec}`:                                              "rebootMethod",
 		`configuration: {rebootSentinel: reboot}`:                                           "rebootSentinel",
-		`configuration: {alertFilterRegexp: "("}`:                                           "alertFilterRegexp",
-		`configuration: {blockingPodSelector: ["a b"]}`:                                     "blockingPodSelector",
-		`configuration: {preRebootNodeLabels: [db]}`:                                        "preRebootNodeLabels",
-		`configuration: {prometheusUrl: "prom:9090"}`:                                       "prometheusUrl",
-		`configuration: {quorum: [job/default/backup]}`:                                     "quorum",
-		`configuration: {maxUnreadyNodes: 110%}`:                                            "maxUnreadyNodes",
-		`configuration: {window: [weekends]}`:                                               "window",
-		`configuration: {blackout: [christmas]}`:                                            "blackout",
-		`configuration: {messageTemplateDrain: "%d"}`:                                       "messageTemplateDrain",
 		`containerSecurityContext: {privileged: false}`:                                     "containerSecurityContext",
-		`tolerattions: []`:                                                                  "tolerattions",
-		`fromSecret: {notifyUrl: {name: chat}}`:                                             "notifyUrl",
 		`prometheusRule: {create: true, disabled: [Gone]}`:                                  "disabled",
 		`{configuration: {notifyUrl: "a://b"}, fromSecret: {notifyUrl: {name: a, key: b}}}`: "fromSecret.notifyUrl",
 	} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			if _, err := helmTemplate(t, values); err == nil || !strings.Contains(err.Error(), name) {
-				t.Errorf("%s: got %v", values, err)
-			}
-		})
+		if _, err := helmTemplate(t, values); err == nil || !strings.Contains(err.Error(), name) {
+			t.Errorf("%s: got %v", values, err)
+		}
 	}
 }

@@ -119,7 +119,7 @@ spec:
   updateStrategy:
     type: RollingUpdate
     rollingUpdate:
-      maxUnavailable: 1
+      maxUnavailable: 51%
   selector:
     matchLabels:
       app.kubernetes.io/name: "noderota"

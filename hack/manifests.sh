@@ -20,6 +20,7 @@ render() {
 
 render noderota.yaml
 render signal/noderota.yaml --set configuration.rebootMethod=signal
+render logind/noderota.yaml --set configuration.rebootMethod=logind
 render monitoring/prometheus-operator.yaml --set metrics.create=true,metrics.kind=PodMonitor,prometheusRule.create=true \
   --show-only templates/agent-monitor.yaml --show-only templates/prometheus-rule.yaml
 cp charts/noderota/files/{rules.yaml,dashboard.json} "$out/monitoring/"

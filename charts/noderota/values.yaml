@@ -11,7 +11,7 @@ fullnameOverride: ""
 # Every flag of `noderota agent`, in camel case: --lock-ttl is lockTtl. A repeatable flag takes a list.
 # A key that is absent, "" or [] leaves the agent's default; 0 and false are passed on.
 configuration:
-  # Mounts the folder of rebootSentinel from the host. Not a flag.
+  # Mounts the folder of rebootSentinel from the host. Not a flag. Set it to false to use a rebootSentinelCommand.
   useRebootSentinelHostPath: true
   rebootSentinel: /var/run/reboot-required
   metricsPort: 8080
@@ -53,7 +53,7 @@ cleanup:
   enabled: true
   timeout: 4m # how long it waits for a node in mid-reboot; keep it under Helm's --timeout
 
-# Laid over the chart's own: privileged where a command runs on the host, else only CAP_KILL.
+# Laid over the chart's own: privileged where a command runs on the host, else CAP_KILL for signal and no capability for logind.
 containerSecurityContext: {}
 
 # No memory limit: the agent that holds the lock grows with the cluster.
@@ -88,7 +88,8 @@ affinity: {}
 hostNetwork: false
 
 updateStrategy: RollingUpdate
-maxUnavailable: 1
+# A dead node counts as unavailable, so 1 would let it stop an upgrade. With 100%, Helm 3 would not --wait for any agent.
+maxUnavailable: 51%
 revisionHistoryLimit: 10
 
 dsAnnotations: {}
@@ -153,8 +154,12 @@ gracefulDrain:
   surgeTimeout: 10m
   # How long a last replica may refuse its own eviction.
   leaveTimeout: 5m
-  # The API server must reach it. Clouds that firewall their control plane leave this one open.
-  port: 10250
+  # For an API server that cannot reach pods, as on EKS with an overlay network. Each replica then needs a node of its own.
+  hostNetwork: false
+  # The API server must reach it. Default: 10250, which clouds that firewall their control plane leave open.
+  # With hostNetwork that is the kubelet's, and the default is 10271.
+  port: ""
+  metricsPort: "" # default: 8080, or 10272 with hostNetwork
   # Which namespaces are served. Empty: all. Keep the release's own among them.
   namespaceSelector: {}
   resources:

@@ -67,3 +67,20 @@ seccompProfile:
 {{- end -}}
 {{- toYaml $strings -}}
 {{- end -}}
+
+{{/*
+Takes (list $ DOCUMENTS): a hook's account and rights, and last its Job. When a hook fails, Helm before 3.19 deletes
+that one and leaves those before it. For that Helm they are a single hook, a List. Tools that unpack a List find the
+same annotations on its items.
+*/}}
+{{- define "noderota.hook" -}}
+{{- if semverCompare "<3.19.0-0" (first .).Capabilities.HelmVersion.Version -}}
+{{- $items := list -}}
+{{- range regexSplit "(?m)^---$" (last .) -1 }}{{ with fromYaml . }}{{ $items = append $items . }}{{ end }}{{ end -}}
+{{- $job := (last $items).metadata -}}
+{{- $annotations := dict "helm.sh/hook" (get $job.annotations "helm.sh/hook") "helm.sh/hook-delete-policy" "before-hook-creation,hook-succeeded,hook-failed" -}}
+{{- toYaml (dict "apiVersion" "v1" "kind" "List" "metadata" (dict "name" $job.name "annotations" $annotations) "items" $items) -}}
+{{- else -}}
+{{- last . -}}
+{{- end -}}
+{{- end -}}

@@ -73,7 +73,7 @@ A value with $(NAME) stays an argument, since only there does the kubelet fill i
 {{- end -}}
 {{- end -}}
 
-{{/* Refuses the wrong values that the schema cannot describe. */}}
+{{/* Refuses the wrong values that files/schema.yaml cannot describe. */}}
 {{- define "noderota.checkSettings" -}}
 {{- range $key, $source := .Values.fromSecret -}}
 {{- if include "noderota.setting" (list $ $key) -}}
@@ -83,12 +83,12 @@ A value with $(NAME) stays an argument, since only there does the kubelet fill i
 
 {{- /* Helm falls back to UTC for a zone it does not know, and knows none on a machine without zone files. */ -}}
 {{- $zone := (.Values.configuration | default dict).timeZone | default "UTC" | trim | replace " " "_" -}}
-{{- $known := or (eq (dateInZone "MST" 0 "Asia/Tokyo") "UTC") (regexMatch "(?i)^(etc/)?(utc([-+][0-9:]{5})?|uct|universal|zulu|local)$" $zone) -}}
+{{- $known := or (contains "$(" $zone) (eq (dateInZone "MST" 0 "Asia/Tokyo") "UTC") (regexMatch "(?i)^(etc/)?(utc([-+][0-9:]{5})?|uct|universal|zulu|local)$" $zone) -}}
 {{- range list $zone (upper $zone) (lower $zone | replace "_" " " | title | replace " " "_") -}}
 {{- $known = or $known (ne (dateInZone "MST" 0 .) "UTC") -}}
 {{- end -}}
 {{- if not $known -}}
-{{- fail (printf "configuration.timeZone: unknown time zone %q" $zone) -}}
+{{- fail (printf "configuration.timeZone must be a time zone, such as Europe/Berlin. It has %q." $zone) -}}
 {{- end -}}
 
 {{- include "noderota.checkHost" . -}}

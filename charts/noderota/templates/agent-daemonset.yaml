@@ -1,4 +1,3 @@
-{{- include "noderota.checkSettings" . -}}
 {{- $storage := include "noderota.agentStorage" . | fromYaml -}}
 apiVersion: apps/v1
 kind: DaemonSet

@@ -13,7 +13,7 @@ annotations:
 {{- end -}}
 
 {{- /* Runs once the agents are gone, so that none marks its node again. Their rights are gone too, so it has its own. */ -}}
-{{- if and .Values.cleanup.enabled .Values.rbac.create }}
+{{- define "noderota.cleanupHook" }}
 {{- $name := printf "%s-cleanup" (include "noderota.fullname" .) -}}
 {{- $lockNamespace := include "noderota.lockNamespace" . -}}
 apiVersion: v1
@@ -32,6 +32,10 @@ rules:
   - apiGroups: [""]
     resources: [nodes, pods]
     verbs: [get, list, patch]
+  # OwnerReferencesPermissionEnforcement asks this of whoever changes a pod's owners, as undoing a surge does.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [delete]
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     resourceNames: [{{ include "noderota.lockName" . | quote }}]
@@ -110,4 +114,8 @@ spec:
                 matchExpressions:
                   - key: noderota.io/phase
                     operator: DoesNotExist
+{{- end }}
+
+{{- if and .Values.cleanup.enabled .Values.rbac.create }}
+{{ include "noderota.hook" (list . (include "noderota.cleanupHook" .)) }}
 {{- end }}

@@ -1,5 +1,6 @@
 {{- with .Values.gracefulDrain }}
 {{- if .enabled -}}
+{{- $ports := include "noderota.gracefulDrain.ports" $ | fromYaml -}}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -12,7 +13,8 @@ spec:
   strategy:
     type: RollingUpdate
     rollingUpdate:
-      maxUnavailable: 0
+      {{- /* On the host's network, a new replica may find its ports free only once an old one has gone. */}}
+      maxUnavailable: {{ if .hostNetwork }}1{{ else }}0{{ end }}
       maxSurge: 1
   selector:
     matchLabels:
@@ -27,6 +29,10 @@ spec:
     spec:
       serviceAccountName: {{ include "noderota.gracefulDrain.name" $ }}
       enableServiceLinks: false
+      {{- if .hostNetwork }}
+      hostNetwork: true
+      dnsPolicy: ClusterFirstWithHostNet
+      {{- end }}
       {{- /* --shutdown-delay, and then a held delete. */}}
       terminationGracePeriodSeconds: 40
       {{- with .priorityClassName }}
@@ -43,7 +49,8 @@ spec:
           command: [/noderota, graceful-drain]
           args:
             - --webhook-configuration={{ include "noderota.gracefulDrain.name" $ }}
-            - --port={{ include "noderota.text" .port }}
+            - --port={{ $ports.webhook }}
+            - --metrics-port={{ $ports.metrics }}
             - --delay={{ include "noderota.gracefulDrain.span" (list "delay" .delay) }}
             - --surge-timeout={{ include "noderota.gracefulDrain.span" (list "surgeTimeout" .surgeTimeout) }}
             - --leave-timeout={{ include "noderota.gracefulDrain.span" (list "leaveTimeout" .leaveTimeout) }}
@@ -57,9 +64,9 @@ spec:
                   fieldPath: metadata.name
           ports:
             - name: webhook
-              containerPort: {{ include "noderota.text" .port }}
+              containerPort: {{ $ports.webhook }}
             - name: metrics
-              containerPort: 8080
+              containerPort: {{ $ports.metrics }}
           readinessProbe:
             httpGet:
               path: /readyz

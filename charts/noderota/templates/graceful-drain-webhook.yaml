@@ -37,6 +37,9 @@ metadata:
   name: {{ $name }}
   labels:
     {{- include "noderota.gracefulDrain.labels" . | nindent 4 }}
+  annotations:
+    # AKS would else leave kube-system out of every entry, the probe's too, and no replica would turn Ready.
+    admissions.enforcer/disabled: "true"
 webhooks:
   - name: graceful-drain.noderota.io
     admissionReviewVersions: [v1]

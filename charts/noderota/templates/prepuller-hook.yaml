@@ -2,17 +2,17 @@
 The puller is not a hook of its own: Helm would leave it behind when it is killed. This Job makes it and
 owns it, so it goes when the pull ends, and at the latest when Helm or the TTL deletes the Job.
 */ -}}
-{{- if and .Values.prepuller.hook.enabled .Values.prepuller.images }}
+{{- define "noderota.prepullerJob" }}
 {{- $name := printf "%s-prepuller-hook" (include "noderota.fullname" .) }}
 {{- $hook := .Values.prepuller.hook }}
 {{- $timeout := $hook.timeout | trim | lower }}
 {{- $epoch := toDate "2006-01-02Z07:00" "1970-01-01Z" }}
 {{- $seconds := mustDateModify $timeout $epoch | unixEpoch | int64 }}
 {{- if lt $seconds 1 }}
-{{- fail "prepuller.hook.timeout: must be 1s or more" }}
+{{- fail "prepuller.hook.timeout must be 1s or more, such as 4m." }}
 {{- end }}
 {{- if not (or .Values.rbac.create $hook.serviceAccountName) }}
-{{- fail "prepuller.hook.serviceAccountName: is needed when rbac.create is false" }}
+{{- fail "prepuller.hook.serviceAccountName must name an account of yours, such as prepuller, since rbac.create is false." }}
 {{- end }}
 {{- /* The chart's own priority class does not exist yet when the hook first runs. */}}
 {{- $puller := dict "root" . "component" "prepuller-hook" "priorityClass" .Values.prepuller.priorityClassName }}
@@ -72,4 +72,10 @@ spec:
       tolerations:
         {{- $controlPlane := list (dict "key" "node-role.kubernetes.io/control-plane" "operator" "Exists" "effect" "NoSchedule") }}
         {{- concat $controlPlane (.Values.tolerations | default list) (.Values.prepuller.tolerations | default list) | uniq | toYaml | nindent 8 }}
+{{- end }}
+
+{{- if and .Values.prepuller.hook.enabled .Values.prepuller.images }}
+{{- $rights := "" }}
+{{- if .Values.rbac.create }}{{ $rights = include "noderota.prepullerRights" . }}{{ end }}
+{{ include "noderota.hook" (list . (printf "%s\n---\n%s" $rights (include "noderota.prepullerJob" .))) }}
 {{- end }}

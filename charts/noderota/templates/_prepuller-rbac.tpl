@@ -1,5 +1,5 @@
 {{- /* These exist only while the hook runs. */ -}}
-{{- if and .Values.prepuller.hook.enabled .Values.prepuller.images .Values.rbac.create }}
+{{- define "noderota.prepullerRights" }}
 {{- $name := printf "%s-prepuller-hook" (include "noderota.fullname" .) }}
 {{- $clusterName := printf "%s.%s" $name .Release.Namespace }}
 {{- $account := .Values.prepuller.hook.serviceAccountName | default $name }}

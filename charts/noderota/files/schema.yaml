@@ -1,0 +1,296 @@
+# The values that the chart takes. templates/_values.tpl checks them against this file.
+# It is no values.schema.json, since Helm reports a mismatch with that by printing the regular expression.
+
+# Each key names a kind from below, or is a section with keys of its own.
+values:
+  global: anything
+  enabled: anything # for the condition of a parent chart
+  nameOverride: name
+  fullnameOverride: name
+  image: {repository: repository, tag: tag, digest: digest, pullPolicy: pullPolicy, pullSecrets: pullSecrets}
+  configuration:
+    alertFilterMatchOnly: switch
+    alertFilterRegexp: regexp
+    alertFiringOnly: switch
+    alertIgnore: texts
+    alertmanagerBearerTokenFile: text
+    alertmanagerCaFile: text
+    alertmanagerHeadersFile: text
+    alertmanagerPasswordFile: text
+    alertmanagerUrl: url
+    alertmanagerUsername: text
+    alertMatch: texts
+    alertQuery: texts
+    alertTimeout: duration
+    annotateNodes: switch
+    blackout: blackouts
+    blockingPodSelector: selectors
+    checkBootId: switch
+    concurrency: positive
+    config: text
+    detectSentinel: switch
+    drainDelay: duration
+    drainGracePeriod: integer
+    drainPodSelector: selector
+    drainTimeout: duration
+    dryRun: switch
+    dsName: name
+    dsNamespace: name
+    endTime: timeOfDay
+    excludeFromLoadBalancers: switch
+    forceReboot: switch
+    haltOnWorkloadTimeout: switch
+    kexec: switch
+    loadBalancerDelay: duration
+    loadBalancerReturn: duration
+    lockAnnotation: labelKey
+    lockName: name
+    lockNamespace: name
+    lockReleaseDelay: duration
+    lockTtl: duration
+    logFormat: logFormat
+    maxCordonedNodes: limit
+    maxFailedNodes: count
+    maxLostNodes: count
+    maxUnreadyNodes: limit
+    messageTemplateDrain: message
+    messageTemplateReboot: message
+    messageTemplateUncordon: message
+    metricsHost: text
+    metricsPort: port
+    notifyUrl: text
+    period: period
+    postRebootNodeLabels: nodeLabels
+    preferNoScheduleTaint: labelKey
+    preRebootNodeLabels: nodeLabels
+    probation: duration
+    prometheusBearerTokenFile: text
+    prometheusCaFile: text
+    prometheusHeadersFile: text
+    prometheusPasswordFile: text
+    prometheusUrl: url
+    prometheusUsername: text
+    quorum: quorum
+    rebootCommand: text
+    rebootDays: days
+    rebootDelay: duration
+    rebootLoopBackoff: duration
+    rebootMethod: rebootMethod
+    rebootSentinel: text
+    rebootSentinelCommand: text
+    rebootSentinelExitCode: exitCode
+    rebootSentinelTimeout: duration
+    rebootSignal: signal
+    rebootTimeout: duration
+    recoveryTimeout: duration
+    skipWaitForDeleteTimeout: count
+    slackChannel: text
+    slackHookUrl: text
+    slackUsername: text
+    startTime: timeOfDay
+    surge: switch
+    surgeTimeout: duration
+    timeZone: text
+    topologyKey: labelKey
+    useRebootSentinelHostPath: boolean
+    volumeDetachTimeout: duration
+    waitForBusyHost: switch
+    window: windows
+    workloadTimeout: duration
+  fromSecret:
+    notifyUrl: secretKey
+    slackHookUrl: secretKey
+    prometheusUrl: secretKey
+    prometheusBearerTokenFile: secretKey
+    prometheusUsername: secretKey
+    prometheusPasswordFile: secretKey
+    prometheusCaFile: secretKey
+    prometheusHeadersFile: secretKey
+    alertmanagerUrl: secretKey
+    alertmanagerBearerTokenFile: secretKey
+    alertmanagerUsername: secretKey
+    alertmanagerPasswordFile: secretKey
+    alertmanagerCaFile: secretKey
+    alertmanagerHeadersFile: secretKey
+  extraArgs: flags
+  extraEnvVars: variables
+  rbac: {create: boolean}
+  serviceAccount: {create: boolean, name: name, extraAnnotations: textMap}
+  admissionPolicy: {enabled: boolean}
+  cleanup: {enabled: boolean, timeout: duration}
+  podSecurityPolicy: {create: boolean}
+  containerSecurityContext: securityContext
+  resources: resources
+  livenessProbe: probe
+  readinessProbe: probe
+  priorityClassName: name
+  nodeSelector: textMap
+  tolerations: tolerations
+  affinity: affinity
+  hostNetwork: boolean
+  updateStrategy: updateStrategy
+  maxUnavailable: maxUnavailable
+  revisionHistoryLimit: count
+  dsAnnotations: textMap
+  podAnnotations: textMap
+  podLabels: textMap
+  initContainers: containers
+  volumes: volumes
+  volumeMounts: volumeMounts
+  prepuller:
+    enabled: boolean
+    images: images
+    hook: {enabled: boolean, timeout: hookTimeout, serviceAccountName: name, resources: resources}
+    quorum: share
+    pullPolicy: pullerPullPolicy
+    pullSecrets: pullSecrets
+    nodeSelector: textMap
+    tolerations: tolerations
+    affinity: affinity
+    priorityClassName: name
+    maxUnavailable: maxUnavailable
+    resources: resources
+    containerSecurityContext: securityContext
+    podAnnotations: textMap
+    podLabels: textMap
+  gracefulDrain:
+    enabled: boolean
+    replicas: positive
+    delay: duration
+    surgeTimeout: duration
+    leaveTimeout: duration
+    hostNetwork: boolean
+    port: unprivilegedPort
+    metricsPort: unprivilegedPort
+    namespaceSelector: labelSelector
+    resources: resources
+    priorityClassName: name
+    nodeSelector: textMap
+    tolerations: tolerations
+    affinity: affinity
+    podLabels: textMap
+    podAnnotations: textMap
+  service: {create: boolean, name: name, type: serviceType, port: port, nodePort: count, annotations: textMap}
+  metrics: {create: boolean, kind: monitor, namespace: name, labels: textMap, interval: duration, scrapeTimeout: duration}
+  prometheusRule: {create: boolean, namespace: name, labels: textMap, alertLabels: textMap, disabled: alerts}
+  grafanaDashboard: {create: boolean, namespace: name, labels: textMap}
+
+required:
+  - image.repository
+  - serviceAccount.create
+  - cleanup.enabled
+  - cleanup.timeout
+  - updateStrategy
+  - prepuller.hook.timeout
+  - prepuller.pullPolicy
+  - prepuller.maxUnavailable
+  - gracefulDrain.replicas
+
+# An unknown key is refused in these sections. Elsewhere it is ignored, as by kured's chart, and named in the notes.
+strict: [configuration, fromSecret, admissionPolicy, cleanup, prepuller, prepuller.hook, gracefulDrain]
+
+# Another spelling of a setting is ignored too, but for these: without them, nodes would reboot when they must not.
+anySpelling: [window, blackout, rebootDays, startTime, endTime, timeZone, dryRun]
+
+# `is` and `example` make the error's sentence.
+# `shape` is map, list, or many for one scalar or a list of them. Without it, the value is a scalar.
+# A scalar must match `pattern`, and lie from `min` to `max`. With `zero`, 0 or false is a value and does not mean "not set".
+# A map, alone or in a list, must have the keys of `needs`; with `flat`, its values are scalars.
+# The value of a `secret` kind is never printed.
+kinds:
+  anything: {}
+  text: {is: text, example: '"text in quotes"', secret: true}
+  texts: {is: text or a list of texts, example: '["one", "another"]', shape: many}
+  boolean: {is: true or false, example: "true", zero: true, pattern: '^(?i)\s*(true|false)\s*$'}
+  switch: {is: true or false, example: "true", zero: true, pattern: '^(?i)\s*(true|false|yes|no|on|off)?\s*$'}
+  integer: {is: a whole number, example: "30", zero: true, pattern: '^\s*(-?[0-9]+)?\s*$'}
+  count: {is: a whole number from 0, example: "2", zero: true, pattern: &digits '^\s*[0-9]*\s*$'}
+  positive: {is: a whole number from 1, example: "2", pattern: *digits, min: 1}
+  limit: {is: a number of nodes or a share up to 100%, example: 10%, zero: true, pattern: '^\s*([0-9]*|(100|[0-9]{1,2}) ?%)\s*$'}
+  exitCode: {is: an exit code from 0 to 255, example: "1", zero: true, pattern: *digits, max: 255}
+  signal: {is: a signal's number from 1 to 64, example: "39", pattern: *digits, min: 1, max: 64}
+  port: {is: a port from 1 to 65535, example: "8080", pattern: *digits, min: 1, max: 65535}
+  unprivilegedPort: {is: a port from 1024 to 65535, example: "10271", pattern: *digits, min: 1024, max: 65535}
+  duration:
+    is: a duration with a unit
+    example: 90s or 1h30m
+    zero: true
+    pattern: &duration '^(?i)\s*(0|(([0-9]+(\.[0-9]*)?|\.[0-9]+)\s*(ns|us|µs|ms|s|m|h|d)\s*)*|\$\(.+\))\s*$'
+  period: {is: a duration with a unit, example: 90s or 1h30m, pattern: *duration}
+  hookTimeout: {is: 'a duration in s, m or h', example: 4m, pattern: '^(?i)\s*([0-9]+(\.[0-9]+)?(s|m|h))+\s*$'}
+  timeOfDay:
+    is: a time of day
+    example: '"22:00" or 10pm'
+    zero: true
+    pattern: '^(?i)\s*(([01]?[0-9]|2[0-3])(:[0-5][0-9]){0,2}|(0?[0-9]|1[0-2])(:[0-5][0-9]){0,2} ?[ap]m)?\s*$'
+  days:
+    is: a day of the week, or a list of them
+    example: '[sat, sun]'
+    shape: many
+    zero: true
+    pattern: '^(?i)(\s*([0-6]|(su(n|nday)?|mo(n|nday)?|tu(es?|esday)?|we(d|dnesday)?|th(ur?s?|ursday)?|fr(i|iday)?|sa(t|turday)?))?\s*([-,]|$))*$'
+  windows:
+    is: a window of days, hours and a time zone
+    example: '"mon-fri 22:00-04:00 Europe/Berlin"'
+    shape: many
+    pattern: '^(?i)\s*$|^\s*(((su(n|nday)?|mo(n|nday)?|tu(es?|esday)?|we(d|dnesday)?|th(ur?s?|ursday)?|fr(i|iday)?|sa(t|turday)?)\s*[-–,]?\s*)+(([01]?[0-9]|2[0-4])(:[0-5][0-9]){0,2}\s*([ap]m)?\s*[-–]\s*([01]?[0-9]|2[0-4])(:[0-5][0-9]){0,2}\s*([ap]m)?)?|([01]?[0-9]|2[0-4])(:[0-5][0-9]){0,2}\s*([ap]m)?\s*[-–]\s*([01]?[0-9]|2[0-4])(:[0-5][0-9]){0,2}\s*([ap]m)?)(\s+[a-z]\S*)?\s*$'
+  blackouts:
+    is: a date or a range of dates
+    example: '"2026-12-24..2027-01-02 Europe/Berlin"'
+    shape: many
+    pattern: '^(?i)\s*([0-9]{4}-(0?[1-9]|1[0-2])-(0?[1-9]|[12][0-9]|3[01])([T ][0-9:]+)?(\s*(\.\.|/|-|–|to)\s*[0-9]{4}-(0?[1-9]|1[0-2])-(0?[1-9]|[12][0-9]|3[01])([T ][0-9:]+)?)?(\s+[a-z]\S*)?)?\s*$'
+  name: {is: 'a name of lower-case letters, digits, dashes and dots', example: node-reboots, pattern: '^([a-z0-9]([-a-z0-9.]*[a-z0-9])?)?$'}
+  labelKey:
+    is: a key like that of a label
+    example: example.com/rebooting
+    pattern: '^\s*(([a-z0-9.-]+/)?[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?)?\s*$'
+  nodeLabels: {is: a label with its value, example: '[example.com/state=rebooting]', shape: many, pattern: '^(\s*([\w./-]+\s*=\s*[\w.-]*)?\s*(,|$))*$'}
+  selector:
+    is: a label selector
+    example: '"app=db,tier!=cache"'
+    pattern: &selector '^(\s*(!?\s*[\w./-]+|[\w./-]+\s*(==?|!=|<|>)\s*[\w.-]*|[\w./-]+\s+(in|notin)\s*\([\w.,\s-]*\))\s*(,|$))*$'
+  selectors: {is: a label selector or a list of them, example: '["app=db,tier!=cache"]', shape: many, pattern: *selector}
+  quorum:
+    is: a workload as KIND/NAMESPACE/NAME, with or without a quorum
+    example: deployment/kube-system/coredns=2
+    shape: many
+    pattern: '^(?i)(\s*(deploy(ments?)?|sts|statefulsets?|ds|daemonsets?)(\.(v1\.)?apps)?/[a-z0-9-]+/[a-z0-9.-]+(\s*=\s*([0-9]+%?|majority))?\s*(,|$))*$'
+  share:
+    is: a number of nodes, a share of them or "majority"
+    example: 80%
+    zero: true
+    pattern: '^(?i)\s*(majority|0|[1-9][0-9]*|(100|[1-9]?[0-9]) ?%)?\s*$'
+  url: {is: an http or https URL, example: 'http://prometheus.monitoring:9090', secret: true, pattern: '^(?i)\s*(https?://\S+|\$\(.+)?\s*$'}
+  regexp: {is: a regular expression, example: Watchdog|InfoInhibitor}
+  message: {is: 'a message with %s for the node and %% for a percent sign', example: '"Rebooting node %s"', pattern: '^([^%]|%%|%(\[1\])?[-+# 0-9.]*[svqxX])*$'}
+  logFormat: {is: text or json, example: json, pattern: '^(?i)\s*(text|json)?\s*$'}
+  rebootMethod: {is: 'command, signal or logind', example: logind, pattern: '^(?i)\s*(command|signal|logind)?\s*$'}
+  repository: {is: an image's name without a digest, example: example.com/ops/noderota, pattern: '^[^\s@]+$'}
+  tag: {is: an image's tag, example: '"0.1.0"', pattern: '^\S*$'}
+  digest: {is: an image's digest, example: 'sha256: and 64 hexadecimal digits', pattern: '^sha256:[0-9a-f]{64}$'}
+  images:
+    is: a list of images with their paths in lower case
+    example: '[shop/web:2.4]'
+    shape: many
+    pattern: '^\s*([A-Za-z0-9.:\[\]-]+/)?[a-z0-9][a-z0-9._/-]*(:\w[\w.-]{0,127})?(@[\w+.-]+:[0-9a-fA-F]{32,})?\s*$'
+  pullPolicy: {is: 'Always, IfNotPresent or Never', example: Always, pattern: '^(Always|IfNotPresent|Never)$'}
+  pullerPullPolicy: {is: Always or IfNotPresent, example: Always, pattern: '^(Always|IfNotPresent)$'}
+  updateStrategy: {is: RollingUpdate or OnDelete, example: OnDelete, pattern: '^(RollingUpdate|OnDelete)$'}
+  maxUnavailable: {is: a number of nodes from 1 or a share of them, example: 25%, pattern: '^[1-9][0-9]*%?$'}
+  serviceType: {is: 'ClusterIP, NodePort or LoadBalancer', example: ClusterIP, pattern: '^(ClusterIP|NodePort|LoadBalancer)$'}
+  monitor: {is: ServiceMonitor or PodMonitor, example: PodMonitor, pattern: '^(ServiceMonitor|PodMonitor)$'}
+  alerts: {is: a list of alerts' names, example: '[NoderotaRebootPending]', shape: many}
+  flags: {is: a map of flags and their values, example: '{drain-timeout: 20m}', shape: map, flat: true}
+  textMap: {is: a map of keys and texts, example: '{team: ops}', shape: map, flat: true}
+  secretKey: {is: a Secret's name and key, example: '{name: chat, key: url}', shape: map, flat: true, needs: [name, key]}
+  securityContext: {is: a security context, example: '{runAsUser: 1000}', shape: map}
+  resources: {is: a map of requests and limits, example: '{requests: {memory: 64Mi}}', shape: map}
+  probe: {is: a probe, example: '{periodSeconds: 10}', shape: map}
+  affinity: {is: a pod's affinity, example: '{nodeAffinity: {}}', shape: map}
+  labelSelector: {is: a label selector, example: '{matchLabels: {team: shop}}', shape: map}
+  pullSecrets: {is: a list of Secrets, example: '[{name: registry}]', shape: list}
+  variables: {is: a list of variables, example: '[{name: TZ, value: UTC}]', shape: list, needs: [name]}
+  tolerations: {is: a list of tolerations, example: '[{key: gpu, operator: Exists}]', shape: list}
+  containers: {is: a list of containers, example: '[{name: setup, image: busybox}]', shape: list}
+  volumes: {is: a list of volumes, example: '[{name: scratch, emptyDir: {}}]', shape: list}
+  volumeMounts: {is: a list of mounts, example: '[{name: scratch, mountPath: /tmp}]', shape: list}

@@ -1,0 +1,171 @@
+package charts
+
+import (
+	"maps"
+	"os/exec"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/noderota/noderota/e2e/lab/release"
+)
+
+type schema struct {
+	Values map[string]any
+	Kinds  map[string]struct{ Is, Example string }
+}
+
+func readSchema(t *testing.T) schema {
+	t.Helper()
+	return parseYAML[schema](t, readText(t, "noderota/files/schema.yaml"))
+}
+
+// kindsByPath flattens the schema's sections.
+func kindsByPath(section map[string]any, prefix string) map[string]string {
+	kinds := map[string]string{}
+	for key, value := range section {
+		if inner, is := value.(map[string]any); is {
+			maps.Copy(kinds, kindsByPath(inner, prefix+key+"."))
+		} else {
+			kinds[prefix+key] = value.(string)
+		}
+	}
+	return kinds
+}
+
+func TestSchemaHasExactlyTheAgentsFlags(t *testing.T) {
+	t.Parallel()
+	values := readSchema(t).Values
+	keys, secrets := values["configuration"].(map[string]any), values["fromSecret"].(map[string]any)
+	for _, flag := range agentFlags() {
+		key := camelCase(flag.Name)
+		if keys[key] == nil {
+			t.Errorf("--%s has no configuration.%s", flag.Name, key)
+		}
+		delete(keys, key)
+		if strings.HasSuffix(key, "File") && secrets[key] == nil {
+			t.Errorf("--%s has no fromSecret.%s", flag.Name, key)
+		}
+	}
+	// --config belongs to every command.
+	delete(keys, "config")
+	if rest := slices.Sorted(maps.Keys(keys)); !slices.Equal(rest, []string{"useRebootSentinelHostPath"}) {
+		t.Errorf("these keys have no flag: %v", rest)
+	}
+}
+
+func TestEveryValueHasAKindWithAnExample(t *testing.T) {
+	t.Parallel()
+	s := readSchema(t)
+	for path, name := range kindsByPath(s.Values, "") {
+		if kind := s.Kinds[name]; name != "anything" && (kind.Is == "" || kind.Example == "") {
+			t.Errorf("%s is of the kind %s, which is %+v", path, name, kind)
+		}
+	}
+}
+
+func TestReleasedValuesAreStillKnown(t *testing.T) {
+	t.Parallel()
+	released := func(name string) string {
+		text, err := exec.CommandContext(t.Context(), "git", "show", release.Commit+":charts/noderota/"+name).Output()
+		if err != nil {
+			t.Fatal(err)
+		}
+		return string(text)
+	}
+	type node struct{ Properties map[string]node }
+	var check func(path string, was node, now map[string]any)
+	check = func(path string, was node, now map[string]any) {
+		for key, inner := range was.Properties {
+			if section, is := now[key].(map[string]any); is {
+				check(path+key+".", inner, section)
+			} else if now[key] == nil {
+				t.Errorf("%s%s is gone", path, key)
+			}
+		}
+	}
+	check("", parseYAML[node](t, released("values.schema.json")), readSchema(t).Values)
+
+	// This is what --reuse-values gives the chart.
+	if got := warnings(t, released("values.yaml"), "--set=gracefulDrain.enabled=true"); len(got) != 1 || !strings.HasPrefix(got[0], "maxUnavailable is 1") {
+		t.Errorf("the notes have %q", got)
+	}
+}
+
+func TestWrongValueGetsASentenceWithAnExample(t *testing.T) {
+	t.Parallel()
+	for values, want := range map[string]string{
+		`configuration: {window: ["sat 1:00-2:00", weekends]}`: `configuration.window must be a window of days, hours and a time zone, such as "mon-fri 22:00-04:00 Europe/Berlin". It has "weekends".`,
+		`configuration: {windwo: [sat]}`:                       "configuration.windwo is not a key that the chart knows. Remove it, or use one such as window.",
+		`configuration: {rebootSentinelFile: /run/x}`:          "rebootSentinel,",
+		`configuration: {daemonset: a/b}`:                      "configuration.daemonset is not",
+		`configuraton: {window: [sat]}`:                        "configuraton is not",
+		`configuration: [a]`:                                   "configuration must be a map",
+		`configuration: {start-time: "25:00"}`:                 "configuration.startTime must",
+		`configuration: {period: soon}`:                        "configuration.period must",
+		`configuration: {drainTimeout: 30}`:                    "configuration.drainTimeout must",
+		`configuration: {concurrency: -1}`:                     "configuration.concurrency must",
+		`configuration: {rebootSignal: 65}`:                    "configuration.rebootSignal must",
+		`configuration: {rebootDays: [mon, funday]}`:           "configuration.rebootDays must",
+		`configuration: {timeZone: Europe/Atlantis}`:           "configuration.timeZone must",
+		`configuration: {rebootMethod: kexec}`:                 "configuration.rebootMethod must",
+		`configuration: {alertFilterRegexp: "("}`:              "configuration.alertFilterRegexp must",
+		`configuration: {blockingPodSelector: ["a b"]}`:        "configuration.blockingPodSelector must",
+		`configuration: {blockingPodSelector: {app: db}}`:      "configuration.blockingPodSelector must",
+		`configuration: {preRebootNodeLabels: [db]}`:           "configuration.preRebootNodeLabels must",
+		`configuration: {prometheusUrl: "me:hunter2@prom"}`:    "configuration.prometheusUrl must",
+		`configuration: {notifyUrl: ["chat://hunter2"]}`:       "configuration.notifyUrl must",
+		`configuration: {quorum: [job/default/backup]}`:        "configuration.quorum must",
+		`configuration: {maxUnreadyNodes: 110%}`:               "configuration.maxUnreadyNodes must",
+		`configuration: {blackout: [christmas]}`:               "configuration.blackout must",
+		`configuration: {messageTemplateDrain: "%d"}`:          "configuration.messageTemplateDrain must",
+		`extraArgs: [--notify-url=chat://hunter2]`:             "extraArgs must",
+		`extraEnvVars: [{value: hunter2}]`:                     "extraEnvVars must",
+		`podLabels: {a: [b]}`:                                  "podLabels must",
+		`tolerations: [gpu]`:                                   "tolerations must",
+		`maxUnavailable: 0`:                                    "maxUnavailable must",
+		`image: {repository: ""}`:                              "image.repository is missing",
+		`fromSecret: {notifyUrl: {name: chat}}`:                "fromSecret.notifyUrl must",
+		`fromSecret: {window: {name: a, key: b}}`:              "fromSecret.window is not",
+		`cleanup: {enable: false}`:                             "cleanup.enable is not",
+	} {
+		for _, helm := range helms {
+			t.Run(helm+" "+values, func(t *testing.T) {
+				t.Parallel()
+				_, err := runHelm(t, helm, "template", values)
+				if err == nil {
+					t.Fatal("Helm took it")
+				}
+				if text := err.Error(); !strings.Contains(text, want) || !strings.Contains(text, "such as") || strings.ContainsAny(text, `^\`) || strings.Contains(text, "hunter2") {
+					t.Errorf("got %s, want %s", text, want)
+				}
+			})
+		}
+	}
+}
+
+func TestBothHelmsRenderTheSameObjects(t *testing.T) {
+	t.Parallel()
+	for _, name := range []string{"for-kured", "kured/empties", "kured/leftovers", "kured/typed-loosely"} {
+		var outputs []manifests
+		for _, helm := range helms {
+			output, err := runHelm(t, helm, "template", readText(t, "testdata/"+name+".yaml"), "--no-hooks", "--kube-version=1.34.0")
+			if err != nil {
+				t.Fatal(err)
+			}
+			outputs = append(outputs, split(t, output))
+		}
+		if !maps.EqualFunc(outputs[0], outputs[1], func(a, b string) bool { return strings.TrimSpace(a) == strings.TrimSpace(b) }) {
+			t.Errorf("%s: they render\n%v\nand\n%v", name, outputs[0], outputs[1])
+		}
+	}
+}
+
+func TestRequestsGiveWayToLowerLimits(t *testing.T) {
+	t.Parallel()
+	for limit, want := range map[string]string{"64M": "64M", "0.03125Gi": "32Mi", "50000000": "50M", "64Mi": "64Mi", "1G": "64Mi"} {
+		if got := agentContainer(t, render(t, "resources: {limits: {memory: "+limit+"}}")).Resources.Requests; got.Memory().String() != want || got.Cpu().String() != "10m" {
+			t.Errorf("%s: got %v", limit, got)
+		}
+	}
+}
