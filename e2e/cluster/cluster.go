@@ -16,8 +16,8 @@ import (
 	"github.com/noderota/noderota/e2e/poll"
 )
 
-// Patience is how long one step may take on a loaded machine.
-const Patience = 150 * time.Second
+// Patience is how long one step may take on a loaded machine. A suite with slower nodes raises it.
+var Patience = 150 * time.Second
 
 // Cluster is shared by all tests, which take turns: none may call t.Parallel.
 // Every helper that changes it undoes that when the test ends.
@@ -32,13 +32,16 @@ type Cluster struct {
 }
 
 // Connect finds the cluster that a run.sh has started.
-func Connect(ctx context.Context) (*Cluster, error) {
+func Connect(ctx context.Context) (*Cluster, error) { return ConnectTo(ctx, findMachines) }
+
+// ConnectTo is Connect for another kind of machines. find gets the repository's folder.
+func ConnectTo(ctx context.Context, find func(ctx context.Context, root string) (Machines, error)) (*Cluster, error) {
 	module, err := output(ctx, "go", "env", "GOMOD")
 	if err != nil {
 		return nil, err
 	}
 	c := &Cluster{Root: filepath.Dir(module)}
-	if c.machines, err = findMachines(ctx, c.Root); err != nil {
+	if c.machines, err = find(ctx, c.Root); err != nil {
 		return nil, err
 	}
 	if c.Nodes, err = c.machines.Workers(ctx); err != nil {
