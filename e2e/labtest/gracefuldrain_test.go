@@ -9,7 +9,6 @@ import (
 	"testing"
 	"time"
 
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -35,20 +34,6 @@ func (w *webhookRig) setImage(deployment, image string) {
 	w.must(err)
 }
 
-func (w *webhookRig) isEndpoint(pod *corev1.Pod) bool {
-	w.t.Helper()
-	list, err := w.Client.DiscoveryV1().EndpointSlices(pod.Namespace).List(w.ctx, metav1.ListOptions{})
-	w.must(err)
-	for _, slice := range list.Items {
-		for _, endpoint := range slice.Endpoints {
-			if endpoint.TargetRef != nil && endpoint.TargetRef.UID == pod.UID {
-				return true
-			}
-		}
-	}
-	return false
-}
-
 func TestEvictedAndDeletedPodsLeaveTheirServiceAndRunOn(t *testing.T) {
 	t.Parallel()
 	const delay = 2 * time.Second
@@ -71,13 +56,13 @@ func TestEvictedAndDeletedPodsLeaveTheirServiceAndRunOn(t *testing.T) {
 	history.expectServing("web", 1)
 }
 
-func TestIsolatedPodIsNoEndpointAndNoOrphan(t *testing.T) {
+func TestIsolatedPodIsNoReadyEndpointAndNoOrphan(t *testing.T) {
 	t.Parallel()
 	w := newLab(t, "a").newWebhookRig(10 * time.Minute)
 	pods := append(w.createExposed("web", 2, lab.Deployment("web", 2)), w.createExposed("bare", 1, lab.Pod("bare", "a"))...)
 	w.startReplicas(1)
 	for _, pod := range pods {
-		w.eventually(pod.Name+" is an endpoint", func() bool { return w.isEndpoint(&pod) })
+		w.awaitEndpoint(pod.Labels["app"], &pod, "ready")
 	}
 	var deleting sync.WaitGroup
 	t.Cleanup(deleting.Wait)
@@ -89,9 +74,10 @@ func TestIsolatedPodIsNoEndpointAndNoOrphan(t *testing.T) {
 	startDelete(&pods[1])
 
 	for i, owner := range []string{"Deployment", "Deployment", "ValidatingWebhookConfiguration"} {
-		w.eventually(pods[i].Name+" is out of its Service and belongs to a "+owner, func() bool {
+		w.awaitEndpoint(pods[i].Labels["app"], &pods[i], "terminating")
+		w.eventually(pods[i].Name+" belongs to a "+owner, func() bool {
 			controller := metav1.GetControllerOf(w.latest(&pods[i]))
-			return !w.isEndpoint(&pods[i]) && controller != nil && controller.Kind == owner
+			return controller != nil && controller.Kind == owner
 		})
 	}
 	withoutForce := kubectldrain.Helper{Ctx: w.ctx, Client: w.Client, Out: io.Discard, ErrOut: io.Discard, PodSelector: isolation.Label}
@@ -256,40 +242,4 @@ func TestRefusedIsolationDoesNotBlockTheEviction(t *testing.T) {
 	w.startReplicas(1)[0].refuse(http.MethodPatch, "/pods/")
 	w.must(w.evict(pod))
 	w.awaitEvent(pod, "NotIsolated", "Forbidden")
-}
-
-func TestStatefulSetSeesItsHeldPodGo(t *testing.T) {
-	t.Parallel()
-	const delay = time.Second
-	w := newLab(t, "a").newWebhookRig(delay)
-	w.SteerImage("db:1", lab.Behaviour{StopTime: 2 * time.Second})
-	pod := &w.createExposed("db", 1, lab.StatefulSet("db", 1))[0]
-	w.startReplicas(1)
-	history := w.recordPods()
-	w.drainPod(pod)
-	history.expectHeld(pod, delay)
-
-	w.eventually("the stopping pod is back with its StatefulSet", func() bool {
-		return slices.ContainsFunc(history.snapshot(), func(change podChange) bool {
-			controller := metav1.GetControllerOf(change.pod)
-			return change.gone && change.pod.Labels["app"] == "db" && controller != nil && controller.Kind == "StatefulSet"
-		})
-	})
-	w.awaitGone(pod)
-	w.awaitReady("db", 1)
-}
-
-func TestRecreateNeverRunsTwoRevisionsAtOnce(t *testing.T) {
-	t.Parallel()
-	w := newLab(t, "a").newWebhookRig(time.Minute)
-	deployment := lab.Deployment("web", 1)
-	deployment.Spec.Strategy.Type = appsv1.RecreateDeploymentStrategyType
-	pod := &w.createExposed("web", 1, deployment)[0]
-	w.startReplicas(1)
-	history := w.recordPods()
-	w.setImage("web", "web:2")
-	if _, isolated := isolation.Deadline(history.awaitStop(pod).pod); isolated {
-		t.Error("the old pod was hidden from its Deployment")
-	}
-	w.awaitEvent(pod, "NotIsolated", "Recreate")
 }

@@ -38,7 +38,7 @@ first leaves its Services and then keeps running for the delay. The chart instal
 	flags, s := command.Flags(), &f.settings
 	f.cluster = addClusterFlags(flags)
 	flags.Lookup("namespace").Usage = "namespace of the webhook's replicas; else the pod's own"
-	flags.DurationVar(&s.Delay, "delay", s.Delay, "how long a pod keeps running after it has left its Services; a delete gets at most 25s")
+	flags.DurationVar(&s.Delay, "delay", s.Delay, "how long a pod keeps running after it has left its Services; a delete that is held gets at most 25s")
 	flags.DurationVar(&s.SurgeTimeout, "surge-timeout", s.SurgeTimeout, "how long a surge waits for the replacement before the pod is given back")
 	flags.DurationVar(&s.LeaveTimeout, "leave-timeout", s.LeaveTimeout, "how long a last replica may refuse its own eviction")
 	flags.DurationVar(&s.ShutdownDelay, "shutdown-delay", s.ShutdownDelay, "how long to keep answering after SIGTERM")

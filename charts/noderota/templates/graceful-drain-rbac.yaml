@@ -26,6 +26,13 @@ rules:
   - apiGroups: [policy]
     resources: [poddisruptionbudgets/status]
     verbs: [update]
+  - apiGroups: [apps]
+    resources: [daemonsets, statefulsets]
+    verbs: [get]
+  # To keep them listed as terminating endpoints meanwhile.
+  - apiGroups: [discovery.k8s.io]
+    resources: [endpointslices]
+    verbs: [list, watch, create, update, delete]
   # To surge them.
   - apiGroups: [""]
     resources: [pods/eviction]

@@ -31,6 +31,7 @@ const (
 	Passed     Outcome = "passed"
 	Held       Outcome = "held"
 	PDB        Outcome = "budget"
+	Handover   Outcome = "handover"
 	Surging    Outcome = "surging"
 	Leaving    Outcome = "last_replica"
 	NotCovered Outcome = "not_covered"

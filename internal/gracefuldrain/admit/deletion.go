@@ -20,6 +20,9 @@ func (j Judge) deletion(ctx context.Context, request review.Request) Decision {
 	latest := j.Clock.Now().Add(MaxHold)
 	var deadline time.Time
 	decision := j.onLatest(ctx, request, func(ctx context.Context, pod *corev1.Pod) (_ Decision, err error) {
+		if decision, taken, err := j.takeFromReplicaSet(ctx, request, pod, latest); taken || err != nil {
+			return decision, err
+		}
 		deadline, err = j.deletionDeadline(ctx, request, pod, latest)
 		return Decision{Outcome: Passed}, err
 	})
@@ -34,6 +37,25 @@ func (j Judge) deletion(ctx context.Context, request review.Request) Decision {
 	case <-ctx.Done():
 	}
 	return Decision{Outcome: Held}
+}
+
+// takeFromReplicaSet does not hold the delete of a ReplicaSet that scales down. That could not update its status meanwhile,
+// so its Deployment would count the pod as available and take down more than maxUnavailable.
+// To a ReplicaSet, a 404 means that the pod is no longer its concern. The reaper removes it.
+func (j Judge) takeFromReplicaSet(ctx context.Context, request review.Request, pod *corev1.Pod, latest time.Time) (_ Decision, taken bool, err error) {
+	deadline, isolated := isolation.Deadline(pod)
+	if delay, _ := j.delayOf(pod); (delay == 0 && !isolated) || !isLikeAReplicaSets(request) || deletionStep(request, pod, latest) == allow {
+		return Decision{}, false, nil
+	}
+	if scalingDown, err := j.IsScalingDown(ctx, pod); err != nil || !scalingDown {
+		return Decision{}, false, err
+	}
+	if !isolated {
+		deadline, err = j.isolate(ctx, pod, hold.Order{Cause: isolation.Deletion, GracePeriodSeconds: request.Options.GracePeriodSeconds})
+	}
+	decision := heldUntil(deadline)
+	decision.AsNotFound = true
+	return decision, !deadline.IsZero(), err
 }
 
 func (j Judge) deletionDeadline(ctx context.Context, request review.Request, pod *corev1.Pod, latest time.Time) (time.Time, error) {

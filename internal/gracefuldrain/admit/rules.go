@@ -12,6 +12,7 @@ import (
 	"github.com/noderota/noderota/internal/cluster/pod/pdb"
 	"github.com/noderota/noderota/internal/cluster/workload"
 	"github.com/noderota/noderota/internal/drain/surge"
+	"github.com/noderota/noderota/internal/gracefuldrain/hold"
 	"github.com/noderota/noderota/internal/gracefuldrain/review"
 )
 
@@ -90,9 +91,18 @@ func isUrgent(request review.Request, pod *corev1.Pod) bool {
 		(options.Preconditions != nil && options.Preconditions.ResourceVersion != nil)
 }
 
-// decisionAfter answers a request whose step has failed. Only a PDB makes that a refusal.
+// isLikeAReplicaSets is true of a delete with no options. kubectl, the garbage collector and our own deletes have some.
+// The user's name would not tell, since it depends on how the control plane was set up.
+func isLikeAReplicaSets(request review.Request) bool {
+	return request.Options.PropagationPolicy == nil && request.Options.Preconditions == nil
+}
+
+// decisionAfter answers a request whose step has failed. Only a PDB or a load balancer that needs time makes that a refusal.
 func decisionAfter(err error) Decision {
+	early, isEarly := errors.AsType[hold.TooEarlyError](err)
 	switch closed, isClosed := errors.AsType[pdb.ClosedError](err); {
+	case isEarly:
+		return refusal(Handover, early.Error())
 	case isClosed:
 		return Decision{review.Answer{Refusal: "Cannot evict pod as it would violate the pod's disruption budget.", PDB: closed.Reason}, PDB}
 	case apierrors.IsNotFound(err):

@@ -22,6 +22,7 @@ import (
 	"github.com/noderota/noderota/internal/cluster/pod/pdb"
 	"github.com/noderota/noderota/internal/drain/surge"
 	"github.com/noderota/noderota/internal/gracefuldrain/coverage"
+	"github.com/noderota/noderota/internal/gracefuldrain/hold"
 	"github.com/noderota/noderota/internal/gracefuldrain/review"
 )
 
@@ -114,7 +115,10 @@ func TestWhatAnEvictionAndADeleteCallFor(t *testing.T) {
 	}
 }
 
-func TestOnlyAPDBTurnsAFailureIntoARefusal(t *testing.T) {
+func TestOnlyAPDBOrAHandoverTurnsAFailureIntoARefusal(t *testing.T) {
+	if early := decisionAfter(hold.TooEarlyError{Service: "web", Until: noon}); early.Outcome != Handover || !strings.Contains(early.Refusal, "Service web") {
+		t.Errorf("a handover: got %+v", early)
+	}
 	closed := decisionAfter(fmt.Errorf("isolating: %w", pdb.ClosedError{Reason: "needs 2"}))
 	if closed.Outcome != PDB || closed.Refusal == "" || closed.PDB != "needs 2" {
 		t.Errorf("a closed PDB: got %+v", closed)

@@ -12,6 +12,7 @@ import (
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/cache"
+	"k8s.io/utils/ptr"
 
 	"github.com/noderota/noderota/internal/cluster/kube"
 )
@@ -22,6 +23,9 @@ type Service struct {
 	Selector labels.ValidatedSetSelector
 	// Exposed means that a load balancer sends to its pods.
 	Exposed bool
+	// ExternalLocal and InternalLocal are its traffic policies: such traffic stays on the node where it arrives.
+	ExternalLocal, InternalLocal bool
+	Headless, PublishesUnready   bool
 }
 
 // backends are the Services that one Ingress or route sends to.
@@ -92,9 +96,15 @@ func anyExposed(services []Service) bool {
 }
 
 func serviceOf(service *corev1.Service) Service {
-	trimmed := Service{Name: cache.MetaObjectToName(service), Exposed: service.Spec.Type == corev1.ServiceTypeLoadBalancer}
-	if service.Spec.Type != corev1.ServiceTypeExternalName {
-		trimmed.Selector = service.Spec.Selector
+	spec := &service.Spec
+	trimmed := Service{
+		Name: cache.MetaObjectToName(service), Exposed: spec.Type == corev1.ServiceTypeLoadBalancer,
+		ExternalLocal: spec.ExternalTrafficPolicy == corev1.ServiceExternalTrafficPolicyLocal,
+		InternalLocal: ptr.Deref(spec.InternalTrafficPolicy, "") == corev1.ServiceInternalTrafficPolicyLocal,
+		Headless:      spec.ClusterIP == corev1.ClusterIPNone, PublishesUnready: spec.PublishNotReadyAddresses,
+	}
+	if spec.Type != corev1.ServiceTypeExternalName {
+		trimmed.Selector = spec.Selector
 	}
 	return trimmed
 }

@@ -11,7 +11,6 @@ import (
 	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/utils/clock"
 
@@ -41,13 +40,13 @@ type Holder struct {
 type Order struct {
 	Cause isolation.Cause
 	Delay time.Duration
-	// Latest, if set, caps the deadline.
+	// Latest is set for a delete that will be held, and caps the deadline.
 	Latest             time.Time
 	GracePeriodSeconds *int64
 }
 
 // Isolate uses an allowed disruption of the pod's PDB, then takes the pod out of its Services, and returns its deadline.
-// An eviction that has to wait gets a pdb.ClosedError, and a pod that has changed since it was read a conflict.
+// An eviction that has to wait gets a pdb.ClosedError or a TooEarlyError, and a pod that has changed since it was read a conflict.
 func (h Holder) Isolate(ctx context.Context, pod *corev1.Pod, order Order) (time.Time, error) {
 	pdbs, err := pdb.Read(ctx, h.Client, pod)
 	if err != nil {
@@ -56,20 +55,24 @@ func (h Holder) Isolate(ctx context.Context, pod *corev1.Pod, order Order) (time
 	if err := checkPDBs(pdbs, pod, order.Cause); err != nil {
 		return time.Time{}, err
 	}
-	record, err := h.plan(ctx, pod, order, pdbs)
+	plan, err := h.plan(ctx, pod, order, pdbs)
 	if err != nil {
 		return time.Time{}, err
 	}
 	if len(pdbs) > 0 {
 		// An allowed disruption that was used for a patch that is then refused would block the plain eviction.
-		if _, err := h.write(ctx, pod, record, order, metav1.DryRunAll); err != nil {
+		if _, err := h.write(ctx, pod, plan.record, order, metav1.DryRunAll); err != nil {
 			return time.Time{}, err
 		}
 		if err := h.countAgainstPDBs(ctx, pdbs, pod, order.Cause); err != nil {
 			return time.Time{}, err
 		}
 	}
-	deadline, err := h.write(ctx, pod, record, order)
+	// These come first, so that kube-proxy is never without the pod.
+	if err := plan.fallbacks.Create(ctx, h.Client); err != nil {
+		return time.Time{}, err
+	}
+	deadline, err := h.write(ctx, pod, plan.record, order)
 	if err == nil {
 		h.Board.Tell(pod, notice.Isolated, fmt.Sprintf("Taken out of its Services for its %s; it keeps running until %s", order.Cause, moment.Stamp(deadline)))
 	}
@@ -110,27 +113,6 @@ func (h Holder) countAgainstPDBs(ctx context.Context, pdbs []*pdb.PDB, pod *core
 	return nil
 }
 
-// plan returns the record but for its times.
-func (h Holder) plan(ctx context.Context, pod *corev1.Pod, order Order, pdbs []*pdb.PDB) (isolation.Record, error) {
-	policies, err := h.Index.Policies(ctx, pod.Namespace)
-	if err != nil {
-		return isolation.Record{}, err
-	}
-	lineage, err := h.lineageOf(ctx, pod, order.Cause)
-	if err != nil {
-		return isolation.Record{}, err
-	}
-	var counting []labels.Selector
-	for _, one := range pdbs {
-		counting = append(counting, pdb.Selector(one))
-	}
-	removed, err := labelsToRemove(pod.Labels, h.Index.Services(pod.Namespace, pod.Labels), append(counting, lineage.selector), policies)
-	return isolation.Record{
-		Version: isolation.Version, Pod: pod.UID, Cause: order.Cause, Labels: removed,
-		GracePeriodSeconds: order.GracePeriodSeconds, Controller: metav1.GetControllerOf(pod), Heir: lineage.heir,
-	}, err
-}
-
 // write is one patch, so that a replica killed at any moment leaves a pod that is wholly isolated or not at all.
 func (h Holder) write(ctx context.Context, pod *corev1.Pod, record isolation.Record, order Order, dryRun ...string) (time.Time, error) {
 	record.Since = h.Clock.Now().UTC()
@@ -150,7 +132,7 @@ func (h Holder) write(ctx context.Context, pod *corev1.Pod, record isolation.Rec
 	for key := range record.Labels {
 		change.Labels[key] = nil
 	}
-	if goesToHeirAtOnce(record) {
+	if goesToHeirAtOnce(record, order) {
 		change.Controller = record.Heir
 	}
 	if _, err := change.Apply(ctx, h.Client, pod, dryRun...); err != nil {

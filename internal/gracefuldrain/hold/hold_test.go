@@ -2,7 +2,6 @@ package hold
 
 import (
 	"flag"
-	"maps"
 	"math"
 	"testing"
 	"time"
@@ -29,47 +28,33 @@ func TestRelabelingLeavesExposedServicesAndNoPolicy(t *testing.T) {
 		for _, selector := range rapid.SliceOfN(sets, 1, 3).Draw(t, "services") {
 			services = append(services, coverage.Service{Selector: selector, Exposed: true})
 		}
-		var policies []coverage.PolicySelector
+		var policies []pin
 		for _, text := range rapid.SliceOfN(terms, 0, 3).Draw(t, "policies") {
 			selector, err := labels.Parse(text)
 			if err != nil {
 				t.Fatal(err)
 			}
-			policies = append(policies, coverage.PolicySelector{Pods: selector})
+			policies = append(policies, pin{selector: selector})
 		}
 
-		removed, err := labelsToRemove(pod, services, nil, policies)
+		after, err := isolatedLabels(pod, membership{must: services}, nil, policies)
 		if err != nil {
 			if len(policies) == 0 {
 				t.Fatalf("with no policy: %v", err)
 			}
 			return
 		}
-		after := labels.Merge(pod, labels.Set{isolation.Label: "true"})
-		maps.DeleteFunc(after, func(key, _ string) bool { return removed.Has(key) })
 		for _, service := range services {
-			if service.Selector.Matches(after) || removed.Has("unused") {
-				t.Fatalf("without %v, the pod is still in %v or has lost too much", removed, service.Selector)
+			if service.Selector.Matches(after) || !after.Has("unused") {
+				t.Fatalf("with %v, the pod is still in %v or has lost too much", after, service.Selector)
 			}
 		}
 		for _, policy := range policies {
-			if policy.Pods.Matches(pod) != policy.Pods.Matches(after) {
-				t.Fatalf("removing %v changes what %v selects", removed, policy.Pods)
+			if policy.selector.Matches(pod) != policy.selector.Matches(after) {
+				t.Fatalf("%v changes what %v selects", after, policy.selector)
 			}
 		}
 	})
-}
-
-func TestOnlyAServiceThatMattersStopsAnIsolation(t *testing.T) {
-	pod, policies := labels.Set{"app": "web", "edge": "yes"}, []coverage.PolicySelector{{Pods: labels.Set{"app": "web"}.AsSelector()}}
-	inner := coverage.Service{Selector: labels.ValidatedSetSelector{"app": "web"}}
-	outer := coverage.Service{Selector: labels.ValidatedSetSelector{"edge": "yes"}, Exposed: true}
-	if removed, err := labelsToRemove(pod, []coverage.Service{inner, outer}, nil, policies); err != nil || removed.String() != "edge=yes" {
-		t.Errorf("beside an exposed Service: got %v, %v", removed, err)
-	}
-	if removed, err := labelsToRemove(pod, []coverage.Service{inner}, nil, policies); err == nil {
-		t.Errorf("a pod that asked for its delay stays in its only Service, and lost %v", removed)
-	}
 }
 
 func TestActiveDeadline(t *testing.T) {

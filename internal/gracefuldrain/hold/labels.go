@@ -9,40 +9,45 @@ import (
 
 	"github.com/noderota/noderota/internal/cluster/pod/isolation"
 	"github.com/noderota/noderota/internal/drain/surge"
-	"github.com/noderota/noderota/internal/gracefuldrain/coverage"
 )
 
-// relabeling takes as few labels off a pod as it can, and none that a NetworkPolicy depends on.
-type relabeling struct {
-	before, after labels.Set
-	policies      []coverage.PolicySelector
+// pin is a selector whose answer for the pod must not change.
+type pin struct {
+	selector labels.Selector
+	// of names the selector's object, for a message.
+	of string
 }
 
-// labelsToRemove takes the pod out of the Services that a load balancer sends to, or else fails.
-// Where it can, it also takes it out of its other Services and of the selectors in also.
-func labelsToRemove(podLabels labels.Set, services []coverage.Service, also []labels.Selector, policies []coverage.PolicySelector) (labels.Set, error) {
-	r := relabeling{before: podLabels, after: labels.Merge(podLabels, labels.Set{isolation.Label: "true"}), policies: policies}
+// relabeling takes as few labels off a pod as it can, and none that a pin depends on.
+type relabeling struct {
+	before, after labels.Set
+	pins          []pin
+}
+
+// isolatedLabels takes the pod out of the Services that it must leave, or else fails.
+// Where it can, it also takes it out of those that it may leave, and of the selectors in also.
+func isolatedLabels(podLabels labels.Set, services membership, also []labels.Selector, pins []pin) (labels.Set, error) {
+	r := relabeling{before: podLabels, after: labels.Merge(podLabels, labels.Set{isolation.Label: "true"}), pins: slices.Concat(services.keep, pins)}
 	// Its surge is over, and must not be undone.
 	delete(r.after, surge.ReleasedLabel)
-	if policy, affected := r.affectedPolicy(r.after); affected {
-		return nil, fmt.Errorf("NetworkPolicy %s depends on a noderota.io/ label", policy.Policy)
+	if obstacle, affected := r.affectedPin(r.after); affected {
+		return nil, fmt.Errorf("%s depends on a noderota.io/ label", obstacle.of)
 	}
-	exposed := slices.ContainsFunc(services, func(s coverage.Service) bool { return s.Exposed })
-	for _, service := range services {
-		// A pod that asks for a delay has not said which Service matters.
-		if obstacle, left := r.leave(service.Selector); !left && (service.Exposed || !exposed) {
-			return nil, fmt.Errorf("leaving Service %s would change whether NetworkPolicy %s selects it", service.Name.Name, obstacle.Policy)
+	for _, service := range services.must {
+		if obstacle, left := r.leave(service.Selector); !left {
+			return nil, fmt.Errorf("leaving Service %s would change whether %s selects it", service.Name.Name, obstacle.of)
 		}
+	}
+	for _, service := range services.may {
+		r.leave(service.Selector)
 	}
 	for _, selector := range also {
 		r.leave(selector)
 	}
-	removed := maps.Clone(podLabels)
-	maps.DeleteFunc(removed, func(key, _ string) bool { return r.after.Has(key) })
-	return removed, nil
+	return r.after, nil
 }
 
-func (r *relabeling) leave(selector labels.Selector) (obstacle coverage.PolicySelector, left bool) {
+func (r *relabeling) leave(selector labels.Selector) (obstacle pin, left bool) {
 	if !selector.Matches(r.after) {
 		return obstacle, true
 	}
@@ -53,7 +58,7 @@ func (r *relabeling) leave(selector labels.Selector) (obstacle coverage.PolicySe
 			continue
 		}
 		var affected bool
-		if obstacle, affected = r.affectedPolicy(without); !affected {
+		if obstacle, affected = r.affectedPin(without); !affected {
 			r.after = without
 			return obstacle, true
 		}
@@ -61,11 +66,11 @@ func (r *relabeling) leave(selector labels.Selector) (obstacle coverage.PolicySe
 	return obstacle, false
 }
 
-func (r *relabeling) affectedPolicy(changed labels.Set) (coverage.PolicySelector, bool) {
-	for _, policy := range r.policies {
-		if policy.Pods.Matches(r.before) != policy.Pods.Matches(changed) {
-			return policy, true
+func (r *relabeling) affectedPin(changed labels.Set) (pin, bool) {
+	for _, pin := range r.pins {
+		if pin.selector.Matches(r.before) != pin.selector.Matches(changed) {
+			return pin, true
 		}
 	}
-	return coverage.PolicySelector{}, false
+	return pin{}, false
 }

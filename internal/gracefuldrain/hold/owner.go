@@ -2,7 +2,6 @@ package hold
 
 import (
 	"context"
-	"errors"
 	"fmt"
 
 	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
@@ -10,60 +9,72 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/utils/ptr"
 
 	"github.com/noderota/noderota/internal/cluster/pod/isolation"
 	"github.com/noderota/noderota/internal/cluster/workload"
 )
 
-// lineage is who a pod belongs to.
+// lineage is who a pod belongs to. It has only the objects that termsFor needs.
 type lineage struct {
 	// heir is a controller that does not look at the pod's labels: its Deployment, or else the
 	// webhook's configuration. kubectl drain wants one, and the garbage collector follows it.
-	heir *metav1.OwnerReference
-	// selector is that of its ReplicaSet.
-	selector labels.Selector
+	heir        *metav1.OwnerReference
+	replicaSet  *appsv1.ReplicaSet
+	deployment  *appsv1.Deployment
+	daemonSet   *appsv1.DaemonSet
+	statefulSet *appsv1.StatefulSet
 }
 
-func (h Holder) lineageOf(ctx context.Context, pod *corev1.Pod, cause isolation.Cause) (lineage, error) {
-	found := lineage{heir: h.configurationAsOwner(), selector: labels.Nothing()}
-	controller := metav1.GetControllerOf(pod)
-	if !workload.IsApps(controller, "ReplicaSet") {
-		return found, nil
+func (h Holder) lineageOf(ctx context.Context, pod *corev1.Pod, cause isolation.Cause) (found lineage, err error) {
+	found.heir = h.configurationAsOwner()
+	apps := h.Client.AppsV1()
+	switch controller := metav1.GetControllerOf(pod); {
+	case workload.IsApps(controller, "DaemonSet"):
+		found.daemonSet, err = readOwner(ctx, apps.DaemonSets(pod.Namespace).Get, controller)
+	case workload.IsApps(controller, "StatefulSet") && cause == isolation.Deletion:
+		found.statefulSet, err = readOwner(ctx, apps.StatefulSets(pod.Namespace).Get, controller)
+	case workload.IsApps(controller, "ReplicaSet"):
+		found.replicaSet, err = readOwner(ctx, apps.ReplicaSets(pod.Namespace).Get, controller)
 	}
-	replicaSet, err := h.Client.AppsV1().ReplicaSets(pod.Namespace).Get(ctx, controller.Name, metav1.GetOptions{})
-	if apierrors.IsNotFound(err) {
-		return found, nil
+	if found.replicaSet == nil {
+		return found, err
 	}
-	if err != nil {
-		return found, fmt.Errorf("reading its ReplicaSet: %w", err)
-	}
-	if selector, err := metav1.LabelSelectorAsSelector(replicaSet.Spec.Selector); err == nil {
-		found.selector = selector
-	}
-	if above := metav1.GetControllerOf(replicaSet); above != nil {
+	if above := metav1.GetControllerOf(found.replicaSet); above != nil {
 		// Some clusters allow blockOwnerDeletion only with more rights.
 		above.BlockOwnerDeletion = nil
 		found.heir = above
 	}
-	if cause == isolation.Deletion && workload.IsApps(found.heir, "Deployment") {
-		return found, h.checkStrategy(ctx, pod.Namespace, found.heir.Name)
+	if workload.IsApps(found.heir, "Deployment") {
+		found.deployment, err = readOwner(ctx, apps.Deployments(pod.Namespace).Get, found.heir)
 	}
-	return found, nil
+	return found, err
 }
 
-func (h Holder) checkStrategy(ctx context.Context, namespace, name string) error {
-	deployment, err := h.Client.AppsV1().Deployments(namespace).Get(ctx, name, metav1.GetOptions{})
+// readOwner returns nil for an owner that has gone.
+func readOwner[T any](ctx context.Context, get func(context.Context, string, metav1.GetOptions) (*T, error), owner *metav1.OwnerReference) (*T, error) {
+	object, err := get(ctx, owner.Name, metav1.GetOptions{})
 	switch {
 	case apierrors.IsNotFound(err):
-		return nil
+		return nil, nil
 	case err != nil:
-		return fmt.Errorf("reading its Deployment: %w", err)
-	case deployment.Spec.Strategy.Type == appsv1.RecreateDeploymentStrategyType:
-		return errors.New("its Deployment has the strategy Recreate, and would start new pods beside a held one")
+		return nil, fmt.Errorf("reading its %s: %w", owner.Kind, err)
 	default:
-		return nil
+		return object, nil
 	}
+}
+
+// IsScalingDown reports whether the pod's ReplicaSet, or that which it had until its isolation, has more pods than it wants.
+func (h Holder) IsScalingDown(ctx context.Context, pod *corev1.Pod) (bool, error) {
+	controller := metav1.GetControllerOf(pod)
+	if record, isolated := isolation.RecordOf(pod); isolated {
+		controller = record.Controller
+	}
+	if !workload.IsApps(controller, "ReplicaSet") {
+		return false, nil
+	}
+	replicaSet, err := readOwner(ctx, h.Client.AppsV1().ReplicaSets(pod.Namespace).Get, controller)
+	return replicaSet != nil && replicaSet.Status.Replicas > ptr.Deref(replicaSet.Spec.Replicas, 1), err
 }
 
 func (h Holder) configurationAsOwner() *metav1.OwnerReference {
@@ -77,9 +88,9 @@ func (h Holder) configurationAsOwner() *metav1.OwnerReference {
 	}
 }
 
-// goesToHeirAtOnce is false where the controller may be the one that deletes: it would wait
+// goesToHeirAtOnce is false where the controller may be waiting for its delete: it would wait
 // five minutes to see a pod of its own go. It is false too for controllers that we do not know.
-func goesToHeirAtOnce(record isolation.Record) bool {
+func goesToHeirAtOnce(record isolation.Record, order Order) bool {
 	known := workload.IsApps(record.Controller, "ReplicaSet") || workload.IsApps(record.Controller, "StatefulSet")
-	return record.Heir != nil && (record.Controller == nil || (known && record.Cause == isolation.Eviction))
+	return record.Heir != nil && (record.Controller == nil || (known && order.Latest.IsZero()))
 }

@@ -3,6 +3,7 @@ package hold
 import (
 	"context"
 	"errors"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -10,7 +11,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/noderota/noderota/internal/cluster/kube"
@@ -18,6 +18,8 @@ import (
 	"github.com/noderota/noderota/internal/cluster/pod/patch"
 	"github.com/noderota/noderota/internal/cluster/pod/pdb"
 	"github.com/noderota/noderota/internal/cluster/workload"
+	"github.com/noderota/noderota/internal/drain/surge"
+	"github.com/noderota/noderota/internal/gracefuldrain/fallback"
 	"github.com/noderota/noderota/internal/gracefuldrain/notice"
 )
 
@@ -28,8 +30,9 @@ const (
 	heldDeleteFirst = 2 * time.Second
 	// drainerFirst outlasts kubectl's 5 s between tries. A try that came after the removal would
 	// hit a StatefulSet's new pod, which has the same name.
-	drainerFirst = 8 * time.Second
-	firstRetry   = 2 * time.Second
+	drainerFirst    = 8 * time.Second
+	firstRetry      = 2 * time.Second
+	checkNeedsEvery = 2 * time.Second
 	// requestTimeout outlasts a call to a replica that hangs.
 	requestTimeout = 35 * time.Second
 	workers        = 16
@@ -53,8 +56,12 @@ func (r *Reaper) Counts() (isolated, overdue int64) { return r.isolated.Load(), 
 
 // Run returns when ctx ends.
 func (r *Reaper) Run(ctx context.Context) {
-	changed := kube.NewSignal()
-	mirror := kube.Watch(ctx, r.Client.CoreV1().Pods(""), kube.Filter{Labels: isolation.Label}, kube.Whole[*corev1.Pod], changed.Raise)
+	changed, changedForSlices := kube.NewSignal(), kube.NewSignal()
+	raiseBoth := func() { changed.Raise(); changedForSlices.Raise() }
+	mirror := kube.Watch(ctx, r.Client.CoreV1().Pods(""), kube.Filter{Labels: isolation.Label}, kube.Whole[*corev1.Pod], raiseBoth)
+	var following sync.WaitGroup
+	defer following.Wait()
+	following.Go(func() { fallback.Follow(ctx, r.Client, r.Clock, mirror, changedForSlices) })
 	for ctx.Err() == nil {
 		next := r.Clock.Now().Add(time.Hour)
 		if pods, err := mirror.Items(); err == nil {
@@ -120,8 +127,11 @@ func (r *Reaper) tend(ctx context.Context, pod *corev1.Pod, record isolation.Rec
 	case !now.Before(removal) || workload.IsFinished(pod):
 		state.retryAt, err = now.Add(firstRetry), r.remove(bounded, pod, record)
 	default:
-		err = errors.Join(r.adopt(bounded, pod, record), r.renewDisruption(bounded, pod, state))
+		err = errors.Join(r.endIfNeeded(bounded, pod, record), r.adopt(bounded, pod, record), r.renewDisruption(bounded, pod, state))
 		state.retryAt = earlier(removal, state.renewed.Add(pdb.RenewEvery))
+		if len(record.Needs) > 0 {
+			state.retryAt = earlier(state.retryAt, now.Add(checkNeedsEvery))
+		}
 	}
 	switch {
 	case err == nil || ctx.Err() != nil:
@@ -154,6 +164,22 @@ func (r *Reaper) remove(ctx context.Context, pod *corev1.Pod, record isolation.R
 	})
 }
 
+// endIfNeeded removes a pod early if the pods that were to serve in its place have gone, or were isolated in the same moment.
+func (r *Reaper) endIfNeeded(ctx context.Context, pod *corev1.Pod, record isolation.Record) error {
+	if !r.Clock.Now().Before(record.Deadline) {
+		return nil
+	}
+	unmet, err := r.unmetNeed(ctx, pod, record.Needs)
+	if unmet == "" {
+		return err
+	}
+	if err := r.Shorten(ctx, pod, r.Clock.Now()); err != nil {
+		return err
+	}
+	r.Board.Warn(pod, notice.NotIsolated, "Its delay ends early, as "+unmet)
+	return r.remove(ctx, pod, record)
+}
+
 // adopt gives a pod to its heir once its controller has let it go.
 func (r *Reaper) adopt(ctx context.Context, pod *corev1.Pod, record isolation.Record) error {
 	if record.Heir == nil || metav1.GetControllerOf(pod) != nil {
@@ -165,17 +191,23 @@ func (r *Reaper) adopt(ctx context.Context, pod *corev1.Pod, record isolation.Re
 
 // handBack returns a stopping pod to its StatefulSet, which then sees it go and makes the next at once.
 // Otherwise it would find the name free only after a back-off of minutes.
+// A pod with needs gets its labels back, and so is a terminating endpoint even if it has no fallback.
 func (r *Reaper) handBack(ctx context.Context, pod *corev1.Pod, record isolation.Record) error {
-	if !workload.IsApps(record.Controller, "StatefulSet") {
+	change := patch.Change{Labels: patch.Edits{}}
+	if workload.IsApps(record.Controller, "StatefulSet") {
+		if controller := metav1.GetControllerOf(pod); controller == nil || controller.UID != record.Controller.UID {
+			change.Controller = record.Controller
+		}
+	} else if len(record.Needs) == 0 {
 		return nil
 	}
-	controller := metav1.GetControllerOf(pod)
-	if controller != nil && controller.UID == record.Controller.UID && labels.ValidatedSetSelector(record.Labels).Matches(labels.Set(pod.Labels)) {
-		return nil
-	}
-	change := patch.Change{Controller: record.Controller, Labels: patch.Edits{}}
 	for key, value := range record.Labels {
-		change.Labels[key] = &value
+		if _, has := pod.Labels[key]; !has && key != surge.ReleasedLabel {
+			change.Labels[key] = &value
+		}
+	}
+	if change.Controller == nil && len(change.Labels) == 0 {
+		return nil
 	}
 	_, err := change.Apply(ctx, r.Client, pod)
 	return err

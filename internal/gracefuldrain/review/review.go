@@ -41,6 +41,8 @@ type Answer struct {
 	Refusal string
 	// PDB, if set, says which PDB is the cause, in the form that drainers know from the API server.
 	PDB string
+	// AsNotFound makes the refusal a 404.
+	AsNotFound bool
 }
 
 var reviewType = metav1.TypeMeta{APIVersion: admissionv1.SchemeGroupVersion.String(), Kind: "AdmissionReview"}
@@ -132,6 +134,9 @@ func (a Answer) review(uid types.UID) admissionv1.AdmissionReview {
 		response.Result = &metav1.Status{
 			Status: metav1.StatusFailure, Code: http.StatusTooManyRequests,
 			Reason: metav1.StatusReasonTooManyRequests, Message: a.Refusal,
+		}
+		if a.AsNotFound {
+			response.Result.Code, response.Result.Reason = http.StatusNotFound, metav1.StatusReasonNotFound
 		}
 		if a.PDB != "" {
 			response.Result.Details = &metav1.StatusDetails{Causes: []metav1.StatusCause{{Type: policyv1.DisruptionBudgetCause, Message: a.PDB}}}

@@ -52,6 +52,15 @@ type Record struct {
 	Controller *metav1.OwnerReference `json:"controller,omitempty"`
 	// Heir controls the pod once Controller has let it go, so that it is never an orphan.
 	Heir *metav1.OwnerReference `json:"heir,omitempty"`
+	// Needs end the isolation early once one is not met.
+	Needs []Need `json:"needs,omitempty"`
+}
+
+// Need is a Service in which another pod has to be ready while this one is held.
+type Need struct {
+	Service  string            `json:"service"`
+	Selector map[string]string `json:"selector"`
+	SameNode bool              `json:"sameNode,omitempty"`
 }
 
 // Encode gives the value of Annotation for a new isolation.

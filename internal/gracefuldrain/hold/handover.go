@@ -1,0 +1,64 @@
+package hold
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/noderota/noderota/internal/gracefuldrain/coverage"
+	"github.com/noderota/noderota/internal/support/moment"
+)
+
+// TooEarlyError puts off an eviction that would leave a load balancer with no node to send to.
+type TooEarlyError struct {
+	Service string
+	Until   time.Time
+}
+
+func (e TooEarlyError) Error() string {
+	return fmt.Sprintf("the pod stays until %s, while the load balancer of Service %s finds the pods on other nodes", moment.Stamp(e.Until), e.Service)
+}
+
+// checkHandover is for balancers that send only to nodes with a ready pod. They notice a new node as late as a lost one.
+func (h Holder) checkHandover(ctx context.Context, pod *corev1.Pod, services []coverage.Service, delay time.Duration) error {
+	for _, service := range services {
+		if !service.ExternalLocal {
+			continue
+		}
+		others, err := h.othersReady(ctx, pod, service.Name.Name, labels.Set(service.Selector))
+		if err != nil {
+			return err
+		}
+		if until := handoverTime(pod, others, delay, h.Clock.Now()); !until.IsZero() {
+			return TooEarlyError{service.Name.Name, until}
+		}
+	}
+	return nil
+}
+
+// handoverTime is when the first of the other pods has been ready for the delay.
+// It is zero if that is past, if the pod's node keeps one, or if there is none to wait for.
+func handoverTime(pod *corev1.Pod, others []*corev1.Pod, delay time.Duration, now time.Time) time.Time {
+	if len(others) == 0 || sharesNode(pod, others) {
+		return time.Time{}
+	}
+	since := readySince(slices.MinFunc(others, func(a, b *corev1.Pod) int { return readySince(a).Compare(readySince(b)) }))
+	// A node whose clock is far ahead must not hold up the drain.
+	if age := now.Sub(since); age.Abs() >= delay {
+		return time.Time{}
+	}
+	return since.Add(delay)
+}
+
+func readySince(pod *corev1.Pod) time.Time {
+	for _, condition := range pod.Status.Conditions {
+		if condition.Type == corev1.PodReady {
+			return condition.LastTransitionTime.Time
+		}
+	}
+	return time.Time{}
+}

@@ -1,0 +1,86 @@
+package hold
+
+import (
+	"context"
+	"fmt"
+	"maps"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/noderota/noderota/internal/cluster/pod/isolation"
+	"github.com/noderota/noderota/internal/cluster/pod/pdb"
+	"github.com/noderota/noderota/internal/gracefuldrain/coverage"
+	"github.com/noderota/noderota/internal/gracefuldrain/fallback"
+)
+
+// plan is an isolation that does no harm. Its record lacks the times.
+type plan struct {
+	record    isolation.Record
+	fallbacks fallback.Slices
+}
+
+// plan changes nothing. It fails where an isolation would fail requests, or disturb the pod's peers or workload.
+func (h Holder) plan(ctx context.Context, pod *corev1.Pod, order Order, pdbs []*pdb.PDB) (plan, error) {
+	owners, err := h.lineageOf(ctx, pod, order.Cause)
+	if err != nil {
+		return plan{}, err
+	}
+	terms, err := termsFor(pod, owners, order.Cause)
+	if err != nil {
+		return plan{}, err
+	}
+	services := h.Index.Services(pod.Namespace, pod.Labels)
+	membership, err := membershipOf(pod, services)
+	if err != nil {
+		return plan{}, err
+	}
+	pins, err := h.policyPins(ctx, pod.Namespace)
+	if err != nil {
+		return plan{}, err
+	}
+	var counting []labels.Selector
+	for _, one := range pdbs {
+		counting = append(counting, pdb.Selector(one))
+	}
+	after, err := isolatedLabels(pod.Labels, membership, append(counting, owners.replicaSetSelector()), append(pins, terms.stay...))
+	if err != nil {
+		return plan{}, err
+	}
+	removed := maps.Clone(pod.Labels)
+	maps.DeleteFunc(removed, func(key, _ string) bool { return after.Has(key) })
+	if order.Cause == isolation.Eviction {
+		if err := h.checkHandover(ctx, pod, membership.must, order.Delay); err != nil {
+			return plan{}, err
+		}
+	}
+	record := isolation.Record{
+		Version: isolation.Version, Pod: pod.UID, Cause: order.Cause, Labels: removed,
+		GracePeriodSeconds: order.GracePeriodSeconds, Controller: metav1.GetControllerOf(pod), Heir: owners.heir,
+	}
+	return h.planTraffic(ctx, pod, record, left(services, after), terms)
+}
+
+func (h Holder) policyPins(ctx context.Context, namespace string) (pins []pin, err error) {
+	policies, err := h.Index.Policies(ctx, namespace)
+	for _, policy := range policies {
+		pins = append(pins, pin{policy.Pods, "NetworkPolicy " + policy.Policy.String()})
+	}
+	return pins, err
+}
+
+// planTraffic makes sure that the Services which the pod leaves go on answering.
+// Where it may not write EndpointSlices, as under an earlier release's RBAC, other pods have to see to that.
+func (h Holder) planTraffic(ctx context.Context, pod *corev1.Pod, record isolation.Record, left []coverage.Service, terms terms) (plan, error) {
+	fallbacks, refused := fallback.Prepare(ctx, h.Client, pod, left)
+	record.Needs = needsOf(left, refused == nil, terms)
+	switch unmet, err := h.unmetNeed(ctx, pod, record.Needs); {
+	case unmet == "":
+		return plan{record, fallbacks}, err
+	case refused != nil:
+		return plan{}, fmt.Errorf("%s, and it would be no endpoint at all: %w", unmet, refused)
+	default:
+		return plan{}, fmt.Errorf("%s, and its replacement may have to wait for it", unmet)
+	}
+}
