@@ -17,7 +17,12 @@ mount -t proc proc /proc
 
 # This also hides the machine's own init and message bus, whose sockets are there.
 mount --bind "$SANDBOX_DIR/run" /var/run
+[ "$(readlink -f /var/run)" = /run ] || mount --bind "$SANDBOX_DIR/run" /run
 mount --bind "$SANDBOX_DIR/boot_id" /proc/sys/kernel/random/boot_id
+# Nor is a package manager that works on the machine this host's.
+for folder in /var/lib/dpkg /var/lib/rpm /usr/lib/sysimage/rpm; do
+	[ ! -d "$folder" ] || mount -t tmpfs tmpfs "$folder"
+done
 
 "$@" &
 echo $! >/var/run/agent.pid

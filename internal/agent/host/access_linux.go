@@ -4,36 +4,12 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"slices"
 	"strings"
 
 	"golang.org/x/sys/unix"
 )
 
-// checkAccess only looks: it sends no signal and enters no namespace.
-func (m machine) checkAccess() error {
-	if len(m.settings.SentinelCommand) > 0 {
-		if err := m.checkCommand(m.settings.SentinelCommand[0]); err != nil {
-			return fmt.Errorf("--reboot-sentinel-command: %w", err)
-		}
-	}
-	if m.settings.ObserveOnly {
-		return nil
-	}
-	var err error
-	switch {
-	case m.settings.Method == BySignal:
-		err = checkSignal()
-	case len(m.settings.Command) == 0:
-		err = errors.New("there is no command")
-	default:
-		err = m.checkCommand(m.settings.Command[0])
-	}
-	if err != nil {
-		return fmt.Errorf("--reboot-method=%s: %w", m.settings.Method, err)
-	}
-	return nil
-}
+// These checks only look: they send no signal and enter no namespace.
 
 func checkHostPID() error {
 	name, _ := os.ReadFile("/proc/1/comm")
@@ -57,24 +33,12 @@ func checkSignal() error {
 	return nil
 }
 
-func (m machine) checkCommand(program string) error {
+func checkCommands() error {
 	if err := checkHostPID(); err != nil {
 		return err
 	}
-	root := "/"
-	if inside, _ := inHostMounts(); !inside {
-		if !mayEnterHostMounts() {
-			return errors.New("may not enter the host's mount namespace; the container needs privileged: true")
-		}
-		root = "/proc/1/root/"
-	}
-	// Absolute links do not resolve from here, and the program may yet be installed: so only a warning.
-	found := slices.ContainsFunc(candidates(program, hostPath()), func(path string) bool {
-		_, err := os.Lstat(root + path)
-		return err == nil
-	})
-	if !found {
-		m.log.Warnf("%s was not found on the host", program)
+	if inside, _ := inHostMounts(); !inside && !mayEnterHostMounts() {
+		return errors.New("may not enter the host's mount namespace; the container needs privileged: true")
 	}
 	return nil
 }

@@ -21,14 +21,17 @@ type command struct {
 type ending struct {
 	// code is -1 after a signal.
 	code           int
-	status, output string
+	status         string
+	stdout, stderr string
 }
 
+// String has the end of the output, where a complaint usually is.
 func (e ending) String() string {
-	if e.output == "" {
-		return e.status
+	output := e.stdout + "\n" + e.stderr
+	if said := oneLine(output[max(0, len(output)-lineLimit):]); said != "" {
+		return e.status + ": " + said
 	}
-	return e.status + ": " + e.output
+	return e.status
 }
 
 // wasKilled includes a shell's report that its child was.
@@ -37,15 +40,15 @@ func (e ending) wasKilled() bool {
 	return e.code < 0 || slices.Contains([]syscall.Signal{syscall.SIGHUP, syscall.SIGKILL, syscall.SIGTERM}, syscall.Signal(e.code-shellBase))
 }
 
-func startOnHost(args []string) (command, error) {
+func startOnHost(args []string, environment ...string) (command, error) {
 	path := hostPath()
-	output := &outputTail{}
+	var stdout, stderr outputEnds
 	process := &exec.Cmd{
 		Args:   args,
-		Env:    append(os.Environ(), "PATH="+strings.Join(path, ":")),
+		Env:    slices.Concat(os.Environ(), environment, []string{"PATH=" + strings.Join(path, ":")}),
 		Dir:    "/",
-		Stdout: output,
-		Stderr: output,
+		Stdout: &stdout,
+		Stderr: &stderr,
 		// Its own session keeps our signals from it, and lets kill reach its children.
 		SysProcAttr: &syscall.SysProcAttr{Setsid: true},
 		// A child left in the background may hold the output open for good.
@@ -63,7 +66,7 @@ func startOnHost(args []string) (command, error) {
 	started := command{pid: process.Process.Pid, ended: make(chan ending, 1)}
 	go func() {
 		_ = process.Wait() // ProcessState tells the rest
-		started.ended <- ending{process.ProcessState.ExitCode(), process.ProcessState.String(), output.String()}
+		started.ended <- ending{process.ProcessState.ExitCode(), process.ProcessState.String(), stdout.String(), stderr.String()}
 	}()
 	return started, nil
 }
@@ -109,6 +112,15 @@ func candidates(program string, path []string) []string {
 	return files
 }
 
+// findOnHost fails as a start of the program would.
+func findOnHost(program string) error {
+	path := hostPath()
+	return withHostMounts(func() error {
+		_, err := findProgram(program, path)
+		return err
+	})
+}
+
 func findProgram(program string, path []string) (string, error) {
 	for _, file := range candidates(program, path) {
 		if _, err := exec.LookPath(file); err == nil {
@@ -118,16 +130,16 @@ func findProgram(program string, path []string) (string, error) {
 	return "", fmt.Errorf("the host has no program %s", program)
 }
 
-// outputTail keeps the end of a command's output, where its complaint usually is.
-type outputTail struct{ kept []byte }
+// outputEnds keeps the start and the end of a command's output.
+type outputEnds struct{ start, end []byte }
 
-func (o *outputTail) Write(data []byte) (int, error) {
-	const limit = 400
-	o.kept = append(o.kept, data...)
-	o.kept = o.kept[max(0, len(o.kept)-limit):]
+func (o *outputEnds) Write(data []byte) (int, error) {
+	const limit = readLimit / 2
+	fits := min(len(data), limit-len(o.start))
+	o.start = append(o.start, data[:fits]...)
+	o.end = append(o.end, data[fits:]...)
+	o.end = o.end[max(0, len(o.end)-limit):]
 	return len(data), nil
 }
 
-func (o *outputTail) String() string {
-	return strings.Join(strings.Fields(strings.ToValidUTF8(string(o.kept), "")), " ")
-}
+func (o *outputEnds) String() string { return string(o.start) + string(o.end) }

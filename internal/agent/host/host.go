@@ -4,11 +4,12 @@ package host
 import (
 	"context"
 	"errors"
+	"path"
 	"time"
 )
 
 // Boot tells one run of a host from the next. Nodes that are containers keep the kernel's id,
-// so PID 1's start time is part of it.
+// so PID 1's start time is part of it. That is 0 if the container does not see the host's processes.
 type Boot struct {
 	ID          string `json:"id"`
 	InitStarted uint64 `json:"initStarted"`
@@ -53,6 +54,7 @@ type Method string
 const (
 	ByCommand Method = "command"
 	BySignal  Method = "signal"
+	ByLogind  Method = "logind"
 )
 
 // Settings say how to learn that a reboot is due, and how to ask for it.
@@ -62,13 +64,20 @@ type Settings struct {
 	SentinelCommand  []string
 	SentinelExitCode int
 	SentinelTimeout  time.Duration
-	DetectSentinel   bool
+	// DetectSentinel replaces both with the sign that the host's system uses.
+	DetectSentinel bool
 
-	Method        Method
-	Command       []string
-	Signal        int
+	Method  Method
+	Command []string
+	Signal  int
+	// Kexec boots a loaded kernel. With ByCommand it needs a Command for which IsSystemctlReboot holds.
 	Kexec         bool
 	WaitWhileBusy bool
 	// ObserveOnly makes a host that refuses to reboot, and so needs no right to.
 	ObserveOnly bool
+}
+
+// IsSystemctlReboot tells whether a command is systemd's plain reboot, whose kexec form is known.
+func IsSystemctlReboot(command []string) bool {
+	return len(command) == 2 && path.Base(command[0]) == "systemctl" && command[1] == "reboot"
 }

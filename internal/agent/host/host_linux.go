@@ -2,128 +2,75 @@ package host
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"os"
-	"strconv"
-	"strings"
-	"syscall"
+	"sync"
 
 	"github.com/sirupsen/logrus"
 )
 
 type machine struct {
-	settings Settings
-	log      logrus.FieldLogger
+	// view is found at its first use. A sentinel file alone needs none.
+	view      func() view
+	sentinel  sentinel
+	method    method
+	watchBusy bool
+	log       logrus.FieldLogger
 }
 
-// New returns the machine whose PID 1 this process sees. It fails where it can tell that
+// New returns the machine that this process runs on. It fails where it can tell that
 // the process lacks what the settings need.
 func New(settings Settings, log logrus.FieldLogger) (Host, error) {
-	m := machine{settings, log}
-	if err := m.checkAccess(); err != nil {
-		return nil, err
+	m := machine{view: sync.OnceValue(findView), watchBusy: settings.WaitWhileBusy, log: log}
+	switch {
+	case settings.DetectSentinel:
+		m.sentinel = detectSentinel(m.view(), askHost(settings.SentinelTimeout))
+	case len(settings.SentinelCommand) > 0:
+		if err := checkCommands(); err != nil {
+			return nil, fmt.Errorf("--reboot-sentinel-command: %w", err)
+		}
+		m.sentinel = userCommand(settings.SentinelCommand, settings.SentinelExitCode, askHost(settings.SentinelTimeout))
+	default:
+		m.sentinel = fileSentinel{name: settings.SentinelFile, path: settings.SentinelFile}
 	}
-	if _, err := m.Boot(); err != nil {
-		return nil, err
+	var err error
+	if m.method, err = newMethod(settings, m.view); err != nil {
+		return nil, fmt.Errorf("--reboot-method=%s: %w", settings.Method, err)
+	}
+	if err := m.method.check(context.Background()); err != nil {
+		log.Warnf("this host cannot be rebooted now: %v", err)
+	}
+	if m.watchBusy {
+		if err := m.view().checkBusySigns(context.Background()); err != nil {
+			log.Warnf("--wait-for-busy-host: %v", err)
+		}
 	}
 	return m, nil
 }
 
-func (machine) Boot() (Boot, error) {
-	id, err := os.ReadFile("/proc/sys/kernel/random/boot_id")
-	if err != nil {
-		return Boot{}, fmt.Errorf("reading the boot id: %w", err)
-	}
-	stat, err := os.ReadFile("/proc/1/stat")
-	if err != nil {
-		return Boot{}, fmt.Errorf("reading PID 1's start time: %w", err)
-	}
-	started, err := startTime(string(stat))
-	if err != nil {
-		return Boot{}, fmt.Errorf("reading PID 1's start time: %w", err)
-	}
-	return Boot{ID: strings.TrimSpace(string(id)), InitStarted: started}, nil
-}
-
-// startTime reads field 22 of /proc/PID/stat. Field 2, the name, may hold spaces and brackets.
-func startTime(stat string) (uint64, error) {
-	const index = 22 - 3
-	fields := strings.Fields(stat[strings.LastIndexByte(stat, ')')+1:])
-	if len(fields) <= index {
-		return 0, errors.New("too few fields")
-	}
-	return strconv.ParseUint(fields[index], 10, 64)
-}
-
-func (m machine) RebootRequired(ctx context.Context) (bool, error) {
-	if len(m.settings.SentinelCommand) == 0 {
-		return fileExists(m.settings.SentinelFile)
-	}
-	command, err := startOnHost(m.settings.SentinelCommand)
-	if err != nil {
-		return false, fmt.Errorf("the sentinel command did not start: %w", err)
-	}
-	limit := m.settings.SentinelTimeout
-	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("no answer within %s (--reboot-sentinel-timeout)", limit))
-	defer cancel()
-	end, err := command.wait(ctx)
-	if err != nil {
-		command.kill()
-		return false, fmt.Errorf("the sentinel command was stopped: %w", err)
-	}
-	switch due := m.settings.SentinelExitCode; {
-	case end.code == due:
-		return true, nil
-	case end.code == 0, end.code == 1 && due == 0:
-		return false, nil
-	default:
-		return false, fmt.Errorf("the sentinel command ended with %s", end)
-	}
-}
-
-func (m machine) WatchSentinel(ctx context.Context, changed func()) {
-	if len(m.settings.SentinelCommand) == 0 {
-		go watchFile(ctx, m.settings.SentinelFile, recheckInterval, changed, m.log)
-	}
-}
-
-func (m machine) Reboot(ctx context.Context) error {
-	switch {
-	case m.settings.ObserveOnly:
-		return fmt.Errorf("%w: this is a dry run", ErrRefused)
-	case m.settings.Method == BySignal:
-		if err := syscall.Kill(1, syscall.Signal(m.settings.Signal)); err != nil {
-			return fmt.Errorf("%w: sending signal %d to PID 1: %w", ErrRefused, m.settings.Signal, err)
-		}
-		return nil
-	default:
-		return m.runRebootCommand(ctx)
-	}
-}
-
-func (m machine) runRebootCommand(ctx context.Context) error {
-	command, err := startOnHost(m.settings.Command)
-	if err != nil {
-		return fmt.Errorf("%w: the command did not start: %w", ErrRefused, err)
-	}
-	end, err := command.wait(ctx)
-	switch {
-	case err != nil:
-		return fmt.Errorf("the reboot command is still running: %w", err)
-	case end.code == 0:
-		return nil
-	case end.wasKilled():
-		// A shutdown that has begun ends its own command this way.
-		return fmt.Errorf("the reboot command ended with %s", end)
-	default:
-		return fmt.Errorf("%w: the command ended with %s", ErrRefused, end)
-	}
-}
+func (m machine) Boot() (Boot, error) { return m.view().boot() }
 
 func (m machine) Describe() Description {
-	return Description{Sentinel: m.settings.SentinelFile, Method: string(m.settings.Method)}
+	return Description{System: m.view().systemName(), Sentinel: m.sentinel.String(), Method: m.method.String()}
 }
-func (machine) RebootReason(context.Context) string  { return "" }
-func (machine) Busy(context.Context) (string, error) { return "", nil }
-func (machine) CanReboot(context.Context) error      { return nil }
+
+func (m machine) RebootRequired(ctx context.Context) (bool, error) { return m.sentinel.isSet(ctx) }
+
+func (m machine) RebootReason(ctx context.Context) string { return oneLine(m.sentinel.reason(ctx)) }
+
+func (m machine) WatchSentinel(ctx context.Context, changed func()) {
+	for _, path := range m.sentinel.files() {
+		go watchFile(ctx, path, recheckInterval, changed, m.log)
+	}
+}
+
+func (m machine) Busy(ctx context.Context) (string, error) {
+	if !m.watchBusy {
+		return "", nil
+	}
+	work, err := m.view().busy(ctx)
+	return oneLine(work), err
+}
+
+func (m machine) CanReboot(ctx context.Context) error { return m.method.check(ctx) }
+
+func (m machine) Reboot(ctx context.Context) error { return m.method.reboot(ctx) }

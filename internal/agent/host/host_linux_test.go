@@ -12,6 +12,7 @@ import (
 
 	"github.com/google/shlex"
 	"github.com/sirupsen/logrus/hooks/test"
+	"golang.org/x/sys/unix"
 )
 
 func open(t *testing.T, settings Settings) Host {
@@ -29,7 +30,7 @@ func words(t *testing.T, line string) []string {
 	return split
 }
 
-func sentinel(t *testing.T, line string, code int) Settings {
+func asking(t *testing.T, line string, code int) Settings {
 	return Settings{SentinelCommand: words(t, line), SentinelExitCode: code, SentinelTimeout: time.Minute, ObserveOnly: true}
 }
 
@@ -47,10 +48,10 @@ func TestAQuotedSentinelCommandOverridesTheFile(t *testing.T) {
 	if dir == "" {
 		return
 	}
-	settings := sentinel(t, `sh -c "! needs-restarting -r"`, 0)
+	settings := asking(t, `sh -c "! needs-restarting -r"`, 0)
 	settings.SentinelFile = filepath.Join(dir, "answer")
 	for answer, want := range map[string]bool{"1": true, "0": false} {
-		must(t, os.WriteFile(settings.SentinelFile, []byte(answer), 0o600))
+		must(t, os.WriteFile(settings.SentinelFile, []byte("exit "+answer), 0o600))
 		if got, err := open(t, settings).RebootRequired(t.Context()); err != nil || got != want {
 			t.Errorf("needs-restarting exits %s: got %v, %v", answer, got, err)
 		}
@@ -74,9 +75,15 @@ func TestSentinelExitCodes(t *testing.T) {
 		{"sh -c 'yes | head -c 1000000; echo broken >&2; exit 2'", 0, false, "y broken"},
 		{"sh -c 'kill -9 $$'", 0, false, "killed"},
 		{"sh -c 'sleep 600 &'", 0, true, ""},
+		{"sh -c '! not-installed -r'", 0, false, "not found"},
+		{"sh -c '! not-installed; yes | head -c 1000000 >&2'", 0, false, "could not run a program"},
+		{"bash -c '! not-installed'", 0, false, "command not found"},
+		{"bash -c '! /opt/not-installed'", 0, false, "No such file"},
+		{"sh -c 'not-installed; exit 1'", 0, false, "not found"},
+		{"sh -c 'echo kernel: not found'", 0, true, ""},
 		{"not-installed", 1, false, "the host has no program not-installed"},
 	} {
-		due, err := open(t, sentinel(t, c.line, c.code)).RebootRequired(t.Context())
+		due, err := open(t, asking(t, c.line, c.code)).RebootRequired(t.Context())
 		if text := fmt.Sprint(err); due != c.due || (err == nil) != (c.failure == "") || !strings.Contains(text, c.failure) || len(text) > 600 {
 			t.Errorf("%s, due at %d: got %v, %v", c.line, c.code, due, err)
 		}
@@ -87,7 +94,7 @@ func TestASentinelCommandThatHangsIsKilledWithItsChildren(t *testing.T) {
 	if sandbox(t, privileged) == "" {
 		return
 	}
-	settings := sentinel(t, "sh -c 'sleep 6001; true'", 0)
+	settings := asking(t, "sh -c 'sleep 6001; true'", 0)
 	settings.SentinelTimeout = 300 * time.Millisecond
 	if due, err := open(t, settings).RebootRequired(t.Context()); due || err == nil || !strings.Contains(err.Error(), "--reboot-sentinel-timeout") {
 		t.Errorf("got %v, %v", due, err)
@@ -120,12 +127,13 @@ func TestRebootCommandRunsAmongTheHostsFiles(t *testing.T) {
 	}
 }
 
-func TestOnlyAPlainFailureIsARefusal(t *testing.T) {
+func TestOnlyACommandThatNeverBeganIsARefusal(t *testing.T) {
 	if sandbox(t, privileged) == "" {
 		return
 	}
-	for line, refused := range map[string]bool{"sh -c 'exit 1'": true, "not-installed": true, "sh -c 'kill $$'": false, "sh -c 'exit 143'": false} {
-		if err := rebooter(t, line).Reboot(t.Context()); err == nil || errors.Is(err, ErrRefused) != refused {
+	for line, want := range map[string]error{"sh -c 'exit 1'": ErrFailed, "not-installed": ErrRefused, "sh -c 'kill $$'": nil, "sh -c 'exit 143'": nil} {
+		err := rebooter(t, line).Reboot(t.Context())
+		if err == nil || errors.Is(err, ErrRefused) != errors.Is(want, ErrRefused) || errors.Is(err, ErrFailed) != errors.Is(want, ErrFailed) {
 			t.Errorf("%s: got %v", line, err)
 		}
 	}
@@ -180,6 +188,7 @@ func TestSignalAndFileNeedOnlyCapKill(t *testing.T) {
 	if due, err := h.RebootRequired(t.Context()); !due || err != nil {
 		t.Errorf("got %v, %v", due, err)
 	}
+	must(t, h.CanReboot(t.Context()))
 	must(t, h.Reboot(t.Context()))
 	eventually(t, "init gets the signal", func() bool { return exists(filepath.Join(dir, "signalled")) })
 }
@@ -199,5 +208,127 @@ func TestAPodWithoutHostPIDDoesNotStart(t *testing.T) {
 func TestStartTimeSkipsAnOddProcessName(t *testing.T) {
 	if got, err := startTime("1 (a) b (c) S 0 1 1 0 -1 4194560 1 2 3 4 5 6 7 8 20 0 1 0 4711 9 9"); got != 4711 || err != nil {
 		t.Errorf("got %d, %v", got, err)
+	}
+}
+
+func TestABrokenDnfAsksForNoReboot(t *testing.T) {
+	dir := sandbox(t, privileged)
+	if dir == "" {
+		return
+	}
+	for _, settings := range []Settings{asking(t, "needs-restarting -r", 1), asking(t, `sh -c "! needs-restarting -r"`, 0)} {
+		h := open(t, settings)
+		for script, want := range map[string]string{
+			`printf 'Aktualisiert:\n  * glibc\n  * kernel\n'; exit 1`:  "due: glibc, kernel",
+			`echo 'Reboot should not be necessary.'`:                   "not due",
+			`echo 'Traceback (most recent call last):' >&2; exit 1`:    "error",
+			`echo 'Error: Error: rpmdb open failed' >&2; exit 1`:       "error",
+			`echo 'Failed to set locale' >&2; echo '  * dbus'; exit 1`: "due: dbus",
+		} {
+			must(t, os.WriteFile(filepath.Join(dir, "answer"), []byte(script), 0o600))
+			if got := verdict(t, h.(machine).sentinel); !strings.HasPrefix(got, want) {
+				t.Errorf("%q, where dnf does %s: got %q", settings.SentinelCommand, script, got)
+			}
+		}
+	}
+}
+
+func TestAMissingRebootProgramIsKnownBeforehand(t *testing.T) {
+	dir := sandbox(t, privileged)
+	if dir == "" {
+		return
+	}
+	h := rebooter(t, "/run/tools/systemctl reboot")
+	expectError(t, h.CanReboot(t.Context()), "the host has no program /run/tools/systemctl (--reboot-command)")
+	// An absolute link, to a folder that only the host sees.
+	must(t, os.Symlink(filepath.Join(dir, "bin"), "/run/tools"))
+	must(t, h.CanReboot(t.Context()))
+	if exists(filepath.Join(dir, "rebooted")) {
+		t.Error("the check ran the command")
+	}
+}
+
+func TestAnInitThatWouldIgnoreTheSignalIsKnownBeforehand(t *testing.T) {
+	if sandbox(t, deafInit) == "" {
+		return
+	}
+	expectError(t, open(t, Settings{Method: BySignal, Signal: rebootSignal}).CanReboot(t.Context()), "would ignore signal 39")
+}
+
+// loadKernel makes the sandbox's kernel say whether another is loaded.
+func loadKernel(t *testing.T, loaded string) {
+	t.Helper()
+	must(t, unix.Mount("tmpfs", "/sys/kernel", "tmpfs", 0, ""))
+	must(t, os.WriteFile("/sys/kernel/kexec_loaded", []byte(loaded+"\n"), 0o600))
+}
+
+func TestSystemctlNeverGoesSoftAndKexecsOnlyWhenAsked(t *testing.T) {
+	dir := sandbox(t, privileged)
+	if dir == "" {
+		return
+	}
+	for _, c := range []struct {
+		asked        bool
+		loaded, want string
+	}{{false, "1", "reboot 1 1"}, {true, "0", "reboot 1 1"}, {true, "1", "kexec 1 1"}} {
+		loadKernel(t, c.loaded)
+		must(t, open(t, Settings{Method: ByCommand, Command: []string{filepath.Join(dir, "bin", "systemctl"), "reboot"}, Kexec: c.asked}).Reboot(t.Context()))
+		if got := readText(filepath.Join(dir, "rebooted")); got != c.want {
+			t.Errorf("%+v: got %q", c, got)
+		}
+	}
+}
+
+func TestTheBootIDIsTheOneThatLXCShowsTheKubelet(t *testing.T) {
+	dir := sandbox(t, privileged)
+	if dir == "" {
+		return
+	}
+	const own, idFile = "the-containers-own-id", "/proc/sys/kernel/random/boot_id"
+	must(t, os.WriteFile(filepath.Join(dir, "id"), []byte(own+"\n"), 0o600))
+	must(t, withHostMounts(func() error { return unix.Mount(filepath.Join(dir, "id"), idFile, "", unix.MS_BIND, "") }))
+	if readText(idFile) == own {
+		t.Fatal("the pod sees the id by itself")
+	}
+	if boot, err := rebooter(t, "played-reboot").Boot(); boot.ID != own || boot.InitStarted == 0 || err != nil {
+		t.Errorf("got %+v, %v", boot, err)
+	}
+}
+
+func TestLogindWithoutHostPIDStartsAndSaysWhatItCannotSee(t *testing.T) {
+	if sandbox(t, noHostPID) == "" {
+		return
+	}
+	log, logged := test.NewNullLogger()
+	h, err := New(Settings{Method: ByLogind, WaitWhileBusy: true}, log)
+	must(t, err)
+	// PID 1 is the agent, whose restart must not look like a boot.
+	if boot, err := h.Boot(); len(boot.ID) != 36 || boot.InitStarted != 0 || err != nil {
+		t.Errorf("got %+v, %v", boot, err)
+	}
+	if work, err := h.Busy(t.Context()); work != "" || err != nil {
+		t.Errorf("got %q, %v", work, err)
+	}
+	expectError(t, h.CanReboot(t.Context()), busSocket)
+	if err := h.Reboot(t.Context()); !errors.Is(err, ErrRefused) {
+		t.Errorf("got %v", err)
+	}
+	warning := logged.LastEntry().Message
+	if len(logged.Entries) != 2 || !strings.Contains(warning, "package managers' locks") || !strings.Contains(warning, "inhibitors") {
+		t.Errorf("%d warnings, the last being %q", len(logged.Entries), warning)
+	}
+}
+
+func TestAPrivilegedAgentSeesTheHostsOwnFilesUnlessToldNotToWait(t *testing.T) {
+	if sandbox(t, privileged) == "" {
+		return
+	}
+	must(t, unix.Mount("tmpfs", "/var/lib", "tmpfs", 0, "")) // the container's differs from the host's
+	lock(t, view{root: "/proc/1/root"}, "/var/lib/dpkg/lock", "write")
+	for wait, want := range map[bool]bool{true: true, false: false} {
+		work, err := open(t, Settings{ObserveOnly: true, WaitWhileBusy: wait}).Busy(t.Context())
+		if strings.HasSuffix(work, "holds /var/lib/dpkg/lock") != want || (work != "") != want || err != nil {
+			t.Errorf("waiting is %t: got %q, %v", wait, work, err)
+		}
 	}
 }

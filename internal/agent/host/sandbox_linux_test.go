@@ -1,6 +1,7 @@
 package host
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -32,10 +33,14 @@ const (
 	privileged pod = "privileged"
 	onlyKill   pod = "only CAP_KILL"
 	onTheHost  pod = "in the host's mounts"
+	deafInit   pod = "under an init that is not systemd"
 	noHostPID  pod = "PID 1 itself"
 )
 
 func TestMain(m *testing.M) {
+	if os.Getenv(roleVariable) == lockerRole {
+		holdLock(os.Args[1], os.Args[2] == "write")
+	}
 	if os.Getenv(roleVariable) != initName {
 		os.Exit(m.Run())
 	}
@@ -113,6 +118,9 @@ func playInit(m *testing.M) error {
 	}
 	signals := make(chan os.Signal, 1)
 	signal.Notify(signals, syscall.Signal(rebootSignal))
+	if kind == deafInit {
+		signal.Ignore(syscall.Signal(rebootSignal))
+	}
 	go func() {
 		<-signals
 		_ = os.WriteFile(filepath.Join(dir, "signalled"), nil, 0o600)
@@ -140,11 +148,18 @@ func furnish(dir string) error {
 	if err := unix.Mount("proc", "/proc", "proc", unix.MS_NOSUID|unix.MS_NODEV|unix.MS_NOEXEC, ""); err != nil {
 		return fmt.Errorf("mounting /proc: %w", err)
 	}
+	// The machine's own system bus and package locks must be out of reach.
+	for _, folder := range []string{"/run", "/var/lib", "/usr/lib/sysimage", mountedRoot} {
+		if err := unix.Mount("tmpfs", folder, "tmpfs", 0, ""); err != nil && !errors.Is(err, unix.ENOENT) {
+			return fmt.Errorf("hiding %s: %w", folder, err)
+		}
+	}
 	if err := unix.Mount("tmpfs", filepath.Join(dir, "bin"), "tmpfs", 0, ""); err != nil {
 		return fmt.Errorf("mounting the host's programs: %w", err)
 	}
 	for name, script := range map[string]string{
-		"needs-restarting": `[ "$1" = -r ] || exit 9; exit "$(cat "$HOST_TEST_DIR/answer")"`,
+		"needs-restarting": `[ "$1" = -r ] || exit 9; . "$HOST_TEST_DIR/answer"`,
+		"systemctl":        `echo "$* $SYSTEMCTL_SKIP_AUTO_SOFT_REBOOT $SYSTEMCTL_SKIP_AUTO_KEXEC" >"$HOST_TEST_DIR/rebooted"`,
 		"played-reboot":    `printf '%s|' "$@" >"$HOST_TEST_DIR/rebooted"`,
 	} {
 		if err := os.WriteFile(filepath.Join(dir, "bin", name), []byte("#!/bin/sh\n"+script+"\n"), 0o700); err != nil {

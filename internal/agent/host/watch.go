@@ -19,6 +19,9 @@ import (
 // or a host that has run out of watches.
 const recheckInterval = 10 * time.Second
 
+// packagesSuffix names the file beside a sentinel in which Debian lists the packages, a moment later.
+const packagesSuffix = ".pkgs"
+
 func fileExists(path string) (bool, error) {
 	_, err := os.Stat(path)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.ENOTDIR) {
@@ -84,7 +87,7 @@ func followEvents(ctx context.Context, path string, events <-chan fsnotify.Event
 			}
 		case event := <-events:
 			name := filepath.Clean(event.Name)
-			if name == path {
+			if name == path || name == path+packagesSuffix {
 				report()
 			} else if strings.HasPrefix(path, name+string(filepath.Separator)) && event.Op != fsnotify.Chmod {
 				return
