@@ -134,7 +134,6 @@ spec:
         app.kubernetes.io/version: 0.1.0
     spec:
       serviceAccountName: noderota
-      hostPID: true
       enableServiceLinks: false
       priorityClassName: system-node-critical
       containers:
@@ -159,9 +158,19 @@ spec:
             - name: metrics
               containerPort: 8080
           securityContext:
-            privileged: true
+            allowPrivilegeEscalation: false
+            appArmorProfile:
+              type: Unconfined
+            capabilities:
+              drop:
+              - ALL
+            privileged: false
             readOnlyRootFilesystem: true
             runAsUser: 0
+            seLinuxOptions:
+              type: spc_t
+            seccompProfile:
+              type: RuntimeDefault
           resources:
             requests:
               cpu: 10m
@@ -184,11 +193,39 @@ spec:
             - mountPath: /sentinel
               name: sentinel
               readOnly: true
+            - mountPath: /host/proc
+              name: noderota-host-proc
+              readOnly: true
+            - mountPath: /host/run
+              name: noderota-host-run
+              readOnly: true
+            - mountPath: /host/var/lib/dpkg
+              name: noderota-host-dpkg
+              readOnly: true
+            - mountPath: /host/var/lib/rpm
+              name: noderota-host-rpm
+              readOnly: true
       volumes:
         - hostPath:
             path: /var/run
             type: Directory
           name: sentinel
+        - hostPath:
+            path: /proc
+            type: Directory
+          name: noderota-host-proc
+        - hostPath:
+            path: /run
+            type: Directory
+          name: noderota-host-run
+        - hostPath:
+            path: /var/lib/dpkg
+            type: DirectoryOrCreate
+          name: noderota-host-dpkg
+        - hostPath:
+            path: /var/lib/rpm
+            type: DirectoryOrCreate
+          name: noderota-host-rpm
       tolerations:
         - key: node-role.kubernetes.io/control-plane
           operator: Exists

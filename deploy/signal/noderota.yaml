@@ -170,6 +170,8 @@ spec:
             privileged: false
             readOnlyRootFilesystem: true
             runAsUser: 0
+            seLinuxOptions:
+              type: spc_t
             seccompProfile:
               type: RuntimeDefault
           resources:
@@ -194,11 +196,39 @@ spec:
             - mountPath: /sentinel
               name: sentinel
               readOnly: true
+            - mountPath: /host/proc/sys/kernel/random/boot_id
+              name: noderota-host-boot-id
+              readOnly: true
+            - mountPath: /host/run
+              name: noderota-host-run
+              readOnly: true
+            - mountPath: /host/var/lib/dpkg
+              name: noderota-host-dpkg
+              readOnly: true
+            - mountPath: /host/var/lib/rpm
+              name: noderota-host-rpm
+              readOnly: true
       volumes:
         - hostPath:
             path: /var/run
             type: Directory
           name: sentinel
+        - hostPath:
+            path: /proc/sys/kernel/random/boot_id
+            type: File
+          name: noderota-host-boot-id
+        - hostPath:
+            path: /run
+            type: Directory
+          name: noderota-host-run
+        - hostPath:
+            path: /var/lib/dpkg
+            type: DirectoryOrCreate
+          name: noderota-host-dpkg
+        - hostPath:
+            path: /var/lib/rpm
+            type: DirectoryOrCreate
+          name: noderota-host-rpm
       tolerations:
         - key: node-role.kubernetes.io/control-plane
           operator: Exists
