@@ -1,12 +1,14 @@
 package labtest
 
 import (
+	"fmt"
 	"net/http"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/noderota/noderota/e2e/lab"
 )
@@ -58,7 +60,10 @@ func TestRetireRefusesToLoseALocalVolumeUnlessTold(t *testing.T) {
 	db := lab.Pod("db", "old-1")
 	db.Spec.Volumes = []corev1.Volume{{Name: "data", VolumeSource: corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: "folder"}}}}
 	l.create(db)
-	l.awaitReady("db", 1)
+	l.claimVolume("ephemeral", localDisk, corev1.LabelHostname, "old-1")
+	owned := fmt.Sprintf(`{"metadata":{"ownerReferences":[{"apiVersion":"v1","kind":"Pod","name":"db","uid":%q,"controller":true}]}}`, l.awaitReady("db", 1)[0].UID)
+	_, err := l.Client.CoreV1().PersistentVolumeClaims("default").Patch(l.ctx, "ephemeral", types.MergePatchType, []byte(owned), metav1.PatchOptions{})
+	l.must(err)
 	link, kubeconfig := l.newLink()
 
 	bare := "old-1 warns no-controller db"

@@ -137,7 +137,7 @@ func TestTerraformDrainsAgainAfterItWasKilledInMidDrain(t *testing.T) {
 		l.eventually("the drain is held", func() bool { return strings.Contains(output.String(), "pod default/db is held") })
 		l.must(os.WriteFile(gate, nil, 0o600))
 		l.eventually("the unrelated resource is done", func() bool { return strings.Contains(output.String(), "unrelated: Creation complete") })
-		// Terraform saves its state at once. OpenTofu may not, and a kill then loses the apply's changes.
+		// Terraform saves its state at once. OpenTofu does not, so the kill leaves it the state from before.
 		l.eventually("the state is saved", func() bool { return root.tool == "tofu" || root.stateHas("finish-unrelated") })
 		l.must(command.Cancel())
 		_ = command.Wait()

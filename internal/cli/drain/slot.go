@@ -77,10 +77,10 @@ func (s *Slot) judge(state *lock.State, c gate.Case) (Admission, string) {
 	verdict := gate.Check(c, gate.BeforeTurn)
 	f := s.facts(*state, c)
 	f.Contends, f.MovesSlot, f.Gates = true, movesSlot, &verdict
-	switch step := s.follow(state, f); {
-	case step.Action == rota.Take:
+	switch step := s.follow(state, f); step.Action {
+	case rota.Take:
 		return Admission{Verdict: verdict}, c.Self.Name
-	case step.Action == rota.GiveWay:
+	case rota.GiveWay:
 		return Admission{Verdict: gate.Verdict{Stops: verdict.Stops}}, ""
 	default:
 		return Admission{Verdict: stoppedBy(cmp.Or(verdict.Block(), step.Block)), Queues: true, WakeAt: step.WakeAt}, ""
