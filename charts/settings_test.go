@@ -65,7 +65,7 @@ configuration: {lockTtl: 0, drainGracePeriod: 0, maxCordonedNodes: 0, maxUnready
 extraArgs: {workload-timeout: 0}
 `))
 	if got.LockTTL != 0 || got.Drain.GracePeriod != 0 || got.Gates.MaxCordoned == nil || got.Gates.MaxUnready.Of(100) != 0 ||
-		got.Marks.ExcludeFromLoadBalancers || got.Drain.SkipWaitForDeleteTimeout != 1000000 || got.WorkloadTimeout != 0 {
+		got.Gates.LeavesBalancers || got.Drain.SkipWaitForDeleteTimeout != 1000000 || got.WorkloadTimeout != 0 {
 		t.Errorf("got %+v", got)
 	}
 }

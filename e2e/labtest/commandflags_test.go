@@ -24,7 +24,7 @@ func TestCommandsThatWriteRefuseALockThatTheAgentsDoNotUse(t *testing.T) {
 		Namespace: "kube-system", Name: "workers", Annotations: map[string]string{"noderota.io/settings": `{"version":1}`},
 	}})
 	link, kubeconfig := l.newLink()
-	for _, command := range []string{"pause --reason x", "resume", "reboot a", "unlock a", "drain a", "drain a --cancel"} {
+	for _, command := range []string{"pause --reason x", "resume", "reboot a", "unlock a", "drain a", "drain a --cancel", "cleanup"} {
 		for flags, setting := range map[string]string{
 			"":                    "--lock-name",
 			"--lock-name=wrokers": "--lock-name",

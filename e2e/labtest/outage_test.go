@@ -17,9 +17,10 @@ import (
 
 func TestIdleAgentOnlyWatchesItsNodeAndTheLock(t *testing.T) {
 	t.Parallel()
-	r := newLab(t, "a", "b").startAgents("--period=100ms")
+	r := newLab(t, "a", "b").startAgents("--period=100ms", "--probation=2s")
 	r.makeDue("a")
 	r.awaitRebooted("a")
+	r.awaitProbationOver("a")
 	r.awaitSilence()
 	sent := len(r.fleet.Requests())
 	r.never("an idle agent sends a request", time.Second, func() bool { return len(r.fleet.Requests()) > sent })

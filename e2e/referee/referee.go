@@ -232,6 +232,8 @@ func (r *Referee) mayLast(key string, w *watched, now look) bool {
 	switch key {
 	case cordonKey:
 		return now.isKeptCordoned() && w.node.Spec.Unschedulable
+	case "annotation noderota.io/notes":
+		return true
 	case "annotation noderota.io/reboot-requested":
 		return w.rebooted
 	case "annotation weave.works/kured-most-recent-reboot-needed":

@@ -55,7 +55,7 @@ func (p *process) request() error {
 	case p.killed:
 		return errKilled
 	case p.world.now.Before(p.world.outageUntil) || p.meets():
-		return errLost
+		return p.lose()
 	}
 	return nil
 }
@@ -72,16 +72,22 @@ func (p *process) write(land func(late bool) error) error {
 	if p.meets() {
 		w.count("late write", p.machine.name)
 		w.after(w.upTo(30*time.Second), func() { _ = land(true) })
-		return errLost
+		return p.lose()
 	}
 	if err := land(false); err != nil {
 		return err
 	}
 	if p.mayBeKilled(); p.killed || p.meets() {
 		w.count("lost reply", p.machine.name)
-		return errLost
+		return p.lose()
 	}
 	return nil
+}
+
+func (p *process) lose() error {
+	p.metOutage = true
+	p.machine.hinder(p.world.now)
+	return errLost
 }
 
 type nodeAPI struct{ *process }
@@ -107,6 +113,13 @@ func (p nodeAPI) Swap(_ context.Context, old, changed *corev1.Node) (*corev1.Nod
 		if m.node.ResourceVersion != old.ResourceVersion {
 			return errConflict
 		}
+		if m.refusal.forbids(old, changed, p.world.now) {
+			// A new value of the phase label can be done without.
+			_, canDoWithout := node.WithPhaseLabelOf(old, changed)
+			p.metRefusal = p.metRefusal || !canDoWithout
+			p.world.count("refused write in "+string(m.record.Phase), m.name)
+			return apierrors.NewForbidden(schema.GroupResource{}, m.name, errors.New("a policy denies it"))
+		}
 		before := m.record
 		m.putNode(changed)
 		p.world.checkWrite(m, old, before, late)
@@ -131,12 +144,15 @@ func (p leaseAPI) Fetch(context.Context) (*coordinationv1.Lease, error) {
 
 func (p leaseAPI) Swap(_ context.Context, old, changed *coordinationv1.Lease) (*coordinationv1.Lease, error) {
 	w := p.world
-	return changed, p.write(func(bool) error {
+	return changed, p.write(func(late bool) error {
 		if (old == nil) != (w.lease == nil) || (old != nil && old.ResourceVersion != w.lease.ResourceVersion) {
 			return errConflict
 		}
 		before := w.lock
 		w.putLease(changed)
+		if old != nil && !late {
+			w.checkHealthAtTake(p.machine, before)
+		}
 		if old != nil {
 			w.checkTake(p.machine, before)
 		}
@@ -176,7 +192,10 @@ func (p *process) FetchNode(_ context.Context, name string) (*corev1.Node, error
 	return nil, errNotFound
 }
 
-func (p *process) Workload(_ context.Context, _ workload.Ref, how agent.Freshness) (workload.Status, error) {
+func (p *process) Workload(_ context.Context, ref workload.Ref, how agent.Freshness) (workload.Status, error) {
+	if ref.Kind == workload.DaemonSet {
+		return workload.Status{}, p.request()
+	}
 	if how == agent.Fresh {
 		err := p.request()
 		return p.world.status(), err

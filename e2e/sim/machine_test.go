@@ -26,14 +26,24 @@ type machine struct {
 	down, goingDown     bool
 	sentinel            bool
 	sentinelFailsUntil  time.Time
-	daemon              daemon
+	busyUntil           time.Time
+	refusal             refusal
+	// bootedUpdate says that its last reboot was for the sentinel, and watchedAfterBoot that its agent knew its daemon then.
+	bootedUpdate, watchedAfterBoot, byHand bool
+	// brokenSince is when the update broke its daemon, and forgiven says that an admin has given up on it since.
+	brokenSince time.Time
+	forgiven    bool
+	// hinderedUntil is the last time at which its agent could not see or write.
+	hinderedUntil   time.Time
+	sentinelReboots []time.Time
+	daemon          daemon
 	// kuredsCordon is set until an agent has taken over the turn that kured left.
 	kuredsCordon, evictedForRetirement bool
 	// keepsBootID is a node that is a container; loops, one whose sentinel survives its reboots.
 	keepsBootID, loops bool
 	// What the next reboot meets.
-	refuses, ignores, dies bool
-	dead                   bool
+	refuses, ignores, dies, commandFails bool
+	dead                                 bool
 	// askedOn is the boot on which the agent recorded its reboot.
 	askedOn int
 
@@ -41,7 +51,7 @@ type machine struct {
 	given      *corev1.Node
 	writtenOff bool
 	// excused says that its reboot may still come although it was unlocked or its Node was deleted.
-	excused bool
+	excused, everExcused bool
 	// stuckUntil is when a budget lets its pods go.
 	stuckUntil, drainStarted time.Time
 }
@@ -76,6 +86,7 @@ func (m *machine) register() {
 		m.given.Labels[corev1.LabelNodeExcludeBalancers] = ""
 		m.given.Spec.Taints = []corev1.Taint{{Key: "gpu", Effect: corev1.TaintEffectPreferNoSchedule}}
 	}
+	m.forgiven, m.sentinelReboots, m.watchedAfterBoot = true, nil, false
 	m.putNode(m.given.DeepCopy())
 	m.reportStatus()
 }
@@ -140,8 +151,14 @@ func (m *machine) reboot() error {
 		m.ignores = false
 	default:
 		w.count("reboot", m.name)
-		m.goingDown = true
+		m.goingDown, m.byHand = true, false
+		w.checkLoop(m)
 		w.after(w.upTo(pick(w, time.Millisecond, 10*time.Second)), m.goDown)
+		if m.commandFails {
+			m.commandFails = false
+			w.count("command fails and the host goes down", m.name)
+			return host.ErrFailed
+		}
 	}
 	return nil
 }
@@ -149,15 +166,19 @@ func (m *machine) reboot() error {
 func (m *machine) goDown() {
 	w := m.world
 	m.stopAgent()
+	m.bootedUpdate, m.brokenSince = m.sentinel, time.Time{}
+	m.watchedAfterBoot = m.byHand || len(m.record.Reboot.Daemons) > 0
 	m.down, m.goingDown, m.sentinel = true, false, m.sentinel && m.loops
 	w.losePods(m)
 	boots := m.boots
 	w.after(40*time.Second, func() {
 		if m.down && m.boots == boots {
-			m.editNode(func(n *corev1.Node) { n.Status.Conditions[0].Status = corev1.ConditionUnknown })
+			m.editNode(func(n *corev1.Node) {
+				n.Status.Conditions[0].Status, n.Status.Conditions[0].LastTransitionTime = corev1.ConditionUnknown, metav1.NewTime(w.now)
+			})
 		}
 	})
-	if m.dies {
+	if m.dieOfUpdate() || m.dies {
 		m.dead = true
 		w.count("host never returns", m.name)
 		return

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"strings"
 	"time"
 
 	"github.com/sirupsen/logrus"
@@ -33,8 +34,10 @@ type process struct {
 	wakeAt              time.Time
 	streams             [streamCount]watch
 	// sawKuredHold is what its last fresh read of kured's lock showed.
-	sawKuredHold bool
-	shown        report.Snapshot
+	sawKuredHold, sawBusy bool
+	// metOutage and metRefusal are what the requests of its last reconcile met.
+	metOutage, metRefusal, toldRefusal bool
+	shown                              report.Snapshot
 }
 
 type stream int
@@ -75,6 +78,7 @@ func (m *machine) startAgent() {
 		Config: settings, Node: nodeAPI{p}, Lease: leaseAPI{p}, Cluster: p, Machine: p, Reporter: p, Clock: p, Log: silent,
 	})
 	m.process = p
+	m.hinder(m.world.now)
 }
 
 func (m *machine) stopAgent() {
@@ -91,7 +95,7 @@ func (m *machine) killAgent() {
 }
 
 func (p *process) reconcile() {
-	p.busy, p.woken = true, false
+	p.busy, p.woken, p.metOutage, p.metRefusal = true, false, false, false
 	wakeAt := p.agent.Reconcile(context.Background())
 	p.busy, p.wakeAt = false, time.Time{}
 	if !wakeAt.IsZero() {
@@ -121,7 +125,9 @@ func (p *process) lag(s stream) {
 		view.guarded = w.status()
 	}
 	p.streams[s].stale = view
-	w.after(w.upTo(pick(w, time.Second, 45*time.Second)), func() { p.streams[s].stale, p.woken = nil, true })
+	length := w.upTo(pick(w, time.Second, 45*time.Second))
+	p.machine.hinder(w.now.Add(length))
+	w.after(length, func() { p.streams[s].stale, p.woken = nil, true })
 }
 
 func (p *process) watched(s stream) (*frozen, error) {
@@ -130,6 +136,7 @@ func (p *process) watched(s stream) (*frozen, error) {
 		return nil, errKilled
 	}
 	if p.world.now.Before(p.world.outageUntil) {
+		p.metOutage = true
 		return nil, errLost
 	}
 	return p.streams[s].stale, nil
@@ -149,14 +156,14 @@ func (p *process) Since(t time.Time) time.Duration { return p.Now().Sub(t) }
 
 func (p *process) Boot() (host.Boot, error) { return p.machine.boot(), nil }
 
-func (p *process) Sentinel() (bool, error) {
+func (p *process) Sentinel() agent.Sentinel {
 	if p.world.now.Before(p.machine.sentinelFailsUntil) {
-		return false, errors.New("the sentinel command timed out")
+		return agent.Sentinel{Err: errors.New("the sentinel command timed out")}
 	}
-	return p.machine.sentinel, nil
+	return agent.Sentinel{Set: p.machine.sentinel}
 }
 
-func (p *process) Reboot(done func(error)) {
+func (p *process) StartReboot(done func(error)) {
 	if p.mayBeKilled(); !p.killed {
 		done(p.machine.reboot())
 		p.woken = true
@@ -175,9 +182,11 @@ func (p *process) Tell(e report.Event) {
 	if !p.killed {
 		p.world.counts[string(e.Reason)]++
 		p.world.note("%s tells of %s: %s: %s", p.machine.name, e.Node, e.Reason, e.Message)
+		p.toldRefusal = p.toldRefusal || e.Reason == report.WriteRefused || strings.Contains(e.Message, "refuses")
 		p.world.checkEvent(e)
 	}
 }
 
+func (p *process) Notify(report.Message, string)     {}
 func (p *process) Count(report.Outcome, []turn.Span) {}
 func (p *process) Flush(context.Context)             { p.meanwhile() }

@@ -26,6 +26,8 @@ func (w *world) checkReboot(m *machine) {
 		w.breaks("%s reboots although it is not due", m.name)
 	case w.windowIsClosedFor(m):
 		w.breaks("%s reboots outside the window", m.name)
+	case m.process.sawBusy:
+		w.breaks("promise 9: %s reboots while its host is busy", m.name)
 	case !m.node.Spec.Unschedulable:
 		w.breaks("promise 1: %s reboots without a cordon", m.name)
 	case len(pods) > 0 && !forced:
@@ -106,10 +108,16 @@ func (w *world) checkWrite(m *machine, old *corev1.Node, before turn.Record, lat
 			w.breaks("promise 7: %s is cordoned while alerts fire or cannot be read", m.name)
 		}
 	}
+	if notes := node.NotesOf(m.node); notes.Proven && !reflect.DeepEqual(notes, node.NotesOf(old)) {
+		w.lost = nil
+	}
+	if after.Recovery.Uncordoned && !before.Recovery.Uncordoned && !after.Unlocked && w.hasDaemonSet && m.watchedAfterBoot && !m.daemon.ready && !late {
+		w.breaks("%s is uncordoned while its daemon is not ready", m.name)
+	}
 	if before.Phase == turn.Draining && after.Phase == turn.Rebooting {
 		m.askedOn = m.boots
 	}
-	if daemonIsBack := m.daemon.ready && m.daemon.boot > m.askedOn; w.hasDaemonSet && !daemonIsBack && after.SawReboot() && !after.Recovery.Back.IsZero() && before.Recovery.Back.IsZero() {
+	if daemonIsBack := m.daemon.ready && m.daemon.boot > m.askedOn; m.watchedAfterBoot && !late && !daemonIsBack && after.SawReboot() && !after.Recovery.Back.IsZero() && before.Recovery.Back.IsZero() {
 		w.breaks("%s counts as back before its DaemonSet is ready on the new boot", m.name)
 	}
 	if after.Recovery.Uncordoned && !before.Recovery.Uncordoned && (m.reportedBoot <= m.askedOn || !m.ready()) {
@@ -120,6 +128,7 @@ func (w *world) checkWrite(m *machine, old *corev1.Node, before turn.Record, lat
 func (w *world) checkRestored(m *machine) {
 	n := m.node.DeepCopy()
 	delete(n.Annotations, node.RequestAnnotation)
+	delete(n.Annotations, node.NotesAnnotation)
 	delete(n.Annotations, "weave.works/kured-most-recent-reboot-needed")
 	if m.record.Phase == turn.Waiting {
 		delete(n.Annotations, node.TurnAnnotation)
@@ -162,10 +171,45 @@ func (w *world) checkTake(taker *machine, before lock.State) {
 	}
 }
 
+// checkHealthAtTake is promise 6 for nodes that fail after their boot, and for those that the cloud deletes.
+func (w *world) checkHealthAtTake(taker *machine, before lock.State) {
+	if before.Holds(taker.name) || !w.lock.Holds(taker.name) || len(w.lock.Spent) > len(before.Spent) {
+		return
+	}
+	if len(w.lost) > w.config.MaxLostNodes {
+		w.breaks("promise 6: %s takes the lock although %v are lost", taker.name, w.lost)
+	}
+	if taker.node != nil && node.Summarize(taker.node).SeeksCure() {
+		return
+	}
+	for _, m := range w.machines {
+		if m != taker && m.haltsRoll() {
+			w.breaks("promise 6: %s takes the lock although the update broke %s %s ago", taker.name, m.name, w.now.Sub(m.brokenSince))
+		}
+	}
+}
+
+// checkLoop bounds the reboots that a sentinel gets.
+func (w *world) checkLoop(m *machine) {
+	if m.record.Reboot.Request != nil || m.record.RequestOnly {
+		return
+	}
+	m.sentinelReboots = append(m.sentinelReboots, w.now)
+	if n := len(m.sentinelReboots); n > 2 && w.now.Sub(m.sentinelReboots[n-3]) < time.Hour && !m.everExcused {
+		w.breaks("%s has its third reboot within an hour", m.name)
+	}
+}
+
 // checkExplained is promise 8.
 func (w *world) checkExplained(p *process) {
 	if s := p.shown; s.Phase != turn.Idle && s.Block.Reason == "" {
 		w.breaks("promise 8: %s is %s and names no reason", p.machine.name, s.Phase)
+	}
+	if p.metRefusal && !p.metOutage && p.shown.Block.Gate == turn.GateAPI {
+		w.breaks("promise 8: %s calls a refused write an outage: %s", p.machine.name, p.shown.Block.Reason)
+	}
+	if p.metRefusal && !p.metOutage && !p.toldRefusal && p.shown.Block.Gate != turn.GateRefused {
+		w.breaks("promise 8: %s does not name a refused write", p.machine.name)
 	}
 }
 

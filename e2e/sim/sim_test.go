@@ -68,6 +68,10 @@ func TestPromisesHoldThroughFaults(t *testing.T) {
 		"unlock", "pause", "RolledBack", "NodeFailed", "RebootLoop", "DrainForced", "blocked by quorum", "blocked by alerts",
 		"blocked by window", "blocked by kured-lock", "blocked by recovery", "sentinel error", "kured's turn",
 		"retirement queues", "retirement evicts", "retirement killed",
+		"bad update: dead at the boot", "bad update: late crash", "bad update: static pod", "bad update: deleted by the cloud",
+		"blocked by probation", "blocked by lost-nodes", "NodeUnhealthy", "NodeHealthy", "NodeLost", "BootedOutsideTurn", "blocked by host-busy",
+		"refused write in waiting", "refused write in draining", "refused write in rebooting", "refused write in recovering", "refused write in rolling-back",
+		"command fails and the host goes down",
 	} {
 		if seen[what] == 0 {
 			t.Errorf("no run had %q", what)

@@ -2,7 +2,7 @@ package sim
 
 import (
 	"fmt"
-	"strings"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -22,7 +22,7 @@ func (w *world) planStorm() {
 // strike is a fault that comes between reconciles.
 func (w *world) strike() {
 	m := pick(w, w.machines...)
-	switch w.IntN(20) {
+	switch w.IntN(26) {
 	case 0:
 		if m.process != nil {
 			m.killAgent()
@@ -62,6 +62,14 @@ func (w *world) strike() {
 		w.lockKuredByHand()
 	case 13, 14:
 		m.retire()
+	case 15, 16, 17:
+		m.refuseWrites()
+	case 18:
+		m.commandFails = true
+	case 19:
+		m.becomeBusy()
+	case 20:
+		m.rebootByHand()
 	default:
 		w.interfere()
 	}
@@ -72,10 +80,9 @@ func (w *world) interfere() {
 	m := pick(w, w.machines...)
 	switch w.IntN(10) {
 	case 0:
-		if !strings.Contains(w.kuredLock, "metadata") {
-			w.count("lease deleted", "admin")
-			w.putLease(nil)
-		}
+		w.count("lease deleted", "admin")
+		w.lost, w.leaseLostAt = nil, w.now.Add(90*time.Second)
+		w.putLease(nil)
 	case 1:
 		m.adminCordon(true)
 	case 2:
@@ -118,13 +125,12 @@ func (m *machine) adminCordon(cordon bool) {
 
 func (m *machine) unlock() {
 	m.world.count("unlock", m.name)
-	m.excused = true
-	if m.record.Phase.IsOut() {
-		m.editNode(func(n *corev1.Node) {
-			must(0, node.Apply(n, func(d *node.Draft) { d.Record.Unlocked = true }))
-		})
-	}
-	m.world.editLock(func(s *lock.State) { s.Release(m.name) })
+	m.excused, m.everExcused, m.forgiven, m.watchedAfterBoot = true, true, true, false
+	m.editNode(func(n *corev1.Node) {
+		must(0, node.Apply(n, func(d *node.Draft) { d.Record, d.Notes = turn.Unlock(d.Record, d.Notes) }))
+	})
+	m.world.lost = slices.DeleteFunc(m.world.lost, func(name string) bool { return name == m.name })
+	m.world.editLock(func(s *lock.State) { s.Release(m.name); s.Forget(m.name) })
 }
 
 func (m *machine) deleteNode() {
@@ -133,6 +139,9 @@ func (m *machine) deleteNode() {
 		return
 	}
 	w.count("node deleted", m.name)
+	if m.dead && w.lock.Holds(m.name) && m.record.MayGoDown() && !m.record.Unlocked && !node.IsDismissed(m.node) {
+		w.lost = append(w.lost, m.name)
+	}
 	m.excused = true
 	m.putNode(nil)
 	w.losePods(m)
@@ -149,16 +158,22 @@ func (w *world) calm() {
 	w.note("calm")
 	w.alerting, w.alertsDown = false, false
 	for _, m := range w.machines {
-		m.dies, m.ignores, m.refuses = false, false, false
+		m.dies, m.ignores, m.refuses, m.commandFails = false, false, false, false
+		w.after(w.upTo(5*time.Minute), m.repair)
 	}
 	w.after(10*time.Minute, w.tend)
 }
 
 func (w *world) tend() {
 	alive := 0
+	if head := w.lock.Head.Blocked; head.Gate == turn.GateKuredLock && head.Subject == "a" && w.machines[0].dead {
+		w.setKuredLock("")
+	}
 	for _, m := range w.machines {
 		h, _ := w.lock.Holder(m.name)
 		switch {
+		case len(w.lock.Lost) > w.config.MaxLostNodes && w.lock.Lost[0].Node == m.name:
+			m.unlock()
 		case m.dead && h.Failure != "" && w.chance(0.5):
 			m.unlock()
 		case m.dead && (h.Failure != "" || !m.record.Phase.IsOut() || m.record.Unlocked):

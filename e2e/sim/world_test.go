@@ -31,10 +31,14 @@ type world struct {
 	store
 	scheduled
 	alerting, alertsDown bool
-	hasDaemonSet         bool
-	kuredLock            string
-	retirement           *retirement
-	outageUntil          time.Time
+	update               update
+	// lost has the machines that were deleted between their reboot and their recovery, as far as the lock can know.
+	lost         []string
+	leaseLostAt  time.Time
+	hasDaemonSet bool
+	kuredLock    string
+	retirement   *retirement
+	outageUntil  time.Time
 	// depth counts the requests that are under way while another agent runs.
 	depth int
 
@@ -65,9 +69,13 @@ func simulate(seed int, verbose bool) *world {
 func (w *world) build() {
 	size := w.between(1, 5)
 	w.faultRate = pick(w, 0, 0.01, 0.05, 0.15)
-	w.hasDaemonSet = w.chance(0.7)
+	if w.chance(0.4) {
+		w.update = pick(w, killsAtBoot, crashesLate, breaksStaticPod, deletedByCloud)
+	}
+	w.hasDaemonSet = w.chance(0.7) || w.update != harmless
 	w.args = []string{
 		"--node-id=x", "--reboot-timeout=3m", "--recovery-timeout=2m", "--workload-timeout=20s", "--reboot-loop-backoff=240h",
+		"--probation=" + pick(w, "0", "30m", "30m", "30m"),
 		"--lock-ttl=" + pick(w, "0", "2m", "30m"),
 		fmt.Sprint("--concurrency=", pick(w, 1, 1, 2, 3)),
 		fmt.Sprint("--max-failed-nodes=", pick(w, 0, 0, 1)),

@@ -40,6 +40,7 @@ func New(parts Parts) *Agent {
 	narrator := &narrator{parts: &parts, store: store, alarm: alarm}
 	checker := newChecker(&parts, store, alarm, narrator)
 	queue := &queue{parts: &parts, store: store, alarm: alarm, narrator: narrator, checker: checker, spread: spreadOf(parts.Config.NodeID)}
+	queue.upkeep = &upkeep{store: store, alarm: alarm, narrator: narrator, health: checker.health}
 	return &Agent{
 		parts: parts, store: store, alarm: alarm, narrator: narrator, checker: checker, queue: queue,
 		startUp:   &startUp{parts: &parts, store: store, alarm: alarm, spread: queue.spread},
@@ -62,7 +63,7 @@ func (a *Agent) Reconcile(ctx context.Context) time.Time {
 	*a.alarm = alarm{}
 	if err := a.takeSteps(ctx); err != nil {
 		if ctx.Err() == nil {
-			a.narrator.show(blockOf(err))
+			a.narrator.showFailure(ctx, blockOf(err))
 		}
 		// Watches stay as they are: a passing fault is no reason to list the cluster again.
 		a.failures++
@@ -110,6 +111,8 @@ func (a *Agent) step(ctx context.Context, findings *turn.Findings) (progress, er
 	}
 	facts := a.store.facts()
 	facts.Findings, facts.Attempt, facts.Interruption = *findings, a.writer.rebooter.attempt(), a.checker.interruption(ctx)
+	facts.Refusals, facts.MayAdopt = a.writer.refusals, !a.writer.adopted
+	a.narrator.tellOfSentinel()
 	next := turn.Next(facts)
 	switch {
 	case next.Action == turn.HandsOff:
@@ -119,20 +122,21 @@ func (a *Agent) step(ctx context.Context, findings *turn.Findings) (progress, er
 		a.rehearsal.rehearse(ctx)
 		return settled, nil
 	}
-	if more, err := a.startUp.prepare(ctx); more == again || err != nil {
+	// A node in a turn must get on with it, or be restored, although the lock may not be written.
+	if more, err := a.startUp.prepare(ctx); (more == again || err != nil) && (!isRefused(err) || !facts.Record.Phase.IsOut()) {
 		return more, err
 	}
 	a.alarm.set(next.Until)
 	switch next.Action {
 	case turn.Rest, turn.StandAside, turn.Contend, turn.Wait:
 		return a.queue.wait(ctx, next)
-	case turn.Finish, turn.Restore:
-		*findings = turn.Findings{}
 	}
 	if isCheck, err := a.checker.fillIn(ctx, next.Action, findings); isCheck {
 		return again, err
 	}
-	return again, a.writer.write(ctx, next, facts)
+	err = a.writer.write(ctx, next, facts)
+	a.checker.forgetAfter(ctx, next.Action, findings)
+	return again, err
 }
 
 // stuck is an error that is no fault of the API server.
@@ -143,6 +147,9 @@ func (s stuck) Error() string { return s.Reason }
 func blockOf(err error) turn.Block {
 	if s, ok := errors.AsType[stuck](err); ok {
 		return s.Block
+	}
+	if r, ok := errors.AsType[refused](err); ok {
+		return r.Block
 	}
 	return turn.Block{Gate: turn.GateAPI, Reason: "a request to the API server failed: " + kube.Cause(err)}
 }

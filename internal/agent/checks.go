@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/noderota/noderota/internal/agent/report"
 	"github.com/noderota/noderota/internal/cluster/workload"
 	"github.com/noderota/noderota/internal/drain"
 	"github.com/noderota/noderota/internal/rota/gate"
@@ -20,11 +21,18 @@ type checker struct {
 	alarm    *alarm
 	narrator *narrator
 	health   *health
+	agents   *agentPods
 	alerts   alertMemory
+	activity gate.Activity
+	// servicesForbidden is set for good, since rights that are granted come with a new agent.
+	servicesForbidden bool
 }
 
 func newChecker(parts *Parts, store *store, alarm *alarm, narrator *narrator) *checker {
-	return &checker{parts: parts, store: store, alarm: alarm, narrator: narrator, health: &health{parts: parts, view: &store.view, alarm: alarm}}
+	return &checker{
+		parts: parts, store: store, alarm: alarm, narrator: narrator,
+		health: &health{parts: parts, view: &store.view, alarm: alarm}, agents: &agentPods{parts: parts, view: &store.view, alarm: alarm},
+	}
 }
 
 // fillIn finds what the action asks for, if it asks for something.
@@ -37,17 +45,36 @@ func (c *checker) fillIn(ctx context.Context, action turn.Action, findings *turn
 	case turn.CheckLastGates:
 		findings.LastGates = turn.Found(c.inTurn(ctx, gate.BeforeReboot).Block())
 	case turn.TakeInventory:
-		findings.Inventory, err = c.health.inventory(ctx)
+		findings.Inventory, err = c.inventory(ctx)
 	case turn.DrainOnce:
 		findings.Drain = c.drainOnce(ctx)
 	case turn.CheckDaemons:
-		findings.Daemons = turn.Found(c.health.missingDaemon(ctx))
+		r := c.store.record
+		wasHealthy := !r.Recovery.Back.IsZero() || r.Recovery.Relapses > 0
+		findings.Daemons = turn.Found(c.health.unwellDaemon(ctx, examination{r.Reboot.Daemons, r.Recovery.Steadiness(), wasHealthy}))
+	case turn.CheckStranded:
+		findings.Stranded = turn.Found(c.health.strandedPod(ctx))
 	case turn.CheckWorkloads:
 		findings.Workloads = turn.Found(c.health.unsettledWorkload(ctx))
 	default:
 		return false, nil
 	}
 	return true, err
+}
+
+// forgetAfter drops the findings that a step has made stale.
+func (c *checker) forgetAfter(ctx context.Context, action turn.Action, findings *turn.Findings) {
+	switch action {
+	case turn.Finish, turn.Restore:
+		*findings = turn.Findings{}
+	case turn.Cordon, turn.NoteOutsideBoot:
+		findings.Inventory = nil
+	case turn.NoteRelapse:
+		findings.Daemons = turn.Finding{}
+	case turn.RecordReboot:
+		// The messages may have taken a while.
+		findings.LastGates = turn.Found(c.sources(ctx, Fresh).check(gate.LastMoment).Block())
+	}
 }
 
 // interruption is a closed gate of those that end a turn.
@@ -88,7 +115,10 @@ func (c *checker) drainOnce(ctx context.Context) turn.Finding {
 		c.parts.Cluster.KeepNodes()
 	}
 	guard := &drainGuard{checker: c, nodes: c.sources(ctx, Watched)}
-	result := c.parts.Cluster.Drain(ctx, c.store.record.Since, guard)
+	result := c.parts.Cluster.Drain(ctx, c.store.record.Drain.Started, guard)
+	for _, warning := range result.Warnings {
+		c.narrator.warnOnce(report.PodsWithoutController, warning)
+	}
 	c.alarm.setEvenIfPast(result.RetryAt)
 	cause := result.Block()
 	switch {

@@ -2,15 +2,17 @@ package agent
 
 import (
 	"context"
+	"maps"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/noderota/noderota/internal/agent/alerts"
 	"github.com/noderota/noderota/internal/cli/config"
+	"github.com/noderota/noderota/internal/cluster/balancer"
 	"github.com/noderota/noderota/internal/cluster/kube"
 	"github.com/noderota/noderota/internal/cluster/lease"
 	"github.com/noderota/noderota/internal/cluster/node"
@@ -27,7 +29,10 @@ type apiCluster struct {
 
 	nodes     *kube.OnDemand[only, *kube.Mirror[node.Summary]]
 	kured     *kube.OnDemand[only, *kube.Mirror[string]]
-	pods      *kube.OnDemand[only, *kube.Mirror[*corev1.Pod]]
+	services  *kube.OnDemand[only, *kube.Mirror[*balancer.Service]]
+	endpoints *kube.OnDemand[types.NamespacedName, *kube.Mirror[[]string]]
+	// pods is keyed by node, which is empty for those that have none.
+	pods      *kube.OnDemand[string, *kube.Mirror[*corev1.Pod]]
 	workloads *kube.OnDemand[workload.Ref, *workload.Follower]
 	drains    *kube.OnDemand[time.Time, *drain.Drain]
 }
@@ -46,26 +51,35 @@ func newAPICluster(life context.Context, c config.Agent, client lease.Client, ch
 		kured: kube.NewOnDemand(life, func(ctx context.Context, _ only) *kube.Mirror[string] {
 			return kube.Watch(ctx, api.AppsV1().DaemonSets(c.Lock.Kured.Namespace), kube.Named(c.Lock.Kured.Name), kuredLock, changed)
 		}),
-		pods: kube.NewOnDemand(life, func(ctx context.Context, _ only) *kube.Mirror[*corev1.Pod] {
-			return kube.Watch(ctx, api.CoreV1().Pods(""), kube.OnNode(c.NodeID), slimPod, changed)
+		services: kube.NewOnDemand(life, func(ctx context.Context, _ only) *kube.Mirror[*balancer.Service] {
+			return kube.Watch(ctx, api.CoreV1().Services(""), kube.Filter{}, balancer.Trim, changed)
+		}),
+		endpoints: kube.NewOnDemand(life, func(ctx context.Context, service types.NamespacedName) *kube.Mirror[[]string] {
+			return kube.Watch(ctx, api.DiscoveryV1().EndpointSlices(service.Namespace), balancer.SliceFilter(service.Name), balancer.ReadyNodes, changed)
+		}),
+		pods: kube.NewOnDemand(life, func(ctx context.Context, node string) *kube.Mirror[*corev1.Pod] {
+			return kube.Watch(ctx, api.CoreV1().Pods(""), kube.OnNode(node), slimPod, changed)
 		}),
 		workloads: kube.NewOnDemand(life, func(ctx context.Context, ref workload.Ref) *workload.Follower {
 			return workload.Follow(ctx, api, ref, changed)
 		}),
-		drains: kube.NewOnDemand(life, func(ctx context.Context, _ time.Time) *drain.Drain {
-			return drain.Start(ctx, api, client.Clock, drain.Options{Node: c.NodeID, Settings: c.Drain}, changed)
+		drains: kube.NewOnDemand(life, func(ctx context.Context, since time.Time) *drain.Drain {
+			return drain.Start(ctx, api, client.Clock, drain.Options{Node: c.NodeID, Settings: c.Drain, Since: since}, changed)
 		}),
 	}
 }
 
 func slimPod(pod *corev1.Pod) *corev1.Pod {
-	pod.ManagedFields, pod.Annotations, pod.Spec.Volumes = nil, nil, nil
+	pod.ManagedFields, pod.Spec.Volumes = nil, nil
+	maps.DeleteFunc(pod.Annotations, func(key, _ string) bool { return key != corev1.MirrorPodAnnotationKey })
 	return pod
 }
 
 func (c *apiCluster) Sweep() {
 	c.nodes.Sweep()
 	c.kured.Sweep()
+	c.services.Sweep()
+	c.endpoints.Sweep()
 	c.pods.Sweep()
 	c.workloads.Sweep()
 	c.drains.Sweep()
@@ -103,18 +117,37 @@ func (c *apiCluster) Pods(ctx context.Context, how Freshness) ([]*corev1.Pod, er
 	if how == Fresh {
 		return kube.List(ctx, c.API.CoreV1().Pods(""), kube.OnNode(c.name), slimPod)
 	}
-	return c.pods.Get(only{}).Await(ctx)
+	return c.pods.Get(c.name).Await(ctx)
 }
 
-func (c *apiCluster) DaemonSetBelongs(ctx context.Context, daemon turn.Daemon, site workload.Site) (bool, error) {
-	ds, err := c.API.AppsV1().DaemonSets(daemon.Namespace).Get(ctx, daemon.Name, metav1.GetOptions{})
-	if apierrors.IsNotFound(err) {
-		return false, nil
-	}
+func (c *apiCluster) UnscheduledPods(ctx context.Context) ([]*corev1.Pod, error) {
+	return c.pods.Get("").Await(ctx)
+}
+
+func (c *apiCluster) PodsOf(ctx context.Context, set *appsv1.DaemonSet, node string) ([]*corev1.Pod, error) {
+	filter := kube.OnNode(node)
+	filter.Labels = metav1.FormatLabelSelector(set.Spec.Selector)
+	return kube.List(ctx, c.API.CoreV1().Pods(set.Namespace), filter, slimPod)
+}
+
+func (c *apiCluster) DaemonSet(ctx context.Context, ref workload.Ref) (*appsv1.DaemonSet, error) {
+	return c.API.AppsV1().DaemonSets(ref.Namespace).Get(ctx, ref.Name, metav1.GetOptions{})
+}
+
+func (c *apiCluster) DaemonSets(ctx context.Context) ([]turn.Daemon, error) {
+	return kube.List(ctx, c.API.AppsV1().DaemonSets(metav1.NamespaceAll), kube.Filter{}, func(set *appsv1.DaemonSet) turn.Daemon {
+		return turn.Daemon{Namespace: set.Namespace, Name: set.Name, Revision: workload.RevisionOf(set), MinReadySeconds: set.Spec.MinReadySeconds}
+	})
+}
+
+func (c *apiCluster) Balancers(ctx context.Context) ([]balancer.Service, error) {
+	services, err := c.services.Get(only{}).Await(ctx)
 	if err != nil {
-		return false, err
+		return nil, err
 	}
-	return ds.DeletionTimestamp == nil && workload.PlacementOf(&ds.Spec.Template.Spec).Admits(site), nil
+	return balancer.Complete(services, func(s balancer.Service) ([][]string, error) {
+		return c.endpoints.Get(types.NamespacedName{Namespace: s.Namespace, Name: s.Name}).Await(ctx)
+	})
 }
 
 func (c *apiCluster) Alerts(ctx context.Context) (alerts.Finding, error) {

@@ -2,12 +2,14 @@ package agent
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/noderota/noderota/internal/agent/report"
 	"github.com/noderota/noderota/internal/rota"
+	"github.com/noderota/noderota/internal/support/moment"
 	"github.com/noderota/noderota/internal/turn"
 )
 
@@ -17,9 +19,16 @@ func (n *narrator) tellOfStep(step turn.Step, before turn.Record) {
 	switch step.Action {
 	case turn.Enqueue:
 		n.event = cmp.Or(step.Block, s.lockFault(), rota.Ahead(s.lock, s.config.Policy, s.name(), s.now))
-		n.tell(report.Waiting, waitingMessage(s.sentinel, n.event))
+		n.tell(report.Waiting, waitingMessage(s.record, n.event))
+	case turn.HoldLoop:
+		n.tell(report.RebootLoop, s.record.Queue.Hold.Reason)
+	case turn.NoteOutsideBoot:
+		n.tell(report.BootedOutsideTurn, "the node has booted its update outside a turn")
+	case turn.Revive:
+		n.tell(report.RecordLost, "someone removed the record of the node's turn; going on with what the lock shows of it")
 	case turn.Cordon:
-		n.tell(report.Cordoned, "cordoned the node, and draining it")
+		n.tell(report.Cordoned, "cordoned the node, and draining it"+because(s.record.Reason))
+		n.parts.Reporter.Notify(report.DrainBegins, s.record.Reason)
 	case turn.EndDrain:
 		if step.Block.Holds() {
 			n.tell(report.DrainForced, "going on because of --force-reboot, although "+step.Block.Reason)
@@ -27,27 +36,58 @@ func (n *narrator) tellOfStep(step turn.Step, before turn.Record) {
 	case turn.RecordReboot:
 		n.show(turn.Block{})
 		n.tell(report.Rebooting, "asking the host to reboot")
-	case turn.Uncordon:
-		n.tell(report.Uncordoned, uncordonMessage(before, s.self.Spec.Unschedulable))
-	case turn.NoteBack:
-		if before.SawReboot() {
-			n.tell(report.Recovered, "the node has rebooted, and its DaemonSets are ready")
-		}
+		n.parts.Reporter.Notify(report.RebootBegins, "")
+	case turn.Uncordon, turn.NoteBack:
+		n.tellOfReturn(step, before)
+	case turn.NoteRelapse:
+		n.warnOnce(report.NodeUnhealthy, unhealthyMessage(s.name(), step.Block.Reason))
+	case turn.NoteSettled:
+		n.tellOfSuccess(step.Block, before)
 	case turn.Fail:
 		n.parts.Reporter.Count(report.TurnFailed, nil)
 		n.tell(report.NodeFailed, failedMessage(s.name(), step.Block.Reason))
 	case turn.Restore:
-		n.warnings = nil
-		n.parts.Reporter.Count(report.TurnRolledBack, before.Took)
-		n.tell(report.RolledBack, "gave the node back without a reboot: "+before.Blocked.Reason)
+		n.tellOfRollback(before)
 	case turn.Finish:
-		n.tellOfFinish(before)
+		n.tellOfFinish(step, before)
 	}
 }
 
-func (n *narrator) tellOfFinish(before turn.Record) {
+func (n *narrator) tellOfReturn(step turn.Step, before turn.Record) {
+	if !before.Recovery.Uncordoned {
+		n.tell(report.Uncordoned, uncordonMessage(before, n.store.self.Spec.Unschedulable, step.Block))
+	}
+	if step.Action == turn.NoteBack && before.SawReboot() {
+		n.tell(report.Recovered, "the node has rebooted, and its DaemonSets are ready")
+	}
+}
+
+// tellOfSuccess comes after the wait for the displaced workloads, so that it can name one that is late.
+func (n *narrator) tellOfSuccess(late turn.Block, before turn.Record) {
+	if late.Holds() {
+		n.tell(report.WorkloadNotReady, late.Reason)
+		late.Reason = "warning: " + late.Reason
+	}
+	if before.SawReboot() && !before.Unlocked {
+		n.parts.Reporter.Notify(report.NodeIsBack, late.Reason)
+	}
+}
+
+func (n *narrator) tellOfRollback(before turn.Record) {
+	n.warnings, n.stuck = nil, false
+	n.parts.Reporter.Count(report.TurnRolledBack, before.Took)
+	n.tell(report.RolledBack, "gave the node back without a reboot: "+before.Blocked.Reason)
+	// A gate that closes before the cordon is no news to those who have not heard of the turn.
+	if !before.Drain.Started.IsZero() || before.Queue.Aside {
+		n.parts.Reporter.Notify(report.Problem, "the turn of node "+n.store.name()+" was rolled back: "+before.Blocked.Reason)
+	}
+}
+
+func (n *narrator) tellOfFinish(step turn.Step, before turn.Record) {
 	s := n.store
-	n.warnings = nil
+	if n.warnings, n.stuck = nil, false; !before.Recovery.Settled {
+		n.tellOfSuccess(step.Block, before)
+	}
 	if before.SawReboot() {
 		n.parts.Reporter.Count(report.TurnRebooted, before.Spans(s.now))
 	}
@@ -57,18 +97,69 @@ func (n *narrator) tellOfFinish(before turn.Record) {
 	}
 }
 
-// tellOfOthers reports what the head of the queue has written down about other nodes.
+// tellIfStuck speaks once of a turn whose wait has no deadline that would report it.
+func (n *narrator) tellIfStuck(cause turn.Block) {
+	s := n.store
+	hasDeadline := !s.record.Deadline.IsZero() && cause.Gate != turn.GateRefused
+	if n.stuck || !s.record.Phase.IsOut() || s.record.Phase == turn.Failed || hasDeadline || cause.Gate == turn.GateDelay {
+		return
+	}
+	at := moment.Later(s.record.Since, s.record.Drain.Started).Add(s.config.RecoveryTimeout)
+	if n.alarm.set(at); !s.now.Before(at) {
+		n.stuck = true
+		n.tell(report.TurnStuck, fmt.Sprintf("the turn of node %s has been %s for over %s: %s", s.name(), s.record.Phase, s.config.RecoveryTimeout, cause.Reason))
+	}
+}
+
+func (n *narrator) tellOfSentinel() {
+	text := ""
+	if err := n.store.sentinel.Err; err != nil {
+		text = err.Error()
+	}
+	// An error whose text keeps changing is still one error.
+	if text != "" && n.sentinelError == "" {
+		n.tell(report.SentinelError, "the sentinel gave no answer, so its last one stands: "+text)
+	}
+	n.sentinelError = text
+}
+
+// tellOfOthers reports what has been written down in the lock about nodes.
 func (n *narrator) tellOfOthers(step rota.Step) {
-	for _, h := range step.Failed {
-		n.tellAbout(h.Node, h.UID, report.NodeFailed, failedMessage(h.Node, h.Failure))
+	for _, notice := range step.Notices {
+		name, uid := notice.Node, notice.UID
+		switch notice.Kind {
+		case rota.HasFailed:
+			n.tellAbout(name, uid, report.NodeFailed, failedMessage(name, notice.Reason))
+		case rota.IsUnhealthy:
+			n.tellAbout(name, uid, report.NodeUnhealthy, unhealthyMessage(name, notice.Reason))
+		case rota.IsWellAgain:
+			n.tellAbout(name, uid, report.NodeHealthy, "node "+name+" is healthy again")
+		case rota.IsLost:
+			message := "node " + name + " is lost: " + notice.Reason
+			if len(step.Lock.Lost) > n.parts.Config.MaxLostNodes {
+				message += "; that is more than --max-lost-nodes, so the roll is halted"
+			}
+			n.tellAbout(name, uid, report.NodeLost, message)
+		}
 	}
 }
 
 func failedMessage(name, reason string) string { return "node " + name + " has failed: " + reason }
 
-func waitingMessage(sentinel bool, cause turn.Block) string {
-	message := "the node needs a reboot"
-	if !sentinel {
+func unhealthyMessage(name, reason string) string {
+	return "the roll is halted, since node " + name + " is unhealthy after its reboot: " + reason
+}
+
+func because(reason string) string {
+	if reason == "" {
+		return ""
+	}
+	return " (" + reason + ")"
+}
+
+func waitingMessage(record turn.Record, cause turn.Block) string {
+	message := "the node needs a reboot" + because(record.Reason)
+	if record.RequestOnly {
 		message = "a reboot was requested"
 	}
 	if cause.Holds() {
@@ -77,13 +168,16 @@ func waitingMessage(sentinel bool, cause turn.Block) string {
 	return message
 }
 
-func uncordonMessage(record turn.Record, stillCordoned bool) string {
+func uncordonMessage(record turn.Record, stillCordoned bool, early turn.Block) string {
 	message := "the node is Ready on its new boot"
 	if !record.SawReboot() {
 		message = "finishing the turn that kured began"
 	}
-	if stillCordoned {
+	switch {
+	case stillCordoned:
 		return message + "; it keeps the cordon that others gave it"
+	case early.Holds():
+		return message + "; uncordoned it before its DaemonSets are ready, since " + early.Reason
 	}
 	return message + "; uncordoned it"
 }

@@ -3,122 +3,163 @@ package agent
 import (
 	"context"
 	"fmt"
-	"hash/fnv"
 	"slices"
-	"strconv"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/labels"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/noderota/noderota/internal/cluster/node"
 	"github.com/noderota/noderota/internal/cluster/workload"
 	"github.com/noderota/noderota/internal/rota/gate"
 	"github.com/noderota/noderota/internal/support/moment"
 	"github.com/noderota/noderota/internal/turn"
 )
 
-// health looks at the node's pods before and after its reboot.
+const (
+	// blameInterval paces the requests that ask whether a fault has another cause than the reboot.
+	blameInterval = 10 * time.Second
+	// mostWitnesses bounds the other nodes that are looked up for that.
+	mostWitnesses = 5
+	// drainSkew allows for the API server's clock, by which pods are dated.
+	drainSkew = 2 * time.Minute
+)
+
+// health looks at what a reboot may have broken: the node's daemons, and the workloads that it displaced.
 type health struct {
 	parts *Parts
 	view  *view
 	alarm *alarm
 	// settled holds the displaced workloads that were seen ready again.
 	settled []string
+	blame   map[turn.Daemon]verdictUntil
 }
 
-func (h *health) inventory(ctx context.Context) (*turn.Inventory, error) {
-	pods, err := h.parts.Cluster.Pods(ctx, Fresh)
-	if err != nil {
-		return nil, fmt.Errorf("listing the node's pods: %w", err)
-	}
-	h.settled = nil
-	return &turn.Inventory{Displaced: displacedWorkloads(pods, h.parts.Config.Drain.PodSelector), Daemons: readyDaemons(pods)}, nil
+type verdictUntil struct {
+	excused bool
+	until   time.Time
 }
 
-// displacedWorkloads names the Deployments and StatefulSets that lose a ready pod to the drain.
-func displacedWorkloads(pods []*corev1.Pod, podSelector string) []string {
-	drained, err := labels.Parse(podSelector)
-	if err != nil {
-		drained = labels.Everything()
-	}
-	var names []string
-	for _, pod := range pods {
-		ref, owned := workload.WorkloadOf(pod)
-		if owned && ref.Kind != workload.DaemonSet && workload.IsReady(pod) && drained.Matches(labels.Set(pod.Labels)) {
-			names = append(names, ref.String())
-		}
-	}
-	slices.Sort(names)
-	return slices.Compact(names)
+// examination is one look at the daemons.
+type examination struct {
+	daemons []turn.Daemon
+	// steadiness is how long a pod must have been ready, beyond its minReadySeconds.
+	steadiness time.Duration
+	// wasHealthy says that the node has been so since its boot, so a fault may have another cause.
+	wasHealthy bool
 }
 
-func readyDaemons(pods []*corev1.Pod) []turn.Daemon {
-	var daemons []turn.Daemon
-	for _, pod := range pods {
-		if ref, owned := workload.WorkloadOf(pod); owned && ref.Kind == workload.DaemonSet && pod.DeletionTimestamp == nil && workload.IsReady(pod) {
-			daemons = append(daemons, turn.Daemon{Namespace: ref.Namespace, Name: ref.Name, Run: runOf(pod)})
-		}
-	}
-	return daemons
-}
+func (h *health) reset() { h.settled, h.blame = nil, nil }
 
-// runOf changes when the pod is replaced, a container restarts, or the pod becomes ready again.
-func runOf(pod *corev1.Pod) string {
-	hash := fnv.New64a()
-	fmt.Fprintln(hash, pod.UID)
-	for _, container := range pod.Status.ContainerStatuses {
-		fmt.Fprintln(hash, container.ContainerID, container.RestartCount)
-	}
-	for _, condition := range pod.Status.Conditions {
-		if condition.Type == corev1.PodReady {
-			fmt.Fprintln(hash, condition.LastTransitionTime.Unix())
-		}
-	}
-	return strconv.FormatUint(hash.Sum64(), 36)
-}
-
-// missingDaemon names the first DaemonSet that was ready here before the reboot and is not yet again.
-func (h *health) missingDaemon(ctx context.Context) turn.Block {
-	if len(h.view.record.Reboot.Daemons) == 0 {
+// unwellDaemon names the first daemon that was ready here before the reboot and is not available now.
+func (h *health) unwellDaemon(ctx context.Context, e examination) turn.Block {
+	if len(e.daemons) == 0 {
 		return turn.Block{}
 	}
 	pods, err := h.parts.Cluster.Pods(ctx, Watched)
 	if err != nil {
 		return gate.Unreadable(turn.GateRecovery, "the node's pods", err)
 	}
-	for _, daemon := range h.view.record.Reboot.Daemons {
-		ref := workload.Ref{Kind: workload.DaemonSet, Namespace: daemon.Namespace, Name: daemon.Name}
-		if fault := h.faultOf(ctx, daemon, ref, pods); fault != "" {
-			return turn.Block{Gate: turn.GateRecovery, Subject: ref.String(), Reason: fmt.Sprintf("%s is not ready on the node: %s", ref, fault)}
+	for _, daemon := range e.daemons {
+		fault := h.faultOf(daemon, pods, e.steadiness)
+		if fault == "" || (!daemon.Static && (fault == noPod || e.wasHealthy) && h.isExcused(ctx, daemon, e.wasHealthy)) {
+			continue
 		}
+		return turn.Block{Gate: turn.GateRecovery, Subject: daemon.String(), Reason: fmt.Sprintf("%s is not ready on the node: %s", daemon, fault)}
 	}
 	return turn.Block{}
 }
 
-func (h *health) faultOf(ctx context.Context, daemon turn.Daemon, ref workload.Ref, pods []*corev1.Pod) string {
-	fault := ""
+const noPod = "it has no pod here"
+
+func (h *health) faultOf(daemon turn.Daemon, pods []*corev1.Pod, steadiness time.Duration) string {
+	fault := noPod
 	for _, pod := range pods {
-		switch owner, _ := workload.WorkloadOf(pod); {
-		case owner != ref || pod.DeletionTimestamp != nil:
+		if found, is := daemonOf(pod); !is || found.String() != daemon.String() || pod.DeletionTimestamp != nil {
+			continue
+		}
+		needed := max(steadiness, time.Duration(daemon.MinReadySeconds)*time.Second)
+		switch availableAt := workload.ReadySince(pod).Add(needed); {
 		case !workload.IsReady(pod):
 			fault = fmt.Sprintf("pod %s: %s", pod.Name, workload.WhyNotReady(pod))
 		case runOf(pod) == daemon.Run:
 			fault = fmt.Sprintf("pod %s still shows its status from before the boot", pod.Name)
+		case needed > 0 && h.view.now.Before(availableAt):
+			h.alarm.set(availableAt)
+			fault = fmt.Sprintf("pod %s has yet to stay ready for %s", pod.Name, needed)
 		default:
 			return ""
 		}
 	}
-	if fault != "" {
-		return fault
+	return fault
+}
+
+// isExcused tells whether a DaemonSet's fault has another cause than the reboot. What cannot be read is no excuse.
+func (h *health) isExcused(ctx context.Context, daemon turn.Daemon, wasHealthy bool) bool {
+	known, found := h.blame[daemon]
+	if !found || !h.view.now.Before(known.until) {
+		known = verdictUntil{h.hasOtherCause(ctx, daemon, wasHealthy), h.view.now.Add(blameInterval)}
+		if h.blame == nil {
+			h.blame = map[turn.Daemon]verdictUntil{}
+		}
+		h.blame[daemon] = known
 	}
-	belongs, err := h.parts.Cluster.DaemonSetBelongs(ctx, daemon, h.view.summary.Site)
-	if err == nil && !belongs {
-		return ""
+	h.alarm.set(known.until)
+	return known.excused
+}
+
+func (h *health) hasOtherCause(ctx context.Context, daemon turn.Daemon, wasHealthy bool) bool {
+	ref := workload.Ref{Kind: workload.DaemonSet, Namespace: daemon.Namespace, Name: daemon.Name}
+	set, err := h.parts.Cluster.DaemonSet(ctx, ref)
+	switch {
+	case err != nil:
+		return apierrors.IsNotFound(err)
+	case set.DeletionTimestamp != nil || !workload.PlacementOfDaemonSet(set).Admits(h.view.summary.Site):
+		return true
+	case !wasHealthy:
+		return false
+	case daemon.Revision != "" && workload.RevisionOf(set) != daemon.Revision:
+		return true
 	}
-	h.alarm.setIn(pollInterval)
+	return h.failsOnNodesNotRebooted(ctx, ref)
+}
+
+func (h *health) failsOnNodesNotRebooted(ctx context.Context, ref workload.Ref) bool {
+	status, _ := h.parts.Cluster.Workload(ctx, ref, Fresh)
+	asked := 0
+	for _, pod := range status.Pods {
+		if pod.Ready || pod.Terminating || pod.Cause == workload.Settling || pod.Node == "" || pod.Node == h.view.name() {
+			continue
+		}
+		if asked++; asked > mostWitnesses {
+			break
+		}
+		if other, err := h.parts.Cluster.FetchNode(ctx, pod.Node); err == nil && node.Summarize(other).IsUntouched() {
+			return true
+		}
+	}
+	return false
+}
+
+// strandedPod names a pod that has come since the drain, that no other node can take, and that this one could.
+func (h *health) strandedPod(ctx context.Context) turn.Block {
+	pods, err := h.parts.Cluster.UnscheduledPods(ctx)
 	if err != nil {
-		return "cannot read it: " + err.Error()
+		// A cordon that might be a deadlock is the greater harm.
+		return gate.Unreadable(turn.GateRecovery, "the pods that wait for a node", err)
 	}
-	return "it has no pod here"
+	since := h.view.record.Queue.DueSince.Add(-drainSkew)
+	if started := h.view.record.Drain.Started; !started.IsZero() {
+		since = started.Add(-drainSkew - h.parts.Config.BalancerDelay)
+	}
+	for _, pod := range pods {
+		_, isDaemon := daemonOf(pod)
+		if !isDaemon && workload.IsUnschedulable(pod) && pod.CreationTimestamp.After(since) && workload.PlacementOf(&pod.Spec).Admits(h.view.summary.Site) {
+			name := pod.Namespace + "/" + pod.Name
+			return turn.Block{Gate: turn.GateRecovery, Subject: name, Reason: "pod " + name + " has no other node"}
+		}
+	}
+	return turn.Block{}
 }
 
 // unsettledWorkload names the first displaced workload that is short of ready pods.

@@ -12,72 +12,94 @@ import (
 	"github.com/noderota/noderota/internal/cluster/kube"
 )
 
+const (
+	// sentinelRetry is how soon a sentinel that gave no answer is asked again.
+	sentinelRetry = 30 * time.Second
+	// The list of packages is written after the sentinel, and grows with later updates.
+	firstReasonLook, reasonInterval = 2 * time.Second, time.Minute
+)
+
 // hostMachine keeps a host's slow calls out of the reconciles, which must go on renewing the lock.
 type hostMachine struct {
+	host.Host
 	life    context.Context
-	host    host.Host
 	log     logrus.FieldLogger
 	changed func()
 
-	sentinel atomic.Pointer[sentinelReading]
+	sentinel atomic.Pointer[Sentinel]
 }
 
-type sentinelReading struct {
-	set bool
-	err error
-}
-
-// watchMachine returns once the sentinel has given its first answer: no step may take "unknown" for "no".
+// watchMachine returns once the sentinel has been asked for the first time.
 func watchMachine(life context.Context, h host.Host, period time.Duration, log logrus.FieldLogger, changed func()) *hostMachine {
-	m := &hostMachine{life: life, host: h, log: log, changed: changed}
-	m.sentinel.Store(&sentinelReading{})
+	m := &hostMachine{Host: h, life: life, log: log, changed: changed}
+	m.sentinel.Store(&Sentinel{})
 	touched := kube.NewSignal()
 	h.WatchSentinel(life, touched.Raise)
 	m.readSentinel()
-	go func() {
-		ticker := time.NewTicker(period)
-		defer ticker.Stop()
-		for {
-			select {
-			case <-life.Done():
-				return
-			case <-ticker.C:
-			case <-touched:
-			}
-			m.readSentinel()
-		}
-	}()
+	go m.follow(period, touched)
 	return m
 }
 
+func (m *hostMachine) follow(period time.Duration, touched kube.Signal) {
+	for {
+		wait := period
+		if m.Sentinel().Err != nil {
+			wait = min(period, sentinelRetry)
+		}
+		if !m.followReason(time.After(wait), touched) {
+			return
+		}
+		m.readSentinel()
+	}
+}
+
+// followReason returns when the sentinel is to be read again, or false at the end of the agent's life.
+func (m *hostMachine) followReason(due <-chan time.Time, touched kube.Signal) bool {
+	for wait := firstReasonLook; ; wait = reasonInterval {
+		var look <-chan time.Time
+		if m.Sentinel().Set {
+			look = time.After(wait)
+		}
+		select {
+		case <-m.life.Done():
+			return false
+		case <-due:
+			return true
+		case <-touched:
+			return true
+		case <-look:
+			m.publish(Sentinel{Set: true, Reason: m.RebootReason(m.life)})
+		}
+	}
+}
+
 func (m *hostMachine) readSentinel() {
-	set, err := m.host.RebootRequired(m.life)
-	if m.life.Err() != nil {
-		return
+	var reading Sentinel
+	if reading.Set, reading.Err = m.RebootRequired(m.life); reading.Err != nil {
+		reading.Set = false
+	} else if reading.Set {
+		reading.Reason = m.RebootReason(m.life)
 	}
-	last := m.sentinel.Swap(&sentinelReading{set, err})
-	if last.set == set && fmt.Sprint(last.err) == fmt.Sprint(err) {
-		return
+	if m.life.Err() == nil {
+		m.publish(reading)
 	}
-	if err != nil {
-		m.log.WithError(err).Warn("the sentinel gave no answer, which counts as no reboot")
-	}
-	m.changed()
 }
 
-func (m *hostMachine) Boot() (host.Boot, error) { return m.host.Boot() }
-
-func (m *hostMachine) Sentinel() (bool, error) {
-	reading := m.sentinel.Load()
-	return reading.set, reading.err
+func (m *hostMachine) publish(reading Sentinel) {
+	last := m.sentinel.Swap(&reading)
+	if last.Set != reading.Set || last.Reason != reading.Reason || fmt.Sprint(last.Err) != fmt.Sprint(reading.Err) {
+		m.changed()
+	}
 }
 
-func (m *hostMachine) Reboot(done func(error)) {
+func (m *hostMachine) Sentinel() Sentinel { return *m.sentinel.Load() }
+
+func (m *hostMachine) StartReboot(done func(error)) {
 	if m.life.Err() != nil {
 		return
 	}
 	go func() {
-		done(m.host.Reboot(m.life))
+		done(m.Reboot(m.life))
 		m.changed()
 	}()
 }

@@ -3,6 +3,7 @@ package agent
 import (
 	"slices"
 
+	"github.com/noderota/noderota/internal/cli/config"
 	"github.com/noderota/noderota/internal/cluster/node"
 	"github.com/noderota/noderota/internal/rota/lock"
 	"github.com/noderota/noderota/internal/turn"
@@ -12,29 +13,43 @@ import (
 func advance(d *node.Draft, step turn.Step, f turn.Facts, v *view) {
 	marks := v.config.Marks
 	switch step.Action {
-	case turn.Uncordon:
-		d.Uncordon()
-		d.Untaint()
+	case turn.Uncordon, turn.NoteBack:
+		markBack(d, step, marks)
 	case turn.Finish, turn.Restore:
 		d.Restore()
 	}
 	d.Become(d.Record.After(step, f))
+	d.Notes = d.Notes.After(step, f)
+	d.Notes.Lock = f.Settings.Lock
 	switch step.Action {
 	case turn.Enqueue:
 		d.InheritWaitingMarks(marks.PreferNoScheduleTaint, marks.AnnotateNodes)
-		markWaiting(d, step.Block, v)
+		if markWaiting(d, step.Block, v) && len(f.Refusals) == 0 {
+			d.Taint(marks.PreferNoScheduleTaint)
+		}
 	case turn.Begin:
 		markTurn(d, v)
 	case turn.Cordon:
-		if d.Cordon(); marks.ExcludeFromLoadBalancers {
+		if d.Cordon(); v.config.Gates.LeavesBalancers && d.Record.Balancers.Order != turn.DrainThenLeave {
 			d.LeaveLoadBalancers()
 		}
+	case turn.LeaveBalancers:
+		d.LeaveLoadBalancers()
 	case turn.NoteBoot:
 		d.AnswerRequest()
-	case turn.Uncordon:
+	}
+}
+
+// markBack puts the node into service. One that is not healthy yet is to get only the pods that have no other node.
+func markBack(d *node.Draft, step turn.Step, marks config.Marks) {
+	if !d.Record.Recovery.Uncordoned {
+		d.Uncordon()
 		for _, label := range marks.PostRebootLabels {
 			d.Label(label.Key, label.Value)
 		}
+	}
+	if d.Untaint(); step.Block.Holds() {
+		d.Taint(node.RecoveringTaint)
 	}
 }
 
@@ -50,20 +65,19 @@ func markTurn(d *node.Draft, v *view) {
 }
 
 // markWaiting shows whether the node contends, and gives it kured's marks of a node that waits.
-func markWaiting(d *node.Draft, own turn.Block, v *view) {
+// It leaves the setting of the taint to the caller, and tells whether that is due.
+func markWaiting(d *node.Draft, own turn.Block, v *view) (wantsTaint bool) {
 	d.Record.StandAside(own)
 	marks := v.config.Marks
 	_, closed := v.config.Gates.Calendar.Closed(v.now)
 	if marks.AnnotateNodes && !closed {
 		d.Annotate(v.now)
 	}
-	othersHold := slices.ContainsFunc(v.lock.Holders, func(h lock.Holder) bool { return h.Node != v.name() })
-	switch {
-	case marks.PreferNoScheduleTaint == "" || closed || own.Gate == turn.GateExcluded || own.Gate == turn.GateRebootLoop:
+	if marks.PreferNoScheduleTaint == "" || closed || own.Gate == turn.GateExcluded || own.Gate == turn.GateRebootLoop {
 		d.Untaint()
-	case othersHold:
-		d.Taint(marks.PreferNoScheduleTaint)
+		return false
 	}
+	return slices.ContainsFunc(v.lock.Holders, func(h lock.Holder) bool { return h.Node != v.name() })
 }
 
 // markIdle removes the marks that kured left on a node that no longer waits.

@@ -8,6 +8,7 @@ import (
 	"github.com/noderota/noderota/internal/agent/report"
 	"github.com/noderota/noderota/internal/cluster/node"
 	"github.com/noderota/noderota/internal/rota"
+	"github.com/noderota/noderota/internal/rota/lock"
 	"github.com/noderota/noderota/internal/turn"
 )
 
@@ -30,7 +31,9 @@ type narrator struct {
 	gateSince, loggedAt, writtenAt time.Time
 	logged, event                  turn.Block
 	// warnings are those of the present turn.
-	warnings []string
+	warnings      []string
+	stuck         bool
+	sentinelError string
 }
 
 // show puts the node's state into the metrics, and a new block into the log. It costs no request.
@@ -42,14 +45,25 @@ func (n *narrator) showAs(record turn.Record, cause turn.Block) {
 		n.gate, n.gateSince = cause.Gate, s.now
 	}
 	n.logBlock(cause)
-	standing := rota.StandingOf(s.lock, s.config.Policy, s.now)
+	standing := rota.StandingOf(s.lock, nil, s.config.Policy, s.now)
 	snapshot := report.Snapshot{
-		Sentinel: s.sentinel, Phase: record.Phase, Since: record.Since, DueSince: record.Queue.DueSince, Block: cause,
+		Sentinel: s.sentinel.Set, SentinelError: s.sentinel.Err != nil, Phase: record.Phase, Since: record.Since, DueSince: record.Queue.DueSince, Block: cause,
 		Loops:  record.Phase == turn.Waiting && record.Queue.Hold.Gate == turn.GateRebootLoop && s.now.Before(record.Queue.HoldUntil),
 		Halted: standing.Halted, HasNode: s.self != nil,
 	}
 	for _, h := range s.lock.Failed() {
 		snapshot.FailedNodes = append(snapshot.FailedNodes, h.Node)
+	}
+	for _, entry := range s.lock.Probation {
+		if entry.Fault != "" {
+			snapshot.UnhealthyNodes = append(snapshot.UnhealthyNodes, entry.Node)
+		}
+		if entry.Reported == lock.ReportedFailed {
+			snapshot.FailedNodes = append(snapshot.FailedNodes, entry.Node)
+		}
+	}
+	for _, lost := range s.lock.Lost {
+		snapshot.LostNodes = append(snapshot.LostNodes, lost.Node)
 	}
 	if standing.Paused {
 		snapshot.PausedSince = s.lock.Pause.Since
@@ -60,6 +74,8 @@ func (n *narrator) showAs(record turn.Record, cause turn.Block) {
 // dueAt is when a block has lasted long enough to replace the one that was last told at that time.
 func (n *narrator) dueAt(cause, last turn.Block, lastAt time.Time) time.Time {
 	switch {
+	case cause.Gate == turn.GateRefused && cause != last:
+		return time.Time{}
 	case cause.Gate != last.Gate:
 		return n.gateSince.Add(blockSettles)
 	case cause.Gate == turn.GateAPI:
@@ -81,7 +97,7 @@ func (n *narrator) logBlock(cause turn.Block) {
 	n.logged, n.loggedAt = cause, n.store.now
 	entry := n.parts.Log.WithField("gate", string(cause.Gate))
 	line := "waiting: " + strings.TrimPrefix(cause.Reason, "waiting ")
-	if cause.Gate == turn.GateAPI || cause.Gate == turn.GateIdentity {
+	if cause.Gate == turn.GateAPI || cause.Gate == turn.GateIdentity || cause.Gate == turn.GateRefused {
 		entry.Warn(line)
 	} else {
 		entry.Info(line)
@@ -92,12 +108,13 @@ func (n *narrator) logBlock(cause turn.Block) {
 func (n *narrator) announce(ctx context.Context, cause turn.Block) error {
 	s := n.store
 	n.show(cause)
-	if written := s.record.Blocked; written != cause {
+	n.tellIfStuck(cause)
+	if written := s.record.Blocked; written != cause && s.record.Phase != turn.Idle {
 		if at := n.dueAt(cause, written, n.writtenAt); s.now.Before(at) {
 			n.alarm.set(at)
 			return nil
 		}
-		if err := s.editNode(ctx, func(d *node.Draft) { d.Record.Blocked = cause }); err != nil {
+		if err := s.editNodeIfAllowed(ctx, func(d *node.Draft) { d.Record.Blocked = cause }); err != nil {
 			return err
 		}
 		n.writtenAt = s.now
@@ -109,11 +126,22 @@ func (n *narrator) announce(ctx context.Context, cause turn.Block) error {
 	return nil
 }
 
+// showFailure ends a reconcile that went wrong. Through an outage nothing can be written.
+func (n *narrator) showFailure(ctx context.Context, cause turn.Block) {
+	if cause.Gate != turn.GateRefused || n.announce(ctx, cause) != nil {
+		n.show(cause)
+	}
+}
+
 // showHandsOff is for an agent whose host may not be this Node's. It changes nothing.
 func (n *narrator) showHandsOff(cause turn.Block) {
-	n.show(cause)
+	record := n.store.record
+	if !n.store.lock.Owns(n.store.summary) {
+		record = turn.Record{Phase: turn.Idle}
+	}
+	n.showAs(record, cause)
 	at := n.gateSince.Add(blockSettles)
-	if n.alarm.set(at); !n.parts.Config.DryRun && !n.store.now.Before(at) {
+	if n.alarm.set(at); cause.Holds() && !n.parts.Config.DryRun && !n.store.now.Before(at) {
 		n.eventOnce(cause)
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/sirupsen/logrus"
+	appsv1 "k8s.io/api/apps/v1"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/clock"
@@ -14,6 +15,7 @@ import (
 	"github.com/noderota/noderota/internal/agent/host"
 	"github.com/noderota/noderota/internal/agent/report"
 	"github.com/noderota/noderota/internal/cli/config"
+	"github.com/noderota/noderota/internal/cluster/balancer"
 	"github.com/noderota/noderota/internal/cluster/kube"
 	"github.com/noderota/noderota/internal/cluster/node"
 	"github.com/noderota/noderota/internal/cluster/workload"
@@ -55,8 +57,13 @@ type Cluster interface {
 	Workload(ctx context.Context, ref workload.Ref, how Freshness) (workload.Status, error)
 	// Pods lists the agent's own node.
 	Pods(ctx context.Context, how Freshness) ([]*corev1.Pod, error)
-	// DaemonSetBelongs tells whether the DaemonSet exists and should have a pod on the site.
-	DaemonSetBelongs(ctx context.Context, daemon turn.Daemon, site workload.Site) (bool, error)
+	// UnscheduledPods and Balancers are always Watched.
+	UnscheduledPods(ctx context.Context) ([]*corev1.Pod, error)
+	Balancers(ctx context.Context) ([]balancer.Service, error)
+	// PodsOf lists a DaemonSet's pods on one node.
+	PodsOf(ctx context.Context, set *appsv1.DaemonSet, node string) ([]*corev1.Pod, error)
+	DaemonSet(ctx context.Context, ref workload.Ref) (*appsv1.DaemonSet, error)
+	DaemonSets(ctx context.Context) ([]turn.Daemon, error)
 	Alerts(ctx context.Context) (alerts.Finding, error)
 	// Drain makes one pass of the drain that began at since.
 	Drain(ctx context.Context, since time.Time, guard drain.Guard) drain.Progress
@@ -69,15 +76,25 @@ type Cluster interface {
 type Machine interface {
 	Boot() (host.Boot, error)
 	// Sentinel gives the result of the latest look at it.
-	Sentinel() (set bool, err error)
-	// Reboot returns at once. It calls done with the result, and then starts another reconcile.
-	Reboot(done func(error))
+	Sentinel() Sentinel
+	Busy(ctx context.Context) (string, error)
+	CanReboot(ctx context.Context) error
+	// StartReboot returns at once. It calls done with the result, and then starts another reconcile.
+	StartReboot(done func(error))
+}
+
+// Sentinel is one look at it. With Err there was no answer.
+type Sentinel struct {
+	Set    bool
+	Reason string
+	Err    error
 }
 
 // Reporter tells people what happens. Only Flush blocks.
 type Reporter interface {
 	Show(report.Snapshot)
 	Tell(report.Event)
+	Notify(kind report.Message, detail string)
 	Count(outcome report.Outcome, took []turn.Span)
 	Flush(ctx context.Context)
 }

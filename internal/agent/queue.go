@@ -3,6 +3,7 @@ package agent
 import (
 	"context"
 
+	"github.com/noderota/noderota/internal/agent/report"
 	"github.com/noderota/noderota/internal/cluster/node"
 	"github.com/noderota/noderota/internal/rota"
 	"github.com/noderota/noderota/internal/support/moment"
@@ -16,6 +17,7 @@ type queue struct {
 	alarm    *alarm
 	narrator *narrator
 	checker  *checker
+	upkeep   *upkeep
 	spread   float64
 	memory   rota.Memory
 }
@@ -33,16 +35,19 @@ func (q *queue) wait(ctx context.Context, step turn.Step) (progress, error) {
 	if err := q.showWait(ctx, step); err != nil {
 		return settled, err
 	}
-	s, contends := q.store, step.Action == turn.Contend
+	s, contends := q.store, step.Action == turn.Contend && !q.store.now.Before(q.store.refusal.RetryAt)
 	if fault := s.lockFault(); fault.Holds() {
 		if contends {
 			return settled, q.narrator.announce(ctx, fault)
 		}
 		return settled, nil
 	}
+	if err := q.showRefusal(ctx, step); err != nil {
+		return settled, err
+	}
 	q.remember(nil)
 	next, err := rota.Decide(rota.Facts{
-		Now: s.now, Self: s.summary, Lock: s.lock, Policy: s.config.Policy, Memory: q.memory,
+		Now: s.now, Self: s.summary, Lock: s.lock, Policy: s.config.Policy, Memory: q.memory, RecoveryTimeout: s.config.RecoveryTimeout,
 		Contends: contends, Slot: s.slotFor(s.record), Spread: q.spread,
 	}, q.checker.sources(ctx, Watched))
 	if err != nil {
@@ -56,7 +61,7 @@ func (q *queue) wait(ctx context.Context, step turn.Step) (progress, error) {
 		return settled, nil
 	case next.Action == rota.GiveWay:
 		// The next step finds the node standing aside, and hands over.
-		return again, s.editNode(ctx, func(d *node.Draft) { d.Record.GiveWay(s.now, next.Block) })
+		return again, s.editNodeIfAllowed(ctx, func(d *node.Draft) { d.Record.GiveWay(s.now, next.Block) })
 	}
 	if err := s.writeLock(ctx, next.Lock); err != nil {
 		return settled, err
@@ -67,33 +72,54 @@ func (q *queue) wait(ctx context.Context, step turn.Step) (progress, error) {
 
 func (q *queue) showWait(ctx context.Context, step turn.Step) (err error) {
 	s := q.store
-	switch step.Action {
-	case turn.Rest:
-		q.narrator.show(turn.Block{})
-		return s.editNode(ctx, func(d *node.Draft) { markIdle(d, &s.view) })
-	case turn.Contend:
-		return s.editNode(ctx, func(d *node.Draft) { markWaiting(d, turn.Block{}, &s.view) })
-	case turn.StandAside:
-		err = s.editNode(ctx, func(d *node.Draft) { markWaiting(d, step.Block, &s.view) })
-	case turn.Wait:
+	if step.Action == turn.Wait {
 		err = q.keepSlot(ctx)
+	} else {
+		err = q.upkeep.keep(ctx, step)
 	}
-	if err != nil {
+	switch {
+	case err != nil:
 		return err
+	case step.Action == turn.Rest:
+		q.narrator.show(s.refusal.Block)
+	case step.Action != turn.Contend:
+		return q.narrator.announce(ctx, step.Block)
+	case s.refusal.Block.Holds():
+		return q.narrator.announce(ctx, s.refusal.Block)
 	}
-	return q.narrator.announce(ctx, step.Block)
+	return nil
+}
+
+// showRefusal leaves word in the lock of a refusal that the Node cannot be made to show.
+func (q *queue) showRefusal(ctx context.Context, step turn.Step) error {
+	s := q.store
+	reason := s.refusal.Block.Reason
+	if q.alarm.set(s.refusal.RetryAt); reason != "" {
+		q.narrator.warnOnce(report.WriteRefused, reason)
+	}
+	if step.Block.Gate == turn.GateRefused && s.record.Blocked != step.Block {
+		reason = step.Block.Reason
+	}
+	if reason == "" && s.lock.RefusalOf(s.name()) == "" {
+		return nil
+	}
+	if state := s.lock.Clone(); state.NoteRefusal(s.name(), reason) {
+		return s.writeLock(ctx, state)
+	}
+	return nil
 }
 
 // showPosition asks rota again after an announcement, which the head may have to pass on to the others.
-func (q *queue) showPosition(ctx context.Context, waiting rota.Step) (progress, error) {
+func (q *queue) showPosition(ctx context.Context, waiting rota.Step) (_ progress, err error) {
 	s := q.store
+	before, refusal := s.self, s.refusal
 	if !waiting.Announce {
 		q.narrator.show(waiting.Block)
-		return settled, s.editNode(ctx, func(d *node.Draft) { d.Record.Blocked = turn.Block{} })
+		err = s.editNodeIfAllowed(ctx, func(d *node.Draft) { d.Record.Blocked = turn.Block{} })
+		return s.refusal != refusal, err
 	}
-	before := s.self
-	err := q.narrator.announce(ctx, waiting.Block)
-	return s.self != before, err
+	err = q.narrator.announce(ctx, waiting.Block)
+	return s.self != before || s.refusal != refusal, err
 }
 
 // keepSlot renews the node's entry, and has it mirror the record.

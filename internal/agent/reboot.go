@@ -25,10 +25,10 @@ type attempt struct {
 	state turn.Attempt
 }
 
-func (a *attempt) reach(stage turn.Stage, refusal string) {
+func (a *attempt) reach(stage turn.Stage, refusal string, at time.Time) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.state.Stage, a.state.Refusal = stage, refusal
+	a.state.Stage, a.state.Refusal, a.state.At = stage, refusal, at
 }
 
 func (r *rebooter) knowsRecord() bool {
@@ -56,18 +56,22 @@ func (r *rebooter) ask(ctx context.Context) error {
 	if !r.knowsRecord() {
 		r.current = &attempt{deadline: r.store.record.Deadline, state: turn.Attempt{Repeat: true}}
 	}
-	current, log := r.current, r.parts.Log
-	current.reach(turn.Trying, "")
-	r.parts.Machine.Reboot(func(err error) {
-		if errors.Is(err, host.ErrRefused) {
+	current, log, clock := r.current, r.parts.Log, r.parts.Clock
+	current.reach(turn.Trying, "", clock.Now())
+	r.parts.Machine.StartReboot(func(err error) {
+		switch {
+		case errors.Is(err, host.ErrRefused):
 			log.WithError(err).Error("the host refused to reboot")
-			current.reach(turn.Refused, err.Error())
-			return
-		}
-		if err != nil {
+			current.reach(turn.Refused, err.Error(), clock.Now())
+		case errors.Is(err, host.ErrFailed):
+			log.WithError(err).Error("the reboot command failed; the host may still go down")
+			current.reach(turn.CommandFailed, err.Error(), clock.Now())
+		case err != nil:
 			log.WithError(err).Warn("the reboot gave no clear answer; the host may still go down")
+			fallthrough
+		default:
+			current.reach(turn.Accepted, "", clock.Now())
 		}
-		current.reach(turn.Accepted, "")
 	})
 	return nil
 }

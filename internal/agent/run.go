@@ -23,10 +23,11 @@ const longestSleep = time.Minute
 
 // Options are what Run needs.
 type Options struct {
-	Config config.Agent
-	Client kubernetes.Interface
-	Host   host.Host
-	Log    logrus.FieldLogger
+	Config  config.Agent
+	Client  kubernetes.Interface
+	Host    host.Host
+	Version string
+	Log     logrus.FieldLogger
 	// Listener serves the metrics and the probes, if it is not nil. Run closes it.
 	Listener net.Listener
 }
@@ -52,6 +53,7 @@ func Run(ctx context.Context, o Options) error {
 		defer reporter.Serve(o.Listener)()
 	}
 
+	logStart(log, o)
 	wake := kube.NewSignal()
 	client := lease.Client{API: o.Client, Where: o.Config.Lock, Clock: clock.RealClock{}}
 	a := New(Parts{
@@ -74,4 +76,12 @@ func Run(ctx context.Context, o Options) error {
 		}
 	}
 	return nil
+}
+
+func logStart(log logrus.FieldLogger, o Options) {
+	machine := o.Host.Describe()
+	log.WithFields(logrus.Fields{
+		"version": o.Version, "system": machine.System, "sentinel": machine.Sentinel, "method": machine.Method,
+		"calendar": o.Config.Gates.Calendar.String(),
+	}).Info("the agent has started")
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/noderota/noderota/internal/agent/alerts"
 	"github.com/noderota/noderota/internal/agent/report"
+	"github.com/noderota/noderota/internal/cluster/balancer"
 	"github.com/noderota/noderota/internal/cluster/node"
 	"github.com/noderota/noderota/internal/cluster/workload"
 	"github.com/noderota/noderota/internal/rota/gate"
@@ -78,3 +79,32 @@ func (s *sources) Alerts() (gate.Alerts, error) {
 	c.alarm.set(memory.until)
 	return gate.Alerts(memory.found), memory.err
 }
+
+func (s *sources) Balancers() ([]balancer.Service, error) {
+	c := s.checker
+	if c.servicesForbidden {
+		return nil, nil
+	}
+	services, err := s.cluster.Balancers(s.ctx)
+	if c.servicesForbidden = apierrors.IsForbidden(err); c.servicesForbidden {
+		c.parts.Log.WithError(err).Warn("may not read Services or EndpointSlices, so turns do not wait for load balancers")
+		return nil, nil
+	}
+	return services, err
+}
+
+func (s *sources) AgentOn(site workload.Site) (workload.Presence, error) {
+	return s.checker.agents.on(s.ctx, site)
+}
+
+func (s *sources) HostActivity() (gate.Activity, error) {
+	c := s.checker
+	with, err := c.parts.Machine.Busy(s.ctx)
+	if c.activity.Busy = with != ""; c.activity.Busy {
+		c.activity.With, c.activity.LastBusy = with, c.store.now
+	}
+	return c.activity, err
+}
+
+func (s *sources) CanReboot() error     { return s.checker.parts.Machine.CanReboot(s.ctx) }
+func (s *sources) SentinelError() error { return s.checker.store.sentinel.Err }

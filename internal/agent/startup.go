@@ -72,7 +72,7 @@ func (u *startUp) rebuildLock(ctx context.Context) (progress, error) {
 	}
 	inTurn, err := u.parts.Cluster.NodesInTurn(ctx)
 	if err == nil {
-		err = s.writeLock(ctx, lock.Rebuild(inTurn, s.now, s.config.LockTTL))
+		err = s.writeLock(ctx, lock.Rebuild(s.config.Lock.String(), inTurn, s.now, s.config.LockTTL))
 	}
 	// A node that is on its way back needs no lock for that.
 	if returning := s.record.Recovery.Booted || s.record.Phase == turn.RollingBack; returning && err != nil && !kube.LostRace(err) {
@@ -98,30 +98,32 @@ func (u *startUp) inherit(ctx context.Context) error {
 		u.parts.Log.WithError(err).Warn("cannot tell yet whether kured left a turn on this node")
 		return nil
 	}
-	if entry, found := kured.Turn(annotation, s.name(), s.lock, s.now); found {
-		if err := u.takeOver(ctx, entry); err != nil {
-			u.inherited, u.inheritAt = false, time.Time{}
-			return err
-		}
+	entry, plan := kured.Inheritance(annotation, s.name(), s.lock, s.record, s.notes, s.now)
+	if err := u.takeOver(ctx, entry, plan); err != nil {
+		u.inherited, u.inheritAt = false, time.Time{}
+		return err
 	}
 	u.inherited = true
 	return nil
 }
 
-func (u *startUp) takeOver(ctx context.Context, entry lock.KuredEntry) error {
+func (u *startUp) takeOver(ctx context.Context, entry lock.KuredEntry, plan kured.Plan) error {
 	s := u.store
-	if !s.record.Inherited {
-		err := s.editNode(ctx, func(d *node.Draft) {
+	err := s.editNode(ctx, func(d *node.Draft) {
+		if d.Notes.KuredTurn = plan.Note; plan.BeginTurn {
 			d.Record = d.Record.Inherit(s.facts(), entry.Metadata.Unschedulable)
 			markInherited(d, &s.view)
-		})
-		if err != nil {
-			return err
 		}
+	})
+	if err != nil || !plan.Spend {
+		return err
+	}
+	if plan.BeginTurn {
 		u.parts.Log.Info("taking over the turn that kured began")
 	}
 	return s.editLock(ctx, func(state *lock.State) {
-		state.Put(lock.HolderFor(s.self, s.record, s.now, s.config.LockTTL))
-		state.Spend(entry)
+		if state.Spend(entry); s.record.Inherited {
+			state.Put(lock.HolderFor(s.self, s.record, s.now, s.config.LockTTL))
+		}
 	})
 }

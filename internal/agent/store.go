@@ -2,6 +2,7 @@ package agent
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
@@ -12,6 +13,7 @@ import (
 	"github.com/noderota/noderota/internal/cluster/kube"
 	"github.com/noderota/noderota/internal/cluster/lease"
 	"github.com/noderota/noderota/internal/cluster/node"
+	"github.com/noderota/noderota/internal/rota"
 	"github.com/noderota/noderota/internal/rota/lock"
 	"github.com/noderota/noderota/internal/turn"
 )
@@ -25,6 +27,10 @@ type store struct {
 	clock    clock.PassiveClock
 	// published is set once the Lease has shown this agent's settings.
 	published bool
+	// answered is set once the sentinel has given this process an answer.
+	answered bool
+	// refusal is the last one of a write that the agent can do without.
+	refusal turn.Refusal
 }
 
 func newStore(parts Parts) *store {
@@ -37,14 +43,14 @@ func newStore(parts Parts) *store {
 func (s *store) observe(ctx context.Context) error {
 	// The reads may take a while, so the time is taken after them.
 	defer func() { s.now = s.clock.Now().UTC().Truncate(tick) }()
-	set, noAnswer := s.machine.Sentinel()
-	s.sentinel = set && noAnswer == nil
+	defer s.readSentinel()
 	self, err := s.nodeAPI.Get(ctx)
 	if err != nil {
 		return fmt.Errorf("reading Node %s: %w", s.name(), err)
 	}
 	if self == nil {
 		s.self, s.record = nil, turn.Record{}
+		s.sayFarewell(ctx)
 		return stuck{turn.Block{Gate: turn.GateIdentity, Subject: "node-id", Reason: fmt.Sprintf("there is no Node %q; check --node-id", s.name())}}
 	}
 	current, err := s.leaseAPI.Get(ctx)
@@ -63,6 +69,31 @@ func (s *store) observe(ctx context.Context) error {
 	return nil
 }
 
+// readSentinel lets the last answer stand when there is none. After a restart, the record shows what that was.
+func (s *store) readSentinel() {
+	switch reading := s.machine.Sentinel(); {
+	case reading.Err == nil:
+		s.sentinel, s.answered = reading, true
+	case s.answered:
+		s.sentinel.Err = reading.Err
+	default:
+		s.sentinel = Sentinel{Set: s.record.Phase != turn.Idle && !s.record.RequestOnly, Reason: s.record.Reason, Err: reading.Err}
+	}
+}
+
+// sayFarewell tells the others that a Node that was deleted on probation was healthy, and so is not lost.
+// The caller tries again as long as the Node is missing.
+func (s *store) sayFarewell(ctx context.Context) {
+	current, err := s.leaseAPI.Get(ctx)
+	if err != nil {
+		return
+	}
+	s.setLease(current)
+	if state, changed := rota.Farewell(s.lock, s.summary); changed {
+		_ = s.writeLock(ctx, state)
+	}
+}
+
 // isCurrent asks the API server whether the view still shows the Node and the Lease as they are.
 func (s *store) isCurrent(ctx context.Context) (bool, error) {
 	current, err := s.leaseAPI.Refresh(ctx)
@@ -78,12 +109,39 @@ func (s *store) editNode(ctx context.Context, edit func(*node.Draft)) error {
 	draft := node.Edit(s.self, s.record)
 	edit(draft)
 	changed, err := draft.Node()
-	if err != nil || !node.Differs(s.self, changed) {
+	if err != nil {
 		return err
+	}
+	err = s.swapNode(ctx, changed)
+	if kept, differs := node.WithPhaseLabelOf(s.self, changed); differs && isRefused(err) {
+		return s.swapNode(ctx, kept)
+	}
+	return err
+}
+
+// editNodeIfAllowed is for what only shows the node's state. A refusal must not keep the agent from the lock.
+func (s *store) editNodeIfAllowed(ctx context.Context, edit func(*node.Draft)) error {
+	if s.now.Before(s.refusal.RetryAt) {
+		return nil
+	}
+	err := s.editNode(ctx, edit)
+	if refusal, is := errors.AsType[refused](err); is {
+		s.refusal = turn.Refusal{Block: refusal.Block, RetryAt: s.now.Add(refusalRetry)}
+		return nil
+	}
+	if err == nil {
+		s.refusal = turn.Refusal{}
+	}
+	return err
+}
+
+func (s *store) swapNode(ctx context.Context, changed *corev1.Node) error {
+	if !node.Differs(s.self, changed) {
+		return nil
 	}
 	written, err := s.nodeAPI.Swap(ctx, s.self, changed)
 	if err != nil {
-		return fmt.Errorf("writing Node %s: %w", s.name(), err)
+		return failedWrite("Node "+s.name(), err)
 	}
 	return s.setNode(written)
 }
@@ -107,7 +165,14 @@ func (s *store) releaseSlot(ctx context.Context) error {
 	if _, holds := s.slot(); !holds {
 		return nil
 	}
-	return s.editLock(ctx, func(state *lock.State) { state.Release(s.name()) })
+	return s.editLock(ctx, func(state *lock.State) {
+		if state.Release(s.name()); s.summary.Health.OnProbation() {
+			if _, watched := state.Watching(s.name()); watched && s.summary.Health.Fault != "" {
+				return
+			}
+			state.Watch(lock.WatchedFor(s.summary))
+		}
+	})
 }
 
 func (s *store) writeLock(ctx context.Context, state lock.State) error {
@@ -124,7 +189,7 @@ func (s *store) writeLock(ctx context.Context, state lock.State) error {
 	}
 	written, err := s.leaseAPI.Swap(ctx, s.lease, changed)
 	if err != nil {
-		return err
+		return failedWrite("the lock", err)
 	}
 	s.published = true
 	s.setLease(written)

@@ -17,14 +17,16 @@ import (
 
 // view is what one step decides on. Every write is guarded by the versions in it.
 type view struct {
-	config   *config.Agent
-	now      time.Time
-	sentinel bool
+	config *config.Agent
+	now    time.Time
+	// sentinel has the last answer that there was, beside the error of the latest look.
+	sentinel Sentinel
 	boot     turn.Boot
 
 	self    *corev1.Node
 	summary node.Summary
 	record  turn.Record
+	notes   turn.Notes
 
 	lease *coordinationv1.Lease
 	lock  lock.State
@@ -45,14 +47,11 @@ func (v *view) slot() (lock.Holder, bool) {
 // slotFor is the entry that goes with a record.
 func (v *view) slotFor(record turn.Record) lock.Holder {
 	held, _ := v.slot()
-	return rota.SlotFor(v.self, record, held, v.now, v.config.LockTTL)
-}
-
-func (v *view) request() *string {
-	if value, found := v.self.Annotations[node.RequestAnnotation]; found {
-		return &value
+	ttl := v.config.LockTTL
+	if record.MayGoDown() {
+		ttl = v.config.RebootTTL
 	}
-	return nil
+	return rota.SlotFor(v.self, record, held, v.now, ttl)
 }
 
 // facts are those that the Node, the lock and the host show.
@@ -60,14 +59,20 @@ func (v *view) facts() turn.Facts {
 	c := v.config
 	slot, holds := v.slot()
 	ready, heartbeat := node.Readiness(v.self)
+	remains := node.RemainsOf(v.self, v.boot)
+	if remains != nil && holds {
+		slot.Complete(remains)
+	}
 	return turn.Facts{
-		Now: v.now, Record: v.record,
+		Now: v.now, Record: v.record, Notes: v.notes, Remains: remains,
 		Settings: turn.Settings{
 			DrainDelay: c.DrainDelay, DrainTimeout: c.Drain.Timeout, RebootDelay: c.RebootDelay,
 			WorkloadTimeout: c.WorkloadTimeout, ReleaseDelay: c.LockReleaseDelay, ForceReboot: c.ForceReboot,
 			RebootTimeout: c.RebootTimeout, RecoveryTimeout: c.RecoveryTimeout, LoopBackoff: c.RebootLoopBackoff,
+			SurgeTimeout: c.Drain.SurgeTimeout, Probation: c.Probation, BalancerDelay: c.BalancerDelay, BalancerReturn: c.BalancerReturn,
+			HaltOnWorkloadTimeout: c.HaltOnWorkloadTimeout, IgnoreBootID: !c.CheckBootID, Lock: c.Lock.String(),
 		},
-		Sentinel: v.sentinel, Request: v.request(),
+		Sentinel: v.sentinel.Set, Reason: v.sentinel.Reason, Request: node.RequestOf(v.self),
 		HoldsLock: holds, WrittenOff: slot.Failure != "", Cordoned: v.self.Spec.Unschedulable,
 		Boot: v.boot, NodeBootID: v.self.Status.NodeInfo.BootID, Ready: ready, Heartbeat: heartbeat,
 	}
@@ -92,7 +97,8 @@ func (v *view) setNode(self *corev1.Node) error {
 	}
 	record, err := node.RecordOf(self)
 	if err == nil {
-		v.self, v.summary, v.record = self, node.SummarizeWith(self, record), record
+		v.self, v.record, v.notes = self, record, node.NotesOf(self)
+		v.summary = node.SummarizeWith(self, record, v.notes)
 	}
 	return err
 }

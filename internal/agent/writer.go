@@ -2,8 +2,11 @@ package agent
 
 import (
 	"context"
+	"errors"
+	"slices"
 	"time"
 
+	"github.com/noderota/noderota/internal/agent/report"
 	"github.com/noderota/noderota/internal/cluster/node"
 	"github.com/noderota/noderota/internal/turn"
 )
@@ -18,14 +21,41 @@ type writer struct {
 	narrator *narrator
 	queue    *queue
 	rebooter *rebooter
+
+	refusals refusals
+	// waits says that this process has put the node into the queue, and not taken it out.
+	waits, adopted bool
+	enqueues       backOff
 }
 
+// write takes a refusal as an answer, which the next step acts on.
 func (w *writer) write(ctx context.Context, step turn.Step, f turn.Facts) error {
+	err := w.try(ctx, step, f)
+	refusal, is := errors.AsType[refused](err)
+	if !is {
+		if err == nil {
+			w.refusals = slices.DeleteFunc(w.refusals, func(r turn.Refusal) bool { return r.Action == step.Action })
+		}
+		return err
+	}
+	w.refusals.note(step.Action, refusal.Block, w.store.now)
+	w.narrator.warnOnce(report.WriteRefused, refusal.Reason)
+	if step.Action.Restores() && w.store.record.Phase.IsOut() {
+		return salvage(ctx, w.store, step, f)
+	}
+	return nil
+}
+
+func (w *writer) try(ctx context.Context, step turn.Step, f turn.Facts) error {
 	switch step.Action {
 	case turn.Release:
 		return w.store.releaseSlot(ctx)
 	case turn.AskReboot:
 		return w.rebooter.ask(ctx)
+	case turn.Enqueue:
+		if err := w.paceEnqueue(); err != nil {
+			return err
+		}
 	}
 	if err := w.beforeNode(ctx, step, f); err != nil {
 		return err
@@ -33,8 +63,23 @@ func (w *writer) write(ctx context.Context, step turn.Step, f turn.Facts) error 
 	if err := w.store.editNode(ctx, func(d *node.Draft) { advance(d, step, f, &w.store.view) }); err != nil {
 		return err
 	}
+	w.waits = w.store.record.Phase == turn.Waiting
+	w.adopted = w.adopted || step.Action == turn.Adopt
 	w.narrator.tellOfStep(step, f.Record)
 	return w.afterNode(ctx, step)
+}
+
+// paceEnqueue lets a record be removed by hand now and then, but does not fight a controller over it.
+func (w *writer) paceEnqueue() error {
+	now := w.store.now
+	if !w.waits {
+		return nil
+	}
+	if now.Before(w.enqueues.until) {
+		return refused{turn.Block{Gate: turn.GateRefused, Subject: "Node " + w.store.name(), Reason: "something keeps removing the annotation " + node.TurnAnnotation}}
+	}
+	w.enqueues.strike(now)
+	return nil
 }
 
 // beforeNode does what must have been done once the Node shows the step.
@@ -53,10 +98,17 @@ func (w *writer) beforeNode(ctx context.Context, step turn.Step, f turn.Facts) e
 	case turn.EndDrain:
 		// After a forced reboot a released pod would come back, with nothing to own it.
 		if step.Block.Holds() {
-			return w.parts.Cluster.UndoSurges(ctx)
+			return w.undoSurges(ctx)
 		}
 	case turn.Restore:
-		return w.parts.Cluster.UndoSurges(ctx)
+		return w.undoSurges(ctx)
+	}
+	return nil
+}
+
+func (w *writer) undoSurges(ctx context.Context) error {
+	if err := w.parts.Cluster.UndoSurges(ctx); err != nil {
+		return failedWrite("a pod in mid-surge", err)
 	}
 	return nil
 }

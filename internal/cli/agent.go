@@ -52,7 +52,8 @@ func newAgentCommand(process Process) *cobra.Command {
 			// An agent allocates little, so collecting early is cheap and keeps its heap small.
 			debug.SetGCPercent(33)
 		}
-		options := agent.Options{Config: settings, Client: cluster.client, Host: machine, Log: log, Listener: listener}
+		build, _ := debug.ReadBuildInfo()
+		options := agent.Options{Config: settings, Client: cluster.client, Host: machine, Log: log, Listener: listener, Version: versionOf(stampedVersion, build)}
 		if err := agent.Run(command.Context(), options); err != nil {
 			return usageError(err)
 		}

@@ -17,8 +17,9 @@ import (
 func newCleanupCommand(process Process) *cobra.Command {
 	command := &cobra.Command{
 		Use:   "cleanup",
-		Short: "Give every node back and delete the lock, once the agents are gone",
-		Long: "Cleanup undoes each surge and each cordon, taint and mark of an unfinished turn, and deletes the Lease.\n" +
+		Short: "Restore every node and delete the lock, once the agents are gone",
+		Long: "Cleanup undoes each surge and each cordon, taint and mark of an unfinished turn, ends every probation,\n" +
+			"and deletes the Lease. It leaves alone the nodes of an install with another lock.\n" +
 			"It waits for a node that was asked to reboot. The chart runs it on uninstall.",
 		Example: "  kubectl delete -k deploy && noderota cleanup",
 		Args:    cobra.NoArgs,
@@ -39,7 +40,11 @@ func newCleanupCommand(process Process) *cobra.Command {
 		}
 		ctx, cancel := context.WithTimeout(command.Context(), *timeout)
 		defer cancel()
-		err = cleanup.Run(ctx, lease.Client{API: cluster.client, Where: where, Clock: clock.RealClock{}}, process.Stdout)
+		client := lease.Client{API: cluster.client, Where: where, Clock: clock.RealClock{}}
+		if _, err := checkLock(ctx, client); err != nil {
+			return err
+		}
+		err = cleanup.Run(ctx, client, process.Stdout)
 		if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
 			return timeoutError(err)
 		}

@@ -14,9 +14,9 @@ import (
 func newUnlockCommand(process Process) *cobra.Command {
 	command := &cobra.Command{
 		Use:   "unlock NODE",
-		Short: "Give up on a failed node, so that the roll goes on",
-		Long: `Free a failed node's place in the lock, so that the roll goes on without it.
-The node stays cordoned until its agent can give it back. If an update broke it, pause first:
+		Short: "Give up on a failed, unhealthy or lost node, so that the roll goes on",
+		Long: `Free a failed node's lock slot, end a node's probation, or forget a lost node, so that the roll goes on.
+A failed node stays cordoned until its agent can restore it. If an update broke it, pause first:
 the next node gets that update too.`,
 		Example: `  noderota unlock node-3
   noderota unlock node-3 --force`,

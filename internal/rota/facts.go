@@ -2,6 +2,7 @@
 package rota
 
 import (
+	"slices"
 	"time"
 
 	"github.com/noderota/noderota/internal/cluster/node"
@@ -18,6 +19,8 @@ type Facts struct {
 	Lock   lock.State
 	Policy policy.Policy
 	Memory Memory
+	// RecoveryTimeout is when an unhealthy node on probation is reported as failed.
+	RecoveryTimeout time.Duration
 
 	// Contends says that the node would go now if the cluster let it.
 	Contends bool
@@ -36,7 +39,7 @@ type Findings struct {
 	Nodes    []node.Summary
 	NodesErr error
 	HasNodes bool
-	// Fetched has fresh reads of holders that the watch does not show. A deleted Node has only its name.
+	// Fetched has fresh reads of Nodes that the watch is not trusted with. A deleted Node has only its name.
 	Fetched []node.Summary
 	Gates   *gate.Verdict
 }
@@ -51,8 +54,8 @@ type Step struct {
 	Announce bool
 	// Node is the one to fetch.
 	Node string
-	// Failed lists the holders that MarkFailed writes off.
-	Failed []lock.Holder
+	// Notices are to be given once Lock has been written.
+	Notices []Notice
 	// WakeAt is when the answer changes by time alone, if it does.
 	WakeAt time.Time
 }
@@ -81,6 +84,7 @@ const (
 	Renew      Action = "renew"
 	HandOver   Action = "hand over"
 	MarkFailed Action = "mark failed" // also frees the slots of nodes that are gone
+	MarkHealth Action = "mark the health of nodes on probation"
 	Take       Action = "take"
 )
 
@@ -89,6 +93,13 @@ func (f Facts) retires() bool { return f.Slot.Kind == lock.Retire }
 func (f Facts) queueName() string { return node.QueueName(f.Self.Name, f.retires()) }
 
 func (f Facts) isHead() bool { return f.Lock.Head.Node == f.queueName() }
+
+func (f Facts) fetched(name string) (node.Summary, bool) {
+	if i := slices.IndexFunc(f.Fetched, func(n node.Summary) bool { return n.Name == name }); i >= 0 {
+		return f.Fetched[i], true
+	}
+	return node.Summary{}, false
+}
 
 func (f Facts) write(action Action, edit func(*lock.State)) Step {
 	state := f.Lock.Clone()

@@ -26,17 +26,24 @@ func tendHolders(f Facts) (step Step, needed bool) {
 	for _, h := range f.Lock.Holders {
 		// No watch is trusted with the word that a Node was deleted or unlocked.
 		missing := !isAmong(h, f.Nodes)
-		switch {
-		case missing && !slices.ContainsFunc(f.Fetched, func(n node.Summary) bool { return n.Name == h.Node }):
+		switch fresh, fetched := f.fetched(h.Node); {
+		case missing && !fetched:
 			return Step{Action: FetchNode, Node: h.Node}, true
 		case missing && !isAmong(h, f.Fetched):
-			step.Lock.Release(h.Node)
+			if step.Lock.Release(h.Node); fresh.UID != h.UID && h.IsAtRisk() {
+				step.lose(h.Node, h.UID, "its Node was deleted between its reboot and its recovery", f.Now)
+			}
+		case h.IsAtRisk() && slices.ContainsFunc(f.Nodes, func(n node.Summary) bool { return n.UID == h.UID && n.Dismissed }):
+			h.Dismissed = true
+			step.Lock.Put(h)
 		case moment.HasCome(f.Memory.overdueAt(h), f.Now) && step.Lock.ExpireHolder(h, f.Now):
-			h.Failure = h.Trouble(f.Now)
-			step.Failed = append(step.Failed, h)
+			step.Notices = append(step.Notices, Notice{HasFailed, h.Node, h.UID, h.Trouble(f.Now)})
 		}
 	}
-	return step, !slices.Equal(step.Lock.Holders, f.Lock.Holders)
+	if !slices.Equal(step.Lock.Holders, f.Lock.Holders) {
+		return step, true
+	}
+	return tendProbation(f)
 }
 
 func isAmong(h lock.Holder, nodes []node.Summary) bool {
@@ -61,20 +68,34 @@ func (f Facts) troubleAt(h lock.Holder) time.Time {
 	return f.Memory.overdueAt(h)
 }
 
-// firstTrouble is since when a holder has needed looking after, and zero if none does.
-func (f Facts) firstTrouble() (first time.Time) {
+func (f Facts) troubles() (times []time.Time) {
 	for _, h := range f.Lock.Holders {
-		if at := f.troubleAt(h); moment.HasCome(at, f.Now) {
+		times = append(times, f.troubleAt(h))
+	}
+	for _, entry := range f.Lock.Probation {
+		times = append(times, f.probationTroubleAt(entry))
+	}
+	return times
+}
+
+// firstTrouble is since when a node has needed looking after, and zero if none does.
+func (f Facts) firstTrouble() (first time.Time) {
+	for _, at := range f.troubles() {
+		if moment.HasCome(at, f.Now) {
 			first = moment.Sooner(first, at)
 		}
 	}
 	return first
 }
 
-// nextTrouble is when one more will, unless it renews.
+// nextTrouble is when one more will, or more is to be reported of one.
 func (f Facts) nextTrouble() (next time.Time) {
-	for _, h := range f.Lock.Holders {
-		if at := f.troubleAt(h); at.After(f.Now) {
+	times := f.troubles()
+	for _, entry := range f.Lock.Probation {
+		times = append(times, f.nextReport(entry))
+	}
+	for _, at := range times {
+		if at.After(f.Now) {
 			next = moment.Sooner(next, at)
 		}
 	}

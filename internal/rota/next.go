@@ -28,8 +28,9 @@ const (
 
 // Next picks the step that follows from the facts.
 func Next(f Facts) Step {
-	var step Step
+	step, tends := tendOwnProbation(f)
 	switch {
+	case tends:
 	case f.Contends && f.retires():
 		step = whileRetiring(f)
 	case f.Contends:
@@ -78,7 +79,7 @@ func whileRetiring(f Facts) Step {
 }
 
 // whileAside is the duty of a node that wants no turn now: to hand over if it is the head,
-// and where nobody waits, to look after a holder that has gone silent.
+// and where nobody waits, to look after a holder that has gone silent or a node that is unhealthy.
 func whileAside(f Facts) Step {
 	troubleAt := f.firstTrouble()
 	watches := !troubleAt.IsZero() && !f.Self.Phase.IsOut() && !f.retires()
@@ -113,7 +114,7 @@ func asHead(f Facts) Step {
 	if !f.Gates.IsOpen() {
 		return behindClosedGate(f, rival, fits)
 	}
-	if f.Lock.Head.Yields() && fits && rival.QueuedSince.Before(f.Self.QueuedSince) {
+	if f.Lock.Head.Yields() && fits && seniority(rival).Before(seniority(f.Self)) {
 		return handOver(f, rival)
 	}
 	if until := f.Memory.RolledBackAt.Add(retakePause); f.Now.Before(until) {

@@ -75,10 +75,10 @@ type contender struct {
 	domain gate.Domain
 }
 
-// contenders go by seniority, after a head that no longer yields.
+// contenders go by seniority, after a head that no longer yields and the nodes that seek a cure.
 func contenders(state lock.State, nodes []node.Summary, rules policy.Policy) (waiting []contender) {
 	for i, n := range nodes {
-		if n.Contends() && !state.Holds(n.Name) && !slices.Contains(state.Absent, n.QueueName()) {
+		if state.Queues(n) && !slices.Contains(state.Absent, n.QueueName()) {
 			waiting = append(waiting, contender{&nodes[i], gate.DomainOf(n, rules)})
 		}
 	}
@@ -86,10 +86,17 @@ func contenders(state lock.State, nodes []node.Summary, rules policy.Policy) (wa
 		if !state.Head.Yields() && c.node.QueueName() == state.Head.Node {
 			return time.Time{}
 		}
-		return c.node.QueuedSince
+		return seniority(*c.node)
 	}
 	slices.SortStableFunc(waiting, func(a, b contender) int { return since(a).Compare(since(b)) })
 	return waiting
+}
+
+func seniority(n node.Summary) time.Time {
+	if n.SeeksCure() {
+		return time.Unix(0, 0)
+	}
+	return n.QueuedSince
 }
 
 // nodesOut keeps failed nodes apart, since those have no slot and do not come back.

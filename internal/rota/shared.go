@@ -2,8 +2,10 @@ package rota
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
+	"github.com/noderota/noderota/internal/cluster/node"
 	"github.com/noderota/noderota/internal/rota/gate"
 	"github.com/noderota/noderota/internal/rota/lock"
 	"github.com/noderota/noderota/internal/rota/policy"
@@ -18,13 +20,19 @@ type Standing struct {
 }
 
 // StandingOf costs no request. For the gates that would, it goes by what the head of the queue has reported.
-func StandingOf(state lock.State, rules policy.Policy, now time.Time) (s Standing) {
+// The nodes are nil for a caller that has not listed them.
+func StandingOf(state lock.State, nodes []node.Summary, rules policy.Policy, now time.Time) (s Standing) {
 	var pause turn.Block
-	for _, stop := range checkLock(state, rules, now).Stops {
+	stops := checkLock(state, rules, now).Stops
+	if nodes != nil {
+		c := gate.Case{Purpose: gate.Reboot, Lock: state, Policy: rules, Now: now, Sources: gate.OnlyNodes{Listed: nodes}}
+		stops = append(gate.Halts(c), slices.DeleteFunc(stops, func(stop gate.Stop) bool { return stop.Halts })...)
+	}
+	for _, stop := range stops {
 		switch {
 		case stop.Gate == turn.GatePause:
 			s.Paused, pause = true, stop.Block
-		case stop.Gate == turn.GateFailedNodes:
+		case stop.Halts && !s.Halted:
 			s.Halted, s.Block = true, stop.Block
 		case !s.Block.Holds() && !s.Paused && !showsInLock(stop.Block, state):
 			s.Block = stop.Block

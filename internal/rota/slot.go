@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/noderota/noderota/internal/rota/lock"
+	"github.com/noderota/noderota/internal/support/moment"
 	"github.com/noderota/noderota/internal/turn"
 )
 
@@ -19,9 +20,9 @@ const (
 // SlotFor is the entry that goes with a node's record. Held is the one that it has, if it has one.
 func SlotFor(n *corev1.Node, record turn.Record, held lock.Holder, now time.Time, ttl time.Duration) lock.Holder {
 	entry := lock.HolderFor(n, record, now, ttl)
-	entry.Since = cmp.Or(held.Since, now)
+	entry.Since, entry.Dismissed = cmp.Or(held.Since, now), entry.Dismissed || held.Dismissed
 	// Its slot may have gone to another node, so only a new boot clears a node that was written off.
-	if entry.Failure == "" && !record.Recovery.Booted {
+	if entry.Failure == "" && (!record.Recovery.Booted || moment.HasCome(record.Deadline, now)) {
 		entry.Failure = held.Failure
 	}
 	return entry

@@ -19,6 +19,13 @@ const (
 	GateNodeHealth   Gate = "node-health"
 	GateControlPlane Gate = "control-plane"
 	GateTopology     Gate = "topology"
+	GateProbation    Gate = "probation"
+	GateLostNodes    Gate = "lost-nodes"
+	GateSentinel     Gate = "sentinel"
+	GateHostBusy     Gate = "host-busy"
+	GateRebootMethod Gate = "reboot-method"
+	GateAgent        Gate = "agent"
+	GateLoadBalancer Gate = "load-balancer"
 	GateQuorum       Gate = "quorum"
 )
 
@@ -29,6 +36,7 @@ const (
 	GateRecovery Gate = "recovery"
 	GateDelay    Gate = "delay"
 	GateIdentity Gate = "identity"
+	GateRefused  Gate = "refused"
 	GateAPI      Gate = "api"
 )
 

@@ -6,11 +6,14 @@ import "time"
 type Facts struct {
 	Now      time.Time
 	Record   Record
+	Notes    Notes
 	Settings Settings
 
 	// Sentinel and a Request, with its value, are the two ways to be due.
-	Sentinel  bool
-	Request   *string
+	Sentinel bool
+	Request  *string
+	// Reason is why the sentinel is set, if the host says.
+	Reason    string
 	HoldsLock bool
 	// WrittenOff says that the lock lists this node as failed, so its slot may have gone to another.
 	WrittenOff bool
@@ -23,21 +26,38 @@ type Facts struct {
 	// Interruption is a closed gate of those that end a turn even after its cordon.
 	Interruption Block
 	Attempt      Attempt
+	Refusals     []Refusal
+	// Remains is set when the Node bears the marks of a turn, but no record.
+	Remains *Remains
+	// MayAdopt is true once in an agent's life, so that two installs never fight over a record.
+	MayAdopt bool
 
 	Findings
+}
+
+// Remains are what the Node and the lock still show of a turn whose record someone has removed.
+type Remains struct {
+	// Unschedulable and Marks are as in the Record.
+	Unschedulable *bool
+	Marks         []Mark
+	// From is the boot that a reboot was recorded on, if one was.
+	From Boot
 }
 
 // Settings are the flags that decisions depend on.
 type Settings struct {
 	DrainDelay, DrainTimeout, RebootDelay, WorkloadTimeout, ReleaseDelay time.Duration
 	RebootTimeout, RecoveryTimeout, LoopBackoff                          time.Duration
-	ForceReboot                                                          bool
+	SurgeTimeout, Probation, BalancerDelay, BalancerReturn               time.Duration
+	// Lock is NAMESPACE/NAME.
+	Lock                                             string
+	HaltOnWorkloadTimeout, IgnoreBootID, ForceReboot bool
 }
 
 // Findings are the facts that cost requests. They start out unchecked, and Next asks for those it needs.
 type Findings struct {
-	OwnGates, AllGates, Drain, LastGates, Daemons, Workloads Finding
-	Inventory                                                *Inventory
+	OwnGates, AllGates, Drain, LastGates, Daemons, Stranded, Workloads Finding
+	Inventory                                                          *Inventory
 }
 
 // Inventory is what a fresh listing of the node's pods shows.
@@ -45,6 +65,9 @@ type Inventory struct {
 	// Displaced and Daemons are as in the Record.
 	Displaced []string
 	Daemons   []Daemon
+	// AllDaemons also has those that are not ready, for a boot that nobody saw coming.
+	AllDaemons []Daemon
+	Balancers  BalancerOrder
 }
 
 // Finding is the answer to one check.
@@ -75,8 +98,9 @@ func Found(b Block) Finding {
 // Attempt is what this process knows of the reboot in the record.
 type Attempt struct {
 	Stage Stage
-	// Refusal is why the host refused.
+	// Refusal is why the host refused or the command failed, and At is when.
 	Refusal string
+	At      time.Time
 	// Repeat says that an earlier process may have asked already, so the host may go down whatever happens.
 	Repeat bool
 }
@@ -90,6 +114,7 @@ const (
 	Trying
 	Accepted
 	Refused
+	CommandFailed
 )
 
 // Due tells whether the node wants a reboot.

@@ -24,8 +24,8 @@ func ParseRecord(text string) (Record, error) {
 		return Record{}, fmt.Errorf("it has the unknown phase %q", r.Phase)
 	}
 	// The first release showed a drain that waits for a quorum only in the block.
-	if r.Phase == Draining && r.Blocked.Gate == GateQuorum && r.Drain.QuorumShortSince.IsZero() {
-		r.Drain.QuorumShortSince = r.Since
+	if r.Phase == Draining && r.Blocked.Gate == GateQuorum && r.Drain.GateClosedSince.IsZero() {
+		r.Drain.GateClosedSince = r.Since
 	}
 	r.original = original
 	return r, nil

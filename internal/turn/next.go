@@ -1,14 +1,21 @@
 package turn
 
-import (
-	"fmt"
-	"time"
-)
+import "fmt"
 
 // Next picks the step that follows from the facts.
 func Next(f Facts) Step {
-	if f.Boot.ID != f.NodeBootID {
+	if f.Boot.ID != f.NodeBootID && !f.Settings.IgnoreBootID {
 		return Step{Action: HandsOff, Block: otherBoot(f)}
+	}
+	if f.Record.Phase != Idle && f.Record.Lock != "" && f.Record.Lock != f.Settings.Lock {
+		return otherInstall(f)
+	}
+	return aroundRefusals(f, inPhase(f))
+}
+
+func inPhase(f Facts) Step {
+	if f.bootedOutsideTurn() {
+		return withInventory(f, NoteOutsideBoot)
 	}
 	switch f.Record.Phase {
 	case Idle:
@@ -28,16 +35,36 @@ func Next(f Facts) Step {
 	return whileRecovering(f)
 }
 
+// bootedOutsideTurn reports a node that was due, and has booted its update without our asking.
+func (f Facts) bootedOutsideTurn() bool {
+	r := f.Record
+	return r.DueOn.Boot != Boot{} && r.DueOn.Boot != f.Boot && !r.MayGoDown() && !r.Recovery.Booted
+}
+
 func otherBoot(f Facts) Block {
-	if f.Record.MayGoDown() && f.NodeBootID == f.Record.Reboot.From.ID {
+	if r := f.Record; (r.MayGoDown() && f.NodeBootID == r.Reboot.From.ID) || (f.NodeBootID != "" && f.NodeBootID == r.DueOn.ID) {
 		return Block{Gate: GateRecovery, Subject: "kubelet", Reason: "the kubelet has not reported the host's new boot"}
 	}
-	const format = "the Node reports boot %q, but this host is on boot %q; check --node-id"
+	const format = "the Node reports boot %q, but this host is on boot %q; check --node-id, or where the two never match, as in LXC, set --check-boot-id=false"
 	return Block{Gate: GateIdentity, Subject: "node-id", Reason: fmt.Sprintf(format, f.NodeBootID, f.Boot.ID)}
+}
+
+// otherInstall leaves its record alone. But one that only waits may be ours, from before the lock was renamed.
+func otherInstall(f Facts) Step {
+	switch {
+	case !f.Due():
+		return do(HandsOff)
+	case f.Record.Phase == Waiting && f.MayAdopt:
+		return do(Adopt)
+	}
+	reason := "the node is in the care of the install whose lock is " + f.Record.Lock + "; if that is gone, run `noderota cleanup` for its lock"
+	return Step{Action: HandsOff, Block: Block{Gate: GateLock, Subject: f.Record.Lock, Reason: reason}}
 }
 
 func whileIdle(f Facts) Step {
 	switch {
+	case f.Remains != nil:
+		return do(Revive)
 	case f.HoldsLock:
 		return do(Release)
 	case !f.Due():
@@ -59,6 +86,8 @@ func whileWaiting(f Facts) Step {
 		step = do(Dequeue)
 	case onHold:
 		step = Step{Action: StandAside, Block: q.Hold, Until: q.HoldUntil}
+	case f.Request == nil && f.Now.Before(f.Notes.sentinelAllowedAt()):
+		step = do(HoldLoop)
 	case f.OwnGates.Result == Unchecked:
 		return do(CheckOwnGates)
 	case f.OwnGates.Result == Held:
@@ -83,6 +112,8 @@ func interruption(f Facts) (Step, bool) {
 		return rollBack(Block{Gate: GateLock, Reason: "the node lost its lock slot"}), true
 	case !f.Due():
 		return rollBack(Block{Gate: GateReboot, Reason: "a reboot is no longer needed"}), true
+	case f.Request == nil && f.Now.Before(f.Notes.sentinelAllowedAt()):
+		return rollBack(Block{Gate: GateReboot, Reason: "the request was taken back, and the sentinel has had its reboots"}), true
 	case f.Interruption.Holds():
 		return rollBack(f.Interruption), true
 	case f.Record.Phase != Cordoning && !f.Cordoned:
@@ -107,66 +138,9 @@ func whileCordoning(f Facts) Step {
 	}
 }
 
-func whileDraining(f Facts) Step {
-	if step, ended := interruption(f); ended {
-		return step
-	}
-	d := f.Record.Drain
-	if until := d.Ended.Add(f.Settings.RebootDelay); f.Settings.RebootDelay > 0 && f.Now.Before(until) {
-		return delay("reboot-delay", until)
-	}
-	switch {
-	case d.Forced != "":
-	case f.Drain.Result == Unchecked:
-		return do(DrainOnce)
-	case f.Drain.Result != Clear:
-		return whilePodsRemain(f)
-	case d.Ended.IsZero() && f.Settings.RebootDelay > 0:
-		return do(EndDrain)
-	}
-	return withLastGates(f, withInventory(f, RecordReboot), time.Time{})
-}
-
-func whilePodsRemain(f Facts) Step {
-	cause := f.Drain.Block
-	if f.Drain.Result == Held {
-		timeout := f.Settings.DrainTimeout
-		until := f.Record.Drain.Started.Add(timeout)
-		switch {
-		case timeout == 0:
-			return waitFor(cause, time.Time{})
-		// Force overrides a drain that had its time, not one that quorum kept from running.
-		case f.Settings.ForceReboot && cause.Gate == GateQuorum && f.Record.Drain.QuorumShortSince.IsZero():
-			return do(NoteQuorumShort)
-		case f.Settings.ForceReboot && cause.Gate == GateQuorum:
-			return waitFor(cause, time.Time{})
-		case f.Settings.ForceReboot && !f.Record.Drain.QuorumShortSince.IsZero():
-			return do(RestartDrain)
-		case f.Now.Before(until):
-			return waitFor(cause, until)
-		}
-		cause.Reason = fmt.Sprintf("the drain did not finish within --drain-timeout=%s: %s", timeout, cause.Reason)
-	}
-	if f.Settings.ForceReboot {
-		return Step{Action: EndDrain, Block: cause}
-	}
-	return setBack(cause)
-}
-
 func withInventory(f Facts, then Action) Step {
 	if f.Inventory == nil {
 		return do(TakeInventory)
 	}
 	return do(then)
-}
-
-func withLastGates(f Facts, then Step, deadline time.Time) Step {
-	switch f.LastGates.Result {
-	case Unchecked:
-		return do(CheckLastGates)
-	case Clear:
-		return then
-	default:
-		return waitFor(f.LastGates.Block, deadline)
-	}
 }

@@ -13,6 +13,7 @@ var (
 	heldByPDB = Finding{Held, Block{Gate: GateDrain, Subject: "db/primary", Reason: "budget db allows none"}}
 	short     = Finding{Held, Block{Gate: GateQuorum, Subject: "web", Reason: "web has none elsewhere"}}
 	closed    = Block{Gate: GateWindow, Reason: "the window is closed"}
+	looping   = loopQueue(Facts{Now: noon, Settings: Settings{LoopBackoff: time.Hour}}, "it loops")
 	paused    = Block{Gate: GatePause, Reason: "paused"}
 )
 
@@ -36,6 +37,21 @@ func TestNext(t *testing.T) {
 	late := noon.Add(2 * time.Hour)
 	timedOut := func(f *Facts) { f.Settings.DrainTimeout, f.Now, f.Drain = time.Minute, late, heldByPDB }
 	uncordoned := func(f *Facts) { f.Record.Recovery.Uncordoned = true }
+	soon := noon.Add(time.Minute)
+	back := func(f *Facts) { uncordoned(f); f.Record.Recovery.Back, f.Daemons = noon, passed }
+	displaced := func(f *Facts) {
+		back(f)
+		f.Record.Displaced, f.Settings.WorkloadTimeout, f.Workloads = []string{"web"}, time.Minute, short
+	}
+	gateClosed := func(f *Facts) { f.Record.Drain.GateClosedSince = noon }
+	leaves := func(f *Facts, order BalancerOrder, at time.Time) {
+		f.Record.Balancers, f.Settings.BalancerDelay = Balancers{order, at}, time.Minute
+	}
+	refuse := func(f *Facts, actions ...Action) {
+		for _, action := range actions {
+			f.Refusals = append(f.Refusals, Refusal{action, Block{Gate: GateRefused, Reason: "a policy"}, soon})
+		}
+	}
 	for name, c := range map[string]struct {
 		phase   Phase
 		change  func(*Facts)
@@ -47,9 +63,9 @@ func TestNext(t *testing.T) {
 		"an idle node frees a slot that it still has":   {Idle, func(f *Facts) { f.HoldsLock = true }, Release, false},
 		"a request makes a node due":                    {Idle, func(f *Facts) { f.Sentinel, f.Request, f.OwnGates = false, new(""), passed }, Enqueue, false},
 		"a node that is no longer due leaves the queue": {Waiting, func(f *Facts) { f.Sentinel = false }, Dequeue, false},
-		"a reboot loop keeps a node aside":              {Waiting, func(f *Facts) { f.Record.Queue = LoopQueue(noon, time.Hour) }, StandAside, false},
+		"a reboot loop keeps a node aside":              {Waiting, func(f *Facts) { f.Record.Queue = looping }, StandAside, false},
 		"a request overrides the loop guard": {Waiting, func(f *Facts) {
-			f.Record.Queue, f.Request, f.OwnGates = LoopQueue(noon, time.Hour), new(""), passed
+			f.Record.Queue, f.Request, f.OwnGates = looping, new(""), passed
 		}, Contend, false},
 		"a request does not override a back-off": {Waiting, func(f *Facts) { f.Record.Queue.SetBack(noon, heldByPDB.Block); f.Request = new("") }, StandAside, false},
 		"a holder begins":                        {Waiting, func(f *Facts) { f.HoldsLock, f.OwnGates = true, passed }, Begin, false},
@@ -59,16 +75,16 @@ func TestNext(t *testing.T) {
 		"the drain delay comes before that check":          {Cordoning, func(f *Facts) { f.Settings.DrainDelay = time.Minute }, Wait, false},
 		"a turn given up before the cordon has no setback": {Cordoning, func(f *Facts) { f.AllGates = short }, RollBack, false},
 
-		"a finished drain still needs its quorum": {Draining, func(f *Facts) { f.Drain, f.LastGates = passed, short }, Wait, false},
+		"a finished drain still needs its quorum": {Draining, func(f *Facts) { gateClosed(f); f.Drain, f.LastGates = passed, short }, Wait, false},
 		"a finished drain with quorum reboots":    {Draining, func(f *Facts) { f.Drain, f.LastGates = passed, passed }, RecordReboot, false},
 		"a drain has no time limit by default":    {Draining, func(f *Facts) { f.Drain, f.Now = heldByPDB, late }, Wait, false},
 		"a drain that times out is a setback":     {Draining, timedOut, RollBack, true},
 		"force overrides a drain that timed out":  {Draining, func(f *Facts) { timedOut(f); f.Settings.ForceReboot = true }, EndDrain, false},
 		"force does not override a short quorum": {Draining, func(f *Facts) {
 			timedOut(f)
-			f.Settings.ForceReboot, f.Drain, f.Record.Drain.QuorumShortSince = true, short, noon
+			f.Settings.ForceReboot, f.Drain, f.Record.Drain.GateClosedSince = true, short, late
 		}, Wait, false},
-		"a drain that quorum held gets its time":     {Draining, func(f *Facts) { timedOut(f); f.Settings.ForceReboot, f.Record.Drain.QuorumShortSince = true, noon }, RestartDrain, false},
+		"a drain that quorum held gets its time":     {Draining, func(f *Facts) { timedOut(f); f.Settings.ForceReboot, f.Record.Drain.GateClosedSince = true, noon }, NoteGateOpen, false},
 		"force does not override a closed window":    {Draining, func(f *Facts) { f.Record.Drain.Forced, f.LastGates, f.Interruption = "x", passed, closed }, RollBack, false},
 		"force does not override a missing cordon":   {Draining, func(f *Facts) { f.Record.Drain.Forced, f.LastGates, f.Cordoned = "x", passed, false }, RollBack, true},
 		"a node that was written off does not go on": {Draining, func(f *Facts) { f.WrittenOff = true }, RollBack, false},
@@ -87,18 +103,48 @@ func TestNext(t *testing.T) {
 		"a failed node that boots after all recovers": {Failed, func(f *Facts) { f.Boot.ID, f.NodeBootID = "new", "new" }, NoteBoot, false},
 		"an unlocked node is restored":                {Failed, func(f *Facts) { f.Record.Unlocked = true }, RollBack, true},
 
-		"a node is uncordoned without its lock":      {Recovering, func(f *Facts) { f.HoldsLock = false }, Uncordon, false},
-		"a NotReady node stays cordoned":             {Recovering, func(f *Facts) { f.Ready = false }, Wait, false},
-		"Ready from before the boot is not Ready":    {Recovering, func(f *Facts) { f.Boot.ID, f.NodeBootID = "old", "old" }, Wait, false},
-		"a DaemonSet that stays down fails the node": {Recovering, func(f *Facts) { uncordoned(f); f.Daemons, f.Now = short, late }, Fail, false},
-		"displaced workloads hold the lock": {Recovering, func(f *Facts) {
-			uncordoned(f)
-			f.Record.Recovery.Back, f.Record.Displaced, f.Settings.WorkloadTimeout, f.Workloads = noon, []string{"web"}, time.Minute, short
-		}, Wait, false},
-		"displaced workloads do not hold it for ever": {Recovering, func(f *Facts) {
-			uncordoned(f)
-			f.Record.Recovery.Back, f.Record.Displaced, f.Settings.WorkloadTimeout, f.Workloads, f.Now = noon, []string{"web"}, time.Minute, short, late
-		}, Finish, false},
+		"a node is uncordoned without its lock":             {Recovering, func(f *Facts) { f.HoldsLock, f.Daemons = false, passed }, NoteBack, false},
+		"a NotReady node stays cordoned":                    {Recovering, func(f *Facts) { f.Ready = false }, Wait, false},
+		"Ready from before the boot is not Ready":           {Recovering, func(f *Facts) { f.Boot.ID, f.NodeBootID = "old", "old" }, Wait, false},
+		"nor where the ids never match":                     {Recovering, func(f *Facts) { f.Settings.IgnoreBootID, f.NodeBootID, f.Record.Reboot.Reported = true, "lxc", "lxc" }, Wait, false},
+		"it stays cordoned until its daemons are ready":     {Recovering, func(f *Facts) { f.Now, f.Daemons, f.Stranded = soon, short, passed }, Wait, false},
+		"unless a pod has no other node":                    {Recovering, func(f *Facts) { f.Now, f.Daemons, f.Stranded = soon, short, short }, Uncordon, false},
+		"a DaemonSet that stays down fails the node":        {Recovering, func(f *Facts) { uncordoned(f); f.Daemons, f.Now = short, late }, Fail, false},
+		"the daemons are checked through the release delay": {Recovering, func(f *Facts) { back(f); f.Settings.ReleaseDelay, f.Daemons = time.Hour, short }, NoteRelapse, false},
+		"so is the Node":                                    {Recovering, func(f *Facts) { back(f); f.Ready = false }, NoteRelapse, false},
+		"displaced workloads hold the lock":                 {Recovering, displaced, Wait, false},
+		"displaced workloads do not hold it for ever":       {Recovering, func(f *Facts) { displaced(f); f.Now = late }, Finish, false},
+		"unless they are to halt the roll":                  {Recovering, func(f *Facts) { displaced(f); f.Now, f.Settings.HaltOnWorkloadTimeout = late, true }, Fail, false},
+
+		"a gate that stays closed after the cordon ends the turn": {Draining, func(f *Facts) { gateClosed(f); f.Drain, f.Now = short, noon.Add(15*time.Minute) }, RollBack, true},
+		"also once the node is empty":                             {Draining, func(f *Facts) { gateClosed(f); f.Drain, f.LastGates, f.Now = passed, short, noon.Add(15*time.Minute) }, RollBack, true},
+		"by --drain-timeout, if there is one": {Draining, func(f *Facts) {
+			gateClosed(f)
+			f.Drain, f.LastGates, f.Now, f.Settings.DrainTimeout = passed, short, soon, time.Second
+		}, RollBack, true},
+		"a host that stays busy is not called a failed one": {Rebooting, func(f *Facts) {
+			f.Drain, f.LastGates, f.Now, f.Settings.RebootTimeout = passed, short, soon, time.Minute
+		}, RollBack, true},
+		"a failed command keeps the cordon": {Rebooting, func(f *Facts) { f.Attempt, f.Interruption = Attempt{Stage: CommandFailed, At: noon}, paused }, Wait, false},
+		"for a minute":                      {Rebooting, func(f *Facts) { f.Attempt, f.Now = Attempt{Stage: CommandFailed, At: noon, Refusal: "exit 1"}, soon }, RollBack, true},
+
+		"a Local pod stays until the balancer has let go": {Draining, func(f *Facts) { leaves(f, LeaveThenDrain, noon) }, Wait, false},
+		"others are evicted at once":                      {Draining, func(f *Facts) { leaves(f, LeaveWhileDraining, noon) }, DrainOnce, false},
+		"but the reboot waits":                            {Draining, func(f *Facts) { leaves(f, LeaveWhileDraining, noon); f.Drain = passed }, Wait, false},
+		"a last pod moves before its node leaves":         {Draining, func(f *Facts) { leaves(f, DrainThenLeave, time.Time{}); f.Drain = passed }, LeaveBalancers, false},
+
+		"a refused beginning lets others go":      {Waiting, func(f *Facts) { f.HoldsLock, f.OwnGates = true, passed; refuse(f, Begin) }, StepBack, false},
+		"even if nothing may be written":          {Waiting, func(f *Facts) { f.HoldsLock, f.OwnGates = true, passed; refuse(f, Begin, StepBack) }, Release, false},
+		"and the node does not try again at once": {Waiting, func(f *Facts) { f.OwnGates = passed; refuse(f, Begin) }, StandAside, false},
+		"a refused cordon rolls back":             {Cordoning, func(f *Facts) { f.AllGates = passed; refuse(f, Cordon) }, RollBack, true},
+		"a refused restoring keeps the slot":      {RollingBack, func(f *Facts) { refuse(f, Restore) }, Wait, false},
+
+		"a third reboot within an hour is held": {Waiting, func(f *Facts) { f.Notes.SentinelReboots = []time.Time{noon.Add(-59 * time.Minute), noon} }, HoldLoop, false},
+		"one after the hour is not":             {Waiting, func(f *Facts) { f.Notes.SentinelReboots = []time.Time{noon.Add(-time.Hour), noon} }, CheckOwnGates, false},
+		"a boot outside the turn is noted":      {Waiting, func(f *Facts) { f.Record.DueOn.ID, f.Sentinel = "earlier", false }, NoteOutsideBoot, false},
+		"a turn without its record goes on":     {Idle, func(f *Facts) { f.HoldsLock, f.Remains = true, &Remains{} }, Revive, false},
+		"another install's turn is left alone":  {Draining, func(f *Facts) { f.Record.Lock, f.MayAdopt = "other/lock", true }, HandsOff, false},
+		"its waiting record is adopted once":    {Waiting, func(f *Facts) { f.Record.Lock, f.MayAdopt = "other/lock", true }, Adopt, false},
 	} {
 		f := in(c.phase)
 		c.change(&f)

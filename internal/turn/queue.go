@@ -23,11 +23,12 @@ func (q *Queue) SetBack(now time.Time, cause Block) {
 	q.hold(until, Block{Gate: GateBackoff, Subject: cause.Subject, Reason: fmt.Sprintf("the last turn was rolled back, and the next is not before %s: %s", moment.Stamp(until), cause.Reason)})
 }
 
-// LoopQueue is the position of a node whose sentinel survived its reboot.
-func LoopQueue(now time.Time, backoff time.Duration) Queue {
-	until := now.Add(backoff)
-	q := Queue{Since: until, DueSince: now}
-	q.hold(until, Block{Gate: GateRebootLoop, Subject: "sentinel", Reason: fmt.Sprintf("the sentinel still asks for a reboot after one, so the next is not before %s; check the sentinel file or command", moment.Stamp(until))})
+// loopQueue is the position of a node whose reboots do not satisfy its sentinel.
+func loopQueue(f Facts, cause string) Queue {
+	until := moment.Later(f.Now.Add(f.Settings.LoopBackoff), f.Notes.sentinelAllowedAt())
+	q := Queue{Since: until, DueSince: f.Now}
+	reason := fmt.Sprintf("%s, so the next is not before %s; check the sentinel file or command", cause, moment.Stamp(until))
+	q.hold(until, Block{Gate: GateRebootLoop, Subject: "sentinel", Reason: reason})
 	return q
 }
 

@@ -6,26 +6,32 @@ import (
 	"github.com/noderota/noderota/internal/support/moment"
 )
 
+// failedCommandWait is how long a host may still go down after its reboot command has reported a failure.
+const failedCommandWait = time.Minute
+
 // whileRebooting covers the time in which the host may go down at any moment.
 func whileRebooting(f Facts) Step {
-	r := f.Record
-	notAsked := !r.Reboot.Asked && f.Attempt.Stage == NotTried
-	refused := !r.Reboot.Asked && f.Attempt.Stage == Refused
+	r, attempt := f.Record, f.Attempt
+	notAsked := !r.Reboot.Asked && attempt.Stage == NotTried
+	// With no earlier attempt, this process knows whether the host is going down.
+	onlyAttempt := !r.Reboot.Asked && !attempt.Repeat
 	interrupt, interrupted := interruption(f)
 	switch {
 	case f.Boot != r.Reboot.From:
 		return do(NoteBoot)
 	case r.Unlocked:
 		return interrupt
-	case refused && !f.Attempt.Repeat:
-		return setBack(Block{Gate: GateReboot, Reason: f.Attempt.Refusal})
-	case notAsked && !f.Attempt.Repeat && interrupted:
+	case onlyAttempt && attempt.Stage == Refused:
+		return setBack(Block{Gate: GateReboot, Reason: attempt.Refusal})
+	case onlyAttempt && attempt.Stage == CommandFailed:
+		return afterFailedCommand(f)
+	case onlyAttempt && notAsked && interrupted:
 		return interrupt
 	case r.Phase == Failed:
 		return waitFor(r.Blocked, time.Time{})
 	case !f.Now.Before(r.Deadline):
 		return Step{Action: Fail, Block: Block{Gate: GateReboot, Reason: "the host had no new boot by " + moment.Stamp(r.Deadline) + " (--reboot-timeout)"}}
-	case f.Attempt.Stage == Accepted && !r.Reboot.Asked:
+	case attempt.Stage == Accepted && !r.Reboot.Asked:
 		return do(NoteAsked)
 	case notAsked && !interrupted:
 		return beforeAsking(f)
@@ -34,71 +40,31 @@ func whileRebooting(f Facts) Step {
 	}
 }
 
+func afterFailedCommand(f Facts) Step {
+	cause, until := Block{Gate: GateReboot, Reason: f.Attempt.Refusal}, f.Attempt.At.Add(failedCommandWait)
+	if !f.Now.Before(until) {
+		return setBack(cause)
+	}
+	cause.Reason += "; the host may go down all the same, so the node stays cordoned until " + moment.Stamp(until)
+	return waitFor(cause, until)
+}
+
 // beforeAsking repeats the checks if anything came between the record and the command.
 func beforeAsking(f Facts) Step {
-	switch {
-	case f.Record.Drain.Forced != "" || f.Drain.Result == Clear:
-		return withLastGates(f, do(AskReboot), f.Record.Deadline)
-	case f.Drain.Result == Unchecked:
+	cause := f.Drain.Block
+	switch drained := f.Record.Drain.Forced != "" || f.Drain.Result == Clear; {
+	case !drained && f.Drain.Result == Unchecked:
 		return do(DrainOnce)
-	default:
-		return waitFor(f.Drain.Block, f.Record.Deadline)
+	case drained && f.LastGates.Result == Unchecked:
+		return do(CheckLastGates)
+	case drained && f.LastGates.Result == Clear:
+		return do(AskReboot)
+	case drained:
+		cause = f.LastGates.Block
 	}
-}
-
-func whileRecovering(f Facts) Step {
-	r := f.Record
-	switch {
-	case !r.Recovery.Uncordoned && readyOnNewBoot(f):
-		return do(Uncordon)
-	case !r.Recovery.Uncordoned:
-		return untilFailed(f, Block{Gate: GateRecovery, Subject: "kubelet", Reason: "the Node is not Ready on its new boot"})
-	case r.Unlocked:
-		return do(Finish)
-	case !r.Recovery.Back.IsZero():
-		return whileSettling(f)
-	case !f.Ready:
-		return untilFailed(f, Block{Gate: GateRecovery, Subject: "kubelet", Reason: "the Node is no longer Ready"})
-	case f.Daemons.Result == Unchecked:
-		return do(CheckDaemons)
-	case f.Daemons.Result == Clear:
-		return do(NoteBack)
-	default:
-		return untilFailed(f, f.Daemons.Block)
+	if f.Attempt.Repeat {
+		return waitFor(cause, f.Record.Deadline)
 	}
-}
-
-// readyOnNewBoot needs a newer heartbeat where the boot id cannot show that the status is new.
-func readyOnNewBoot(f Facts) bool {
-	before := f.Record.Reboot
-	return f.Ready && (f.NodeBootID != before.From.ID || !f.Heartbeat.Equal(before.Heartbeat))
-}
-
-func untilFailed(f Facts, cause Block) Step {
-	r := f.Record
-	if r.Phase != Failed && f.Now.Before(r.Deadline) {
-		return waitFor(cause, r.Deadline)
-	}
-	cause.Reason = "--recovery-timeout has passed: " + cause.Reason
-	if r.Phase == Failed {
-		return waitFor(cause, time.Time{})
-	}
-	return Step{Action: Fail, Block: cause}
-}
-
-// whileSettling keeps the lock a little longer, for the sake of the workloads.
-func whileSettling(f Facts) Step {
-	back := f.Record.Recovery.Back
-	if until := back.Add(f.Settings.WorkloadTimeout); len(f.Record.Displaced) > 0 && f.Now.Before(until) {
-		switch f.Workloads.Result {
-		case Unchecked:
-			return do(CheckWorkloads)
-		case Held:
-			return waitFor(f.Workloads.Block, until)
-		}
-	}
-	if until := back.Add(f.Settings.ReleaseDelay); f.Settings.ReleaseDelay > 0 && f.Now.Before(until) {
-		return delay("lock-release-delay", until)
-	}
-	return do(Finish)
+	// A node that was never asked must not end as one that did not come back.
+	return waitOrSetBack(f, cause, f.Record.Since, min(f.Settings.gateLimit(), f.Settings.RebootTimeout/2))
 }

@@ -1,6 +1,7 @@
 package turn
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/noderota/noderota/internal/support/stored"
@@ -13,6 +14,13 @@ type Record struct {
 	Since   time.Time `json:"since"`
 	Blocked Block     `json:"blocked,omitzero"`
 
+	// Lock names the install that the record belongs to. One that names none belongs to any.
+	Lock string `json:"lock,omitempty"`
+	// Reason is why the sentinel is set. RequestOnly says that it is not, and only a request makes the node due.
+	Reason      string `json:"reason,omitempty"`
+	RequestOnly bool   `json:"requestOnly,omitempty"`
+	DueOn       DueOn  `json:"dueOn,omitzero"`
+
 	Queue Queue `json:"queue"`
 	// Taint is the key of the PreferNoSchedule taint that the node was given while it waited.
 	Taint string `json:"taint,omitempty"`
@@ -23,10 +31,11 @@ type Record struct {
 	Unschedulable *bool  `json:"unschedulable,omitempty"`
 	Marks         []Mark `json:"marks,omitempty"`
 	// Displaced names the workloads whose ready pods the drain moves, as KIND/NAMESPACE/NAME.
-	Displaced []string `json:"displaced,omitempty"`
-	Drain     Drain    `json:"drain,omitzero"`
-	Reboot    Reboot   `json:"reboot,omitzero"`
-	Recovery  Recovery `json:"recovery,omitzero"`
+	Displaced []string  `json:"displaced,omitempty"`
+	Drain     Drain     `json:"drain,omitzero"`
+	Balancers Balancers `json:"balancers,omitzero"`
+	Reboot    Reboot    `json:"reboot,omitzero"`
+	Recovery  Recovery  `json:"recovery,omitzero"`
 	// Deadline is when a rebooting or recovering node becomes a failed one.
 	Deadline time.Time `json:"deadline,omitzero"`
 	// Inherited marks a turn that kured began.
@@ -38,6 +47,32 @@ type Record struct {
 
 	original stored.Original
 }
+
+// DueOn is the boot on which the sentinel was set. Any later one has the update.
+type DueOn struct {
+	Boot
+	// Reported is the boot id in the Node's status then.
+	Reported string `json:"reported"`
+}
+
+// Balancers is how the node leaves the load balancers, in a cluster that has some.
+type Balancers struct {
+	Order BalancerOrder `json:"order"`
+	// LeftAt is when it got the label that excludes it.
+	LeftAt time.Time `json:"leftAt,omitzero"`
+}
+
+// BalancerOrder is empty where no load balancer has to be waited for.
+type BalancerOrder string
+
+const (
+	// LeaveWhileDraining suits traffic that any node can pass on. Only the reboot waits for the balancers.
+	LeaveWhileDraining BalancerOrder = "while-draining"
+	// LeaveThenDrain keeps pods that get their traffic through this node until the balancers have let it go.
+	LeaveThenDrain BalancerOrder = "before-drain"
+	// DrainThenLeave is for such a pod that is the last of its Service, which leaving first would cut off.
+	DrainThenLeave BalancerOrder = "after-drain"
+)
 
 // Queue is a node's position among the waiting.
 type Queue struct {
@@ -77,8 +112,8 @@ const (
 type Drain struct {
 	// Started is what --drain-timeout counts from.
 	Started time.Time `json:"started,omitzero"`
-	// QuorumShortSince is set while a quorum keeps the drain from running.
-	QuorumShortSince time.Time `json:"quorumShortSince,omitzero"`
+	// GateClosedSince is set while a gate holds up the drain or the reboot.
+	GateClosedSince time.Time `json:"gateClosedSince,omitzero"`
 	// Ended is what --reboot-delay counts from.
 	Ended time.Time `json:"ended,omitzero"`
 	// Forced is the failure that --force-reboot overrode.
@@ -97,18 +132,36 @@ type Reboot struct {
 	// Heartbeat is that of the Node's Ready condition.
 	Heartbeat time.Time `json:"heartbeat,omitzero"`
 	Daemons   []Daemon  `json:"daemons,omitempty"`
+	// DaemonsUnknown says that nobody listed them before the boot.
+	DaemonsUnknown bool `json:"daemonsUnknown,omitempty"`
+	// Reported is the boot id in the Node's status, if that is not the host's.
+	Reported string `json:"reported,omitempty"`
 	// Request is the value of the reboot request that this reboot answers.
 	Request *string `json:"request,omitempty"`
 	// Asked says that the host took the command or signal.
 	Asked bool `json:"asked,omitempty"`
 }
 
-// Daemon is a DaemonSet that was ready on the node.
+// ReportedBootID is what the Node said before the reboot.
+func (r Reboot) ReportedBootID() string { return cmp.Or(r.Reported, r.From.ID) }
+
+// Daemon is a DaemonSet or a static pod that was ready on the node.
 type Daemon struct {
 	Namespace string `json:"namespace"`
 	Name      string `json:"name"`
 	// Run identifies its pod's containers then, so that a status that lingers is known without a clock.
-	Run string `json:"run"`
+	Run    string `json:"run"`
+	Static bool   `json:"static,omitempty"`
+	// Revision and MinReadySeconds are the DaemonSet's.
+	Revision        string `json:"revision,omitempty"`
+	MinReadySeconds int32  `json:"minReadySeconds,omitempty"`
+}
+
+func (d Daemon) String() string {
+	if d.Static {
+		return "pod/" + d.Namespace + "/" + d.Name
+	}
+	return "daemonset/" + d.Namespace + "/" + d.Name
 }
 
 // Recovery is the progress after the boot.
@@ -117,8 +170,13 @@ type Recovery struct {
 	// StillDue says that the sentinel survived the reboot.
 	StillDue   bool `json:"stillDue,omitempty"`
 	Uncordoned bool `json:"uncordoned,omitempty"`
-	// Back is when the node's DaemonSets were ready again.
-	Back time.Time `json:"back,omitzero"`
+	// Back is since when the node has been healthy. Relapses counts the times that it has stopped being so.
+	Back     time.Time `json:"back,omitzero"`
+	Relapses int       `json:"relapses,omitempty"`
+	// RelapseDeadline is set by the first relapse, so that a node that keeps relapsing fails in the end.
+	RelapseDeadline time.Time `json:"relapseDeadline,omitzero"`
+	// Settled says that the wait for the displaced workloads is over.
+	Settled bool `json:"settled,omitempty"`
 }
 
 // Span is the time spent in one phase.

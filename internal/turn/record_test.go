@@ -87,7 +87,7 @@ func TestAFirstReleasesWaitForAQuorumStillKeepsTheDrainsTime(t *testing.T) {
 	record, err := ParseRecord(`{"version":1,"phase":"draining","since":"2030-01-07T10:00:00Z","blocked":{"gate":"quorum","reason":"short"}}`)
 	f := in(Draining)
 	f.Record, f.Drain, f.Settings = record, heldByPDB, Settings{ForceReboot: true, DrainTimeout: time.Minute}
-	if got := Next(f).Action; got != RestartDrain || err != nil {
+	if got := Next(f).Action; got != NoteGateOpen || err != nil {
 		t.Errorf("got %q, %v", got, err)
 	}
 }

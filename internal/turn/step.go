@@ -20,7 +20,7 @@ type Step struct {
 // Action is one idempotent piece of work.
 type Action string
 
-// Actions that end a pass until something changes.
+// Actions that end a reconcile until something changes.
 const (
 	Rest       Action = "rest"
 	Wait       Action = "wait"
@@ -37,6 +37,7 @@ const (
 	DrainOnce      Action = "drain"
 	CheckLastGates Action = "check the gates before the reboot"
 	CheckDaemons   Action = "check daemons"
+	CheckStranded  Action = "check for stranded pods"
 	CheckWorkloads Action = "check workloads"
 )
 
@@ -44,10 +45,16 @@ const (
 const (
 	Enqueue         Action = "enqueue"
 	Dequeue         Action = "dequeue"
+	Adopt           Action = "adopt the record"
+	Revive          Action = "make the lost record anew"
+	HoldLoop        Action = "hold a reboot loop"
+	NoteOutsideBoot Action = "note a boot outside the turn"
+	StepBack        Action = "step back in the queue"
 	Begin           Action = "begin"
 	Cordon          Action = "cordon"
-	NoteQuorumShort Action = "note a short quorum"
-	RestartDrain    Action = "restart the drain's time"
+	NoteGateClosed  Action = "note a closed gate"
+	NoteGateOpen    Action = "note that the gate is open again"
+	LeaveBalancers  Action = "leave the load balancers"
 	EndDrain        Action = "end the drain"
 	RecordReboot    Action = "record the reboot"
 	AskReboot       Action = "ask for the reboot"
@@ -55,6 +62,9 @@ const (
 	NoteBoot        Action = "note the boot"
 	Uncordon        Action = "uncordon"
 	NoteBack        Action = "note the node as back"
+	NoteDaemons     Action = "note the daemons"
+	NoteRelapse     Action = "note a relapse"
+	NoteSettled     Action = "note the workloads as settled"
 	Finish          Action = "finish"
 	Fail            Action = "fail"
 	RollBack        Action = "roll back"

@@ -11,35 +11,62 @@ func (r Record) After(step Step, f Facts) Record {
 	switch step.Action {
 	case Enqueue:
 		r = Record{Phase: Waiting, Since: f.Now, Queue: NewQueue(f.Now)}
+		r.NoteSentinel(f)
 		r.StandAside(step.Block)
 	case Dequeue:
 		r = Record{Phase: Idle}
+	case Revive:
+		r = revived(f)
+	case HoldLoop:
+		r = r.requeued(f.Now, loopQueue(f, "the sentinel has had two reboots within an hour and asks for another"))
+	case NoteOutsideBoot:
+		r.DueOn = DueOn{}
+	case StepBack:
+		r.Queue.SetBack(f.Now, step.Block)
+		r.Blocked = r.Queue.Hold
 	case Begin:
 		r.enter(Cordoning, f.Now)
+		r.NoteSentinel(f)
 		r.Queue.Aside = false
 	case Cordon:
-		r.enter(Draining, f.Now)
-		r.Drain.Started, r.Displaced = f.Now, f.Inventory.Displaced
-	case NoteQuorumShort:
-		r.Drain.QuorumShortSince = f.Now
-	case RestartDrain:
-		r.Drain.Started, r.Drain.QuorumShortSince, r.Blocked = f.Now, time.Time{}, Block{}
+		r = r.cordoned(f)
+	case NoteGateClosed:
+		r.Drain.GateClosedSince = f.Now
+	case NoteGateOpen:
+		if r.Drain.GateClosedSince = (time.Time{}); f.Settings.ForceReboot {
+			r.Drain.Started = f.Now
+		}
+	case LeaveBalancers:
+		r.Balancers.LeftAt = f.Now
 	case EndDrain:
 		r.Drain.Forced, r.Drain.Ended = step.Block.Reason, cmp.Or(r.Drain.Ended, f.Now)
 	case RecordReboot:
 		r.enter(Rebooting, f.Now)
 		r.Deadline = f.Now.Add(f.Settings.RebootTimeout)
-		r.Reboot = Reboot{From: f.Boot, Heartbeat: f.Heartbeat, Daemons: f.Inventory.Daemons, Request: f.Request}
+		r.Reboot = Reboot{From: f.Boot, Heartbeat: f.Heartbeat, Daemons: f.Notes.toWatch(f.Inventory.Daemons), Request: f.Request}
+		if f.NodeBootID != f.Boot.ID {
+			r.Reboot.Reported = f.NodeBootID
+		}
 	case NoteAsked:
 		r.Reboot.Asked = true
 	case NoteBoot:
 		r.enter(Recovering, f.Now)
+		r.DueOn = DueOn{}
 		r.Recovery, r.Deadline = Recovery{Booted: true, StillDue: f.Sentinel}, f.Now.Add(f.Settings.RecoveryTimeout)
 	case Uncordon:
 		r.Recovery.Uncordoned = true
 	case NoteBack:
 		r.enter(Recovering, f.Now)
-		r.Recovery.Back, r.Deadline, r.Blocked = f.Now, time.Time{}, Block{}
+		r.Recovery.Uncordoned, r.Recovery.Back, r.Deadline, r.Blocked = true, f.Now, time.Time{}, Block{}
+	case NoteDaemons:
+		r.Reboot.Daemons, r.Reboot.DaemonsUnknown = f.Inventory.AllDaemons, false
+	case NoteRelapse:
+		r.Recovery.Relapses++
+		r.Recovery.RelapseDeadline = cmp.Or(r.Recovery.RelapseDeadline, f.Now.Add(f.Settings.RecoveryTimeout))
+		r.Recovery.Back, r.Deadline, r.Blocked = time.Time{}, r.Recovery.RelapseDeadline, step.Block
+	case NoteSettled:
+		r.enter(Recovering, f.Now)
+		r.Recovery.Settled = true
 	case Finish:
 		r = r.finished(f)
 	case Fail:
@@ -54,12 +81,50 @@ func (r Record) After(step Step, f Facts) Record {
 	case Restore:
 		r = r.requeued(f.Now, r.Queue)
 	}
+	r.Lock = f.Settings.Lock
+	return r
+}
+
+// NoteSentinel keeps up with why the node is due.
+func (r *Record) NoteSentinel(f Facts) {
+	r.Reason, r.RequestOnly, r.DueOn = f.Reason, !f.Sentinel, DueOn{}
+	if f.Sentinel {
+		r.DueOn = DueOn{f.Boot, f.NodeBootID}
+	}
+}
+
+func (r Record) cordoned(f Facts) Record {
+	r.enter(Draining, f.Now)
+	r.Drain.Started, r.Displaced, r.Balancers.Order = f.Now, f.Inventory.Displaced, f.Inventory.Balancers
+	switch r.Balancers.Order {
+	case LeaveThenDrain:
+		r.Balancers.LeftAt, r.Drain.Started = f.Now, f.Now.Add(f.Settings.BalancerDelay)
+	case LeaveWhileDraining:
+		r.Balancers.LeftAt = f.Now
+	}
+	return r
+}
+
+// revived takes a reboot that was recorded as asked for, since the host may be going down.
+func revived(f Facts) Record {
+	r := Record{Phase: RollingBack, Since: f.Now, Queue: NewQueue(f.Now), Unschedulable: f.Remains.Unschedulable, Marks: f.Remains.Marks}
+	if f.Remains.From == (Boot{}) {
+		cause := Block{Gate: GateLock, Reason: "someone removed the record of the turn"}
+		r.Blocked = cause
+		r.Queue.SetBack(f.Now, cause)
+		return r
+	}
+	r.Phase, r.Deadline = Rebooting, f.Now.Add(f.Settings.RebootTimeout)
+	r.Reboot = Reboot{From: f.Remains.From, Asked: true, DaemonsUnknown: true, Request: f.Request}
+	if f.Boot == r.Reboot.From {
+		r.Reboot.Heartbeat, r.Reboot.Reported = f.Heartbeat, f.NodeBootID
+	}
 	return r
 }
 
 func (r Record) finished(f Facts) Record {
 	if r.Recovery.StillDue && f.Sentinel {
-		return r.requeued(f.Now, LoopQueue(f.Now, f.Settings.LoopBackoff))
+		return r.requeued(f.Now, loopQueue(f, "the sentinel still asks for a reboot after one"))
 	}
 	return Record{Phase: Idle}
 }
@@ -67,6 +132,7 @@ func (r Record) finished(f Facts) Record {
 // requeued is the record of a node that waits again. Only its waiting marks carry over.
 func (r Record) requeued(now time.Time, queue Queue) Record {
 	waiting := Record{Phase: Waiting, Since: now, Queue: queue, Taint: r.Taint, Annotated: r.Annotated, original: r.original}
+	waiting.Reason, waiting.RequestOnly, waiting.DueOn = r.Reason, r.RequestOnly, r.DueOn
 	if queue.Aside {
 		waiting.Blocked = queue.Hold
 	}
@@ -96,6 +162,7 @@ func (r Record) Inherit(f Facts, wasCordoned bool) Record {
 	if f.Sentinel {
 		return r.After(do(Begin), f)
 	}
+	r.Reboot.DaemonsUnknown = true
 	return r.After(do(NoteBoot), f)
 }
 
@@ -111,4 +178,10 @@ func (r *Record) enter(phase Phase, now time.Time) {
 	if r.Phase != phase {
 		r.Took, r.Phase, r.Since, r.Blocked = r.Spans(now), phase, now, Block{}
 	}
+}
+
+// Unlock gives up on a node: a turn that it is in counts for nothing, and nor does its health.
+func Unlock(r Record, n Notes) (Record, Notes) {
+	r.Unlocked, r.DueOn, n.Probation = r.Phase.IsOut(), DueOn{}, Probation{}
+	return r, n
 }

@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net"
@@ -101,7 +102,7 @@ func (a *Agent) Start() {
 }
 
 func (a *Agent) newProcess() (p *process, err error) {
-	p = &process{agent: a, boot: host.Boot{ID: a.Node.BootID(), InitStarted: uint64(a.Node.Reboots() + 1)}, ended: make(chan struct{})}
+	p = &process{agent: a, boot: host.Boot{ID: cmp.Or(a.habits.OwnBootID, a.Node.BootID()), InitStarted: uint64(a.Node.Reboots() + 1)}, ended: make(chan struct{})}
 	if p.link, err = lab.NewLink(a.credentials); err != nil {
 		return nil, err
 	}

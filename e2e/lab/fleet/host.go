@@ -40,6 +40,8 @@ type Habits struct {
 	ShutdownTime time.Duration
 	// SentinelSticks keeps the host due through its boots.
 	SentinelSticks bool
+	// OwnBootID is what the agent sees in place of the boot id that the kubelet reports.
+	OwnBootID string
 	// Reason, SentinelError, Busy and CannotReboot are what the host answers from now on.
 	Reason, Busy                string
 	SentinelError, CannotReboot error

@@ -5,19 +5,33 @@ import (
 	"time"
 
 	"github.com/noderota/noderota/internal/rota/lock"
+	"github.com/noderota/noderota/internal/support/moment"
 	"github.com/noderota/noderota/internal/turn"
 )
 
-// Turn finds the entry of kured's lock that is this node's and still stands.
-// An annotation that cannot be read names no node; the gate reports it.
-func Turn(annotation, name string, state lock.State, now time.Time) (lock.KuredEntry, bool) {
-	entries, _ := lock.ParseKured(annotation)
-	for _, entry := range state.Unspent(entries, now) {
-		if entry.Node == name {
-			return entry, true
+// Plan is what an agent does about its node's entry in kured's lock.
+type Plan struct {
+	BeginTurn bool
+	// Spend has our lock note that the entry no longer holds anything.
+	Spend bool
+	// Note goes on the Node, so that a turn is never taken over twice, even if our Lease is deleted.
+	Note string
+}
+
+// Inheritance finds this node's entry. An annotation that cannot be read names no node; the gate reports it.
+func Inheritance(annotation, name string, state lock.State, record turn.Record, notes turn.Notes, now time.Time) (lock.KuredEntry, Plan) {
+	entries, err := lock.ParseKured(annotation)
+	if err != nil {
+		return lock.KuredEntry{}, Plan{Note: notes.KuredTurn}
+	}
+	for _, entry := range entries {
+		if entry.Node == name && !moment.HasCome(entry.Expiry(), now) {
+			plan := Plan{Note: entry.Created.UTC().Format(time.RFC3339Nano), Spend: len(state.Unspent([]lock.KuredEntry{entry}, now)) > 0}
+			plan.BeginTurn = plan.Spend && !record.Inherited && notes.KuredTurn != plan.Note
+			return entry, plan
 		}
 	}
-	return lock.KuredEntry{}, false
+	return lock.KuredEntry{}, Plan{}
 }
 
 // HoldsUpQueue reports a kured that was stopped only after our start, which shows in what the head waits for.

@@ -52,13 +52,25 @@ func New(settings Settings, log logrus.FieldLogger) (*Notifier, error) {
 }
 
 // Draining says that the node's drain begins.
-func (n *Notifier) Draining(node string) { n.enqueue(n.settings.Drain.For(node)) }
+func (n *Notifier) Draining(node, detail string) {
+	n.enqueue(withDetail(n.settings.Drain.For(node), detail))
+}
 
 // Rebooting says that the node is about to reboot.
 func (n *Notifier) Rebooting(node string) { n.enqueue(n.settings.Reboot.For(node)) }
 
 // Recovered says that the node is back on a new boot.
-func (n *Notifier) Recovered(node string) { n.enqueue(n.settings.Uncordon.For(node)) }
+func (n *Notifier) Recovered(node, detail string) {
+	n.enqueue(withDetail(n.settings.Uncordon.For(node), detail))
+}
+
+// withDetail leaves a message that is turned off as it is.
+func withDetail(message, detail string) string {
+	if message == "" || detail == "" {
+		return message
+	}
+	return message + " (" + detail + ")"
+}
 
 // Problem sends text as it is.
 func (n *Notifier) Problem(text string) { n.enqueue(text) }

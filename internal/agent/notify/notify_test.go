@@ -40,10 +40,10 @@ func TestMessagesArriveInOrder(t *testing.T) {
 		body, _ := io.ReadAll(r.Body)
 		received <- string(body)
 	})
-	n.Draining("a")
+	n.Draining("a", "")
 	n.Rebooting("a")
 	n.Problem("disk 100%s full")
-	n.Recovered("a")
+	n.Recovered("a", "")
 	n.Flush(t.Context())
 	var got []string
 	for len(received) > 0 {
@@ -58,10 +58,10 @@ func TestFailuresAreLoggedWithoutTheSecret(t *testing.T) {
 	n, hook, server := start(t, func(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "no hook at "+r.URL.String(), http.StatusNotFound)
 	})
-	n.Draining("a")
+	n.Draining("a", "")
 	n.Flush(t.Context())
 	server.Close()
-	n.Draining("a")
+	n.Draining("a", "")
 	n.Flush(t.Context())
 	entries := hook.AllEntries()
 	if len(entries) != 2 {
@@ -79,14 +79,14 @@ func TestAReceiverThatHangsHoldsNothingUp(t *testing.T) {
 	defer close(release)
 	n, hook, _ := start(t, func(http.ResponseWriter, *http.Request) { <-release })
 	n.timeout = 50 * time.Millisecond
-	n.Draining("a")
+	n.Draining("a", "")
 	n.Flush(t.Context())
 	if entry := hook.LastEntry(); entry == nil || !strings.Contains(entry.Message, "failed") {
 		t.Fatalf("got %v", entry)
 	}
 	n.timeout = time.Hour
 	for range queueLength + 2 {
-		n.Draining("a")
+		n.Draining("a", "")
 	}
 	ctx, cancel := context.WithTimeout(t.Context(), 10*time.Millisecond)
 	defer cancel()

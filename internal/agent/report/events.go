@@ -2,6 +2,7 @@ package report
 
 import (
 	"context"
+	"slices"
 	"strings"
 	"time"
 
@@ -37,11 +38,22 @@ const (
 	RolledBack   Reason = "RolledBack"
 	NodeFailed   Reason = "NodeFailed"
 	RebootLoop   Reason = "RebootLoop"
+
+	BootedOutsideTurn     Reason = "BootedOutsideTurn"
+	NodeUnhealthy         Reason = "NodeUnhealthy"
+	NodeHealthy           Reason = "NodeHealthy"
+	NodeLost              Reason = "NodeLost"
+	PodsWithoutController Reason = "PodsWithoutController"
+	RecordLost            Reason = "RecordLost"
+	SentinelError         Reason = "SentinelError"
+	TurnStuck             Reason = "TurnStuck"
+	WorkloadNotReady      Reason = "WorkloadNotReady"
+	WriteRefused          Reason = "WriteRefused"
 )
 
 // IsWarning tells whether someone may need to act.
 func (r Reason) IsWarning() bool {
-	return r == QuorumWaived || r == DrainForced || r == RolledBack || r == NodeFailed || r == RebootLoop
+	return !slices.Contains([]Reason{Waiting, Blocked, Cordoned, Rebooting, Uncordoned, Recovered, TurnFinished, BootedOutsideTurn, NodeHealthy}, r)
 }
 
 // Event is something that happened to a Node.

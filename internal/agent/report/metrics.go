@@ -1,6 +1,7 @@
 package report
 
 import (
+	"slices"
 	"strings"
 	"time"
 
@@ -76,10 +77,11 @@ func (latest stateCollector) Collect(out chan<- prometheus.Metric) {
 		g.flag("noderota_blocked", "What the node waits for.", true, labels)
 	}
 	g.flag("noderota_reboot_loop", "1 while the sentinel has survived a reboot.", s.Loops, nil)
-	for _, name := range s.FailedNodes {
-		g.flag("noderota_failed_node", "A node that the lock lists as failed. Every agent reports it.", true, prometheus.Labels{"failed_node": name})
-	}
-	g.flag("noderota_roll_halted", "1 while failed nodes halt the roll.", s.Halted, nil)
+	g.flag("noderota_sentinel_error", "1 while the sentinel gives no answer.", s.SentinelError, nil)
+	g.nodes("failed_node", "A node that the lock lists as failed.", s.FailedNodes)
+	g.nodes("unhealthy_node", "A node that is unhealthy on probation.", s.UnhealthyNodes)
+	g.nodes("lost_node", "A node that was deleted before it was well again after its reboot.", s.LostNodes)
+	g.flag("noderota_roll_halted", "1 while failed, unhealthy or lost nodes halt the roll.", s.Halted, nil)
 	g.moment("noderota_paused_since_timestamp_seconds", "When the roll was paused.", s.PausedSince)
 	g.flag("noderota_api_reachable", "0 while requests to the API server fail.", s.Block.Gate != turn.GateAPI, nil)
 }
@@ -92,6 +94,12 @@ func (g gauges) flag(name, help string, set bool, labels prometheus.Labels) {
 		value = 1
 	}
 	g <- prometheus.MustNewConstMetric(prometheus.NewDesc(name, help, nil, labels), prometheus.GaugeValue, value)
+}
+
+func (g gauges) nodes(label, help string, names []string) {
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
+		g.flag("noderota_"+label, help+" Every agent reports it.", true, prometheus.Labels{label: name})
+	}
 }
 
 // moment leaves out a time that is not set.

@@ -13,17 +13,17 @@ import (
 	"github.com/noderota/noderota/internal/turn"
 )
 
-// Snapshot is an agent's state at the end of a pass.
+// Snapshot is an agent's state at the end of a reconcile.
 type Snapshot struct {
-	HasNode, Sentinel bool
-	Phase             turn.Phase
-	Since, DueSince   time.Time
-	Block             turn.Block
-	Loops             bool
+	HasNode, Sentinel, SentinelError bool
+	Phase                            turn.Phase
+	Since, DueSince                  time.Time
+	Block                            turn.Block
+	Loops                            bool
 
-	FailedNodes []string
-	Halted      bool
-	PausedSince time.Time
+	FailedNodes, UnhealthyNodes, LostNodes []string
+	Halted                                 bool
+	PausedSince                            time.Time
 }
 
 // Options are what a Reporter needs.
@@ -83,7 +83,7 @@ func (r *Reporter) latest() (Snapshot, bool) {
 	return r.snapshot, r.shown
 }
 
-// Tell writes an Event, and sends the notification that goes with it.
+// Tell writes an Event, and passes on as a notification one that is about a halt or a loop.
 func (r *Reporter) Tell(e Event) {
 	select {
 	case r.events <- queued{event: e, at: time.Now()}:
@@ -91,16 +91,35 @@ func (r *Reporter) Tell(e Event) {
 		r.Log.WithField("event", string(e.Reason)).Warn("dropped an Event: too many are waiting to be written")
 	}
 	switch e.Reason {
-	case Cordoned:
-		r.Notifier.Draining(e.Node)
-	case Rebooting:
-		r.Notifier.Rebooting(e.Node)
-	case Recovered:
-		r.Notifier.Recovered(e.Node)
-	case NodeFailed:
-		r.Notifier.Problem("noderota: " + e.Message)
+	case NodeFailed, NodeUnhealthy, NodeHealthy, NodeLost, TurnStuck:
+		r.Notify(Problem, e.Message)
 	case RebootLoop:
-		r.Notifier.Problem("noderota: node " + e.Node + ": " + e.Message)
+		r.Notify(Problem, "node "+e.Node+": "+e.Message)
+	}
+}
+
+// Message is a kind of notification.
+type Message int
+
+// The first three have templates, to which a detail is added. A Problem is only its detail.
+const (
+	DrainBegins Message = iota
+	RebootBegins
+	NodeIsBack
+	Problem
+)
+
+// Notify sends a notification about the agent's own node.
+func (r *Reporter) Notify(kind Message, detail string) {
+	switch kind {
+	case DrainBegins:
+		r.Notifier.Draining(r.Node, detail)
+	case RebootBegins:
+		r.Notifier.Rebooting(r.Node)
+	case NodeIsBack:
+		r.Notifier.Recovered(r.Node, detail)
+	case Problem:
+		r.Notifier.Problem("noderota: " + detail)
 	}
 }
 

@@ -19,15 +19,17 @@ import (
 	"github.com/noderota/noderota/internal/cluster/node"
 	"github.com/noderota/noderota/internal/drain"
 	"github.com/noderota/noderota/internal/drain/surge"
+	"github.com/noderota/noderota/internal/rota/lock"
+	"github.com/noderota/noderota/internal/turn"
 )
 
 const retryInterval = 2 * time.Second
 
-// Run gives every node back and then deletes the Lease. It keeps trying until ctx ends.
+// Run restores every node of this lock and then deletes the Lease. It keeps trying until ctx ends.
 func Run(ctx context.Context, client lease.Client, out io.Writer) error {
 	var last error
 	for {
-		err := errors.Join(undoSurges(ctx, client.API), giveAllBack(ctx, client, out))
+		err := restoreAll(ctx, client, out)
 		if err == nil {
 			err = deleteLease(ctx, client)
 		}
@@ -47,7 +49,7 @@ func Run(ctx context.Context, client lease.Client, out io.Writer) error {
 }
 
 // undoSurges covers the webhook's too, since no replica is left to finish them.
-func undoSurges(ctx context.Context, api kubernetes.Interface) error {
+func undoSurges(ctx context.Context, api kubernetes.Interface, othersNodes []string) error {
 	nodeOf := func(pod *corev1.Pod) string { return pod.Spec.NodeName }
 	nodes, err := kube.List(ctx, api.CoreV1().Pods(metav1.NamespaceAll), kube.Filter{Labels: surge.ReleasedLabel}, nodeOf)
 	if err != nil {
@@ -55,25 +57,36 @@ func undoSurges(ctx context.Context, api kubernetes.Interface) error {
 	}
 	slices.Sort(nodes)
 	for _, name := range slices.Compact(nodes) {
-		err = errors.Join(err, drain.UndoSurges(ctx, api, name))
+		if !slices.Contains(othersNodes, name) {
+			err = errors.Join(err, drain.UndoSurges(ctx, api, name))
+		}
 	}
 	return err
 }
 
-func giveAllBack(ctx context.Context, client lease.Client, out io.Writer) error {
-	nodes := client.API.CoreV1().Nodes()
-	marked, err := kube.List(ctx, nodes, kube.Filter{}, nameIfMarked)
+func restoreAll(ctx context.Context, client lease.Client, out io.Writer) error {
+	nodes, ours := client.API.CoreV1().Nodes(), lock.State{Name: client.Where.String()}
+	all, err := kube.List(ctx, nodes, kube.Filter{}, func(n *corev1.Node) found {
+		marks := []string{node.TurnAnnotation, node.RequestAnnotation, node.NotesAnnotation}
+		return found{n.Name, ours.Owns(node.Summarize(n)), slices.ContainsFunc(marks, func(key string) bool { return metav1.HasAnnotation(n.ObjectMeta, key) })}
+	})
 	if err != nil {
 		return fmt.Errorf("listing the nodes: %w", err)
 	}
-	var failures []error
-	for _, name := range marked {
-		if name == "" {
+	var others []string
+	for _, n := range all {
+		if !n.isOurs {
+			others = append(others, n.name)
+		}
+	}
+	failures := []error{undoSurges(ctx, client.API, others)}
+	for _, n := range all {
+		if !n.isOurs || !n.isMarked {
 			continue
 		}
-		err := node.Update(ctx, nodes, name, giveBack)
+		err := node.Update(ctx, nodes, n.name, restore)
 		if err == nil {
-			_, err = fmt.Fprintf(out, "node %s is given back\n", name)
+			_, err = fmt.Fprintf(out, "node %s is given back\n", n.name)
 		}
 		if !apierrors.IsNotFound(err) {
 			failures = append(failures, err)
@@ -82,20 +95,18 @@ func giveAllBack(ctx context.Context, client lease.Client, out io.Writer) error 
 	return errors.Join(failures...)
 }
 
-func nameIfMarked(n *corev1.Node) string {
-	if metav1.HasAnnotation(n.ObjectMeta, node.TurnAnnotation) || metav1.HasAnnotation(n.ObjectMeta, node.RequestAnnotation) {
-		return n.Name
-	}
-	return ""
+type found struct {
+	name             string
+	isOurs, isMarked bool
 }
 
-func giveBack(n *corev1.Node) error {
+func restore(n *corev1.Node) error {
 	record, err := node.RecordOf(n)
 	if err != nil {
 		return err
 	}
 	ready, _ := node.Readiness(n)
-	booted := ready && n.Status.NodeInfo.BootID != record.Reboot.From.ID
+	booted := ready && n.Status.NodeInfo.BootID != record.Reboot.ReportedBootID()
 	if record.MayGoDown() && !booted && !record.Unlocked {
 		const format = "node %s was asked to reboot and is not back, so it stays cordoned; if it will not reboot, run `noderota unlock --force %[1]s` and clean up again"
 		return fmt.Errorf(format, n.Name)
@@ -107,6 +118,8 @@ func giveBack(n *corev1.Node) error {
 		}
 		d.Restore()
 		d.Forget()
+		// kured's entry may outlast us, and a new install must not take its turn over again.
+		d.Notes = turn.Notes{KuredTurn: d.Notes.KuredTurn}
 	})
 }
 

@@ -29,6 +29,8 @@ type Agent struct {
 	policy.Policy
 	Lock             lease.Location
 	LockReleaseDelay time.Duration
+	// RebootTTL takes the place of LockTTL while the host is down, and cannot renew.
+	RebootTTL time.Duration
 
 	Host                                                                            host.Settings
 	RebootDelay, RebootTimeout, RecoveryTimeout, WorkloadTimeout, RebootLoopBackoff time.Duration
@@ -50,7 +52,6 @@ type Marks struct {
 	PreRebootLabels, PostRebootLabels []Label
 	PreferNoScheduleTaint             string
 	AnnotateNodes                     bool
-	ExcludeFromLoadBalancers          bool
 }
 
 // ParseAgent is LoadAgent for a command line, without the warnings.
@@ -124,6 +125,10 @@ func (r *reader) agent() Agent {
 		Alerts: r.alerts(),
 		Marks:  r.marks(),
 		Notify: r.notify(),
+	}
+	// A short --lock-ttl alone still bounds a reboot, but it does not cut short a --reboot-timeout that was asked for.
+	if agent.RebootTTL = agent.LockTTL; agent.LockTTL > 0 && r.flags.Changed("reboot-timeout") {
+		agent.RebootTTL = max(agent.LockTTL, agent.RebootTimeout)
 	}
 	agent.AlertSources = agent.Alerts.Describe()
 	return agent

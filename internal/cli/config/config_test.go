@@ -108,7 +108,7 @@ func TestValuesReachTheirFields(t *testing.T) {
 	expectEqual(t, "lock", got.Lock, lease.Location{Namespace: "ops", Name: "noderota", Kured: policy.KuredLock{Namespace: "ops", Name: "kured", Annotation: "weave.works/kured-node-lock"}})
 	tenPercent, _ := policy.ParseLimit("10%")
 	expectEqual(t, "host", got.Host, host.Settings{SentinelFile: "/var/run/reboot-required", SentinelCommand: list{"sh", "-c", "! played-check -r"},
-		SentinelExitCode: 102, SentinelTimeout: 13 * s, Method: host.ByCommand, Command: list{"played-reboot"}, Signal: 39, ObserveOnly: true})
+		SentinelExitCode: 102, SentinelTimeout: 13 * s, Method: host.ByCommand, Command: list{"played-reboot"}, Signal: 39, WaitWhileBusy: true, ObserveOnly: true})
 	expectEqual(t, "marks", got.Marks, Marks{PreRebootLabels: []Label{{"a", "1"}, {"b", ""}}})
 	expectEqual(t, "gates", got.Gates, policy.Gates{Calendar: got.Gates.Calendar, BlockingPods: list{"a=1,b=2", "c"}, MaxUnready: tenPercent, MaxCordoned: &policy.Limit{}, TopologyKey: "zone"})
 	expectEqual(t, "the rest", fmt.Sprintf("%s %d %v", got.MetricsAddress, got.MaxFailedNodes, got.DryRun), "[::1]:8080 3 true")

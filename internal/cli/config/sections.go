@@ -38,11 +38,12 @@ func (r *reader) drain() policy.Drain {
 
 func (r *reader) gates() policy.Gates {
 	gates := policy.Gates{
-		Calendar:     r.calendar(),
-		BlockingPods: each(r, "blocking-pod-selector", ";", parseSelector),
-		Quorum:       each(r, "quorum", ",;", policy.ParseQuorum),
-		MaxUnready:   required(r, "max-unready-nodes", policy.ParseLimit),
-		TopologyKey:  optional(r, "topology-key", parseKey),
+		Calendar:        r.calendar(),
+		BlockingPods:    each(r, "blocking-pod-selector", ";", parseSelector),
+		Quorum:          each(r, "quorum", ",;", policy.ParseQuorum),
+		MaxUnready:      required(r, "max-unready-nodes", policy.ParseLimit),
+		LeavesBalancers: r.boolean("exclude-from-load-balancers"),
+		TopologyKey:     optional(r, "topology-key", parseKey),
 	}
 	if r.text("max-cordoned-nodes") != "" {
 		gates.MaxCordoned = new(required(r, "max-cordoned-nodes", policy.ParseLimit))
@@ -71,11 +72,10 @@ func (r *reader) calendar() calendar.Calendar {
 
 func (r *reader) marks() Marks {
 	marks := Marks{
-		PreRebootLabels:          each(r, "pre-reboot-node-labels", ",", parseLabel),
-		PostRebootLabels:         each(r, "post-reboot-node-labels", ",", parseLabel),
-		PreferNoScheduleTaint:    optional(r, "prefer-no-schedule-taint", parseKey),
-		AnnotateNodes:            r.boolean("annotate-nodes"),
-		ExcludeFromLoadBalancers: r.boolean("exclude-from-load-balancers"),
+		PreRebootLabels:       each(r, "pre-reboot-node-labels", ",", parseLabel),
+		PostRebootLabels:      each(r, "post-reboot-node-labels", ",", parseLabel),
+		PreferNoScheduleTaint: optional(r, "prefer-no-schedule-taint", parseKey),
+		AnnotateNodes:         r.boolean("annotate-nodes"),
 	}
 	for _, before := range marks.PreRebootLabels {
 		if !slices.ContainsFunc(marks.PostRebootLabels, func(after Label) bool { return after.Key == before.Key }) {

@@ -2,7 +2,6 @@ package drain
 
 import (
 	"errors"
-	"strconv"
 	"strings"
 	"time"
 
@@ -57,7 +56,7 @@ func MarkDrained(n *corev1.Node) error {
 	}
 	if value, labelled := n.Labels[corev1.LabelNodeExcludeBalancers]; !labelled {
 		metav1.SetMetaDataLabel(&n.ObjectMeta, corev1.LabelNodeExcludeBalancers, balancerValue)
-	} else if excluded, err := strconv.ParseBool(value); err == nil && !excluded {
+	} else if !node.ExcludedFromBalancers(n) {
 		n.Labels[corev1.LabelNodeExcludeBalancers] = balancerValue + "." + value
 	}
 	m.Drained, m.Queued = true, false

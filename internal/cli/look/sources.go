@@ -6,8 +6,10 @@ import (
 	"sync"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/kubernetes"
 
+	"github.com/noderota/noderota/internal/cluster/balancer"
 	"github.com/noderota/noderota/internal/cluster/lease"
 	"github.com/noderota/noderota/internal/cluster/node"
 	"github.com/noderota/noderota/internal/cluster/workload"
@@ -19,8 +21,10 @@ import (
 // It has no alert source, since only the agents have the addresses and credentials.
 type Sources struct {
 	gate.Unseen
-	nodes []node.Summary
-	kured func() (string, error)
+	nodes     []node.Summary
+	kured     func() (string, error)
+	balancers func() ([]balancer.Service, error)
+	agents    func() func(workload.Site) workload.Presence
 	// workloads has the guarded ones.
 	workloads map[workload.Ref]func() (workload.Status, error)
 }
@@ -29,6 +33,8 @@ type Sources struct {
 func Once(ctx context.Context, client kubernetes.Interface, nodes []node.Summary, rules policy.Policy, now time.Time) *Sources {
 	s := &Sources{nodes: nodes, workloads: map[workload.Ref]func() (workload.Status, error){}}
 	s.kured = sync.OnceValues(func() (string, error) { return lease.FetchKured(ctx, client, rules.Kured) })
+	s.balancers = sync.OnceValues(func() ([]balancer.Service, error) { return balancer.Read(ctx, client) })
+	s.agents = sync.OnceValue(func() func(workload.Site) workload.Presence { return Agents(ctx, client, rules, now).Presences() })
 	for _, guard := range rules.Gates.Quorum {
 		s.workloads[guard.Workload] = sync.OnceValues(func() (workload.Status, error) { return workload.Read(ctx, client, guard.Workload, now) })
 	}
@@ -44,12 +50,29 @@ func (s *Sources) Workload(ref workload.Ref) (workload.Status, error) { return s
 // KuredLock reads kured's annotation.
 func (s *Sources) KuredLock() (string, error) { return s.kured() }
 
-// AtNodes is for a check that needs only the nodes.
-func AtNodes(nodes []node.Summary) gate.Sources { return nodesOnly{nodes: nodes} }
-
-type nodesOnly struct {
-	gate.Unseen
-	nodes []node.Summary
+// Balancers stands as the agents report it for a user who may not list Services.
+func (s *Sources) Balancers() ([]balancer.Service, error) {
+	services, err := s.balancers()
+	if apierrors.IsForbidden(err) {
+		return nil, gate.ErrUnseen
+	}
+	return services, err
 }
 
-func (s nodesOnly) Nodes() ([]node.Summary, error) { return s.nodes, nil }
+// AgentOn reads the agents' pods at the first call.
+func (s *Sources) AgentOn(site workload.Site) (workload.Presence, error) {
+	return s.agents()(site), nil
+}
+
+// Agents reads their DaemonSet. One that is not known or cannot be read is Missing, so that the checks on it are skipped.
+func Agents(ctx context.Context, client kubernetes.Interface, rules policy.Policy, now time.Time) workload.Status {
+	if rules.Agents != (workload.Ref{}) {
+		if status, err := workload.Read(ctx, client, rules.Agents, now); err == nil {
+			return status
+		}
+	}
+	return workload.Status{Missing: true}
+}
+
+// AtNodes is for a check that needs only the nodes.
+func AtNodes(nodes []node.Summary) gate.Sources { return gate.OnlyNodes{Listed: nodes} }

@@ -8,8 +8,8 @@ import (
 )
 
 func version(phase turn.Phase, bootID string, requested, booted bool) status.Sighting {
-	s := status.Sighting{BootID: bootID, Requested: requested}
-	s.Name, s.Phase, s.Record.Recovery.Booted = "a", phase, booted
+	s := status.Sighting{BootID: bootID}
+	s.Name, s.Phase, s.Requested, s.Record.Recovery.Booted = "a", phase, requested, booted
 	return s
 }
 

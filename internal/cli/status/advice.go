@@ -26,8 +26,10 @@ func adviceFor(cause turn.Block, name string) string {
 		return fmt.Sprintf("`noderota reboot %s` tries again now", name)
 	case turn.GateDrain:
 		return drainAdvice(cause)
-	case gateAgent, turn.GateIdentity:
-		return fmt.Sprintf("check that an agent runs there, without --dry-run; `kubectl describe node %s` shows its pods and Events", name)
+	case turn.GateRefused:
+		return "let the agents' ServiceAccount make that change; the agent tries again by itself"
+	case turn.GateIdentity:
+		cause.Gate = turn.GateAgent
 	}
 	return gate.Advice(cause, name)
 }
@@ -56,7 +58,7 @@ func failedAdvice(s Sighting) string {
 		first = "look at the machine's console, and repair it or delete its Node"
 	case s.Record.Recovery.Booted && s.Phase == turn.Failed:
 		first = "fix what is named here, and the node recovers by itself"
-	case s.Record.MayGoDown() && s.BootID == s.Record.Reboot.From.ID:
+	case s.Record.MayGoDown() && s.BootID == s.Record.Reboot.ReportedBootID():
 		first = "the host is still on its old boot: check the reboot command or signal, or reboot it by hand"
 	default:
 		first = "check that its agent runs"

@@ -9,6 +9,7 @@ import (
 
 	"github.com/noderota/noderota/internal/cluster/lease"
 	"github.com/noderota/noderota/internal/cluster/node"
+	"github.com/noderota/noderota/internal/cluster/workload"
 	"github.com/noderota/noderota/internal/rota"
 	"github.com/noderota/noderota/internal/rota/lock"
 	"github.com/noderota/noderota/internal/rota/policy"
@@ -35,6 +36,7 @@ type builder struct {
 	now       time.Time
 	lock      lock.State
 	rules     policy.Policy
+	agentOn   func(workload.Site) workload.Presence
 	shared    Block
 	positions map[string]int
 }
@@ -49,7 +51,7 @@ func Build(facts Facts, now time.Time, choice Choice) Report {
 	if lockErr != nil {
 		r.Blocked = Block{turn.Block{Gate: turn.GateLock, Reason: lockErr.Error()}, unreadableLockAdvice}
 	}
-	b := builder{now: now, lock: state, rules: settings, shared: r.Blocked, positions: map[string]int{}}
+	b := builder{now: now, lock: state, rules: settings, agentOn: facts.AgentOn, shared: r.Blocked, positions: map[string]int{}}
 	for n := range rota.Queue(state, facts.summaries(), settings) {
 		r.Queue = append(r.Queue, n.Name)
 		b.positions[n.Name] = len(r.Queue)
@@ -106,11 +108,12 @@ func windowOf(days calendar.Calendar, now time.Time) Window {
 }
 
 func (r *Report) describeLock(facts Facts, state lock.State, settings policy.Policy) {
+	r.Lost = state.Lost
 	r.Lock = Lock{Namespace: facts.Where.Namespace, Name: facts.Where.Name, Concurrency: settings.Concurrency, Holders: []Holder{}}
 	for _, h := range state.Holders {
 		r.Lock.Holders = append(r.Lock.Holders, Holder{Node: h.Node, Since: h.Since, Failure: h.Failure})
 	}
-	standing := rota.StandingOf(state, settings, r.now)
+	standing := rota.StandingOf(state, facts.summaries(), settings, r.now)
 	if r.Halted, r.Blocked = standing.Halted, advised(standing.Block, state.Head.Node); standing.Paused {
 		r.Pause = state.Pause
 	}

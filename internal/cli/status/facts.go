@@ -9,9 +9,11 @@ import (
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/noderota/noderota/internal/cli/look"
 	"github.com/noderota/noderota/internal/cluster/kube"
 	"github.com/noderota/noderota/internal/cluster/lease"
 	"github.com/noderota/noderota/internal/cluster/node"
+	"github.com/noderota/noderota/internal/cluster/workload"
 	"github.com/noderota/noderota/internal/rota/lock"
 	"github.com/noderota/noderota/internal/turn"
 )
@@ -23,6 +25,8 @@ type Facts struct {
 	Nodes []Sighting
 	// Lease is nil if there is none.
 	Lease *coordinationv1.Lease
+	// AgentOn is nil where the agents' DaemonSet is not known.
+	AgentOn func(workload.Site) workload.Presence
 }
 
 // Sighting is a trimmed Node. Heartbeats do not change it.
@@ -30,16 +34,16 @@ type Sighting struct {
 	node.Summary
 	Record turn.Record
 	// Unreadable says why there is no Record.
-	Unreadable string
-	BootID     string
-	Requested  bool
-	Request    string
+	Unreadable    string
+	BootID        string
+	Request       string
+	SentinelError string
 }
 
 // See trims a Node.
 func See(n *corev1.Node) Sighting {
 	s := Sighting{Summary: node.Summarize(n), BootID: n.Status.NodeInfo.BootID}
-	s.Request, s.Requested = n.Annotations[node.RequestAnnotation]
+	s.Request, s.SentinelError = n.Annotations[node.RequestAnnotation], node.NotesOf(n).SentinelError
 	var err error
 	if s.Record, err = node.RecordOf(n); err != nil {
 		s.Unreadable = err.Error()
@@ -49,7 +53,7 @@ func See(n *corev1.Node) Sighting {
 
 // Read fetches the facts once. It writes nothing.
 func Read(ctx context.Context, client lease.Client) (Facts, error) {
-	lease, err := client.Fetch(ctx)
+	held, err := client.Fetch(ctx)
 	if err != nil {
 		return Facts{}, err
 	}
@@ -57,14 +61,16 @@ func Read(ctx context.Context, client lease.Client) (Facts, error) {
 	if err != nil {
 		return Facts{}, fmt.Errorf("listing the nodes: %w", err)
 	}
-	return Facts{Where: client.Where, Nodes: nodes, Lease: lease}, nil
+	rules, _, _ := lease.PolicyOf(held)
+	agents := look.Agents(ctx, client.API, rules, client.Clock.Now())
+	return Facts{Where: client.Where, Nodes: nodes, Lease: held, AgentOn: agents.Presences()}, nil
 }
 
 // lockState is the lock as the agents see it. One that is missing is empty until an agent rebuilds it.
 func (f Facts) lockState() (lock.State, error) {
 	state, err := lease.StateOf(f.Lease)
-	if errors.Is(err, lease.ErrMissing) {
-		return lock.State{}, nil
+	if state.Name = f.Where.String(); errors.Is(err, lease.ErrMissing) {
+		return state, nil
 	}
 	return state, err
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/noderota/noderota/internal/cli/progress"
 	"github.com/noderota/noderota/internal/cluster/kube"
 	"github.com/noderota/noderota/internal/cluster/lease"
+	"github.com/noderota/noderota/internal/cluster/workload"
 )
 
 const (
@@ -37,11 +38,16 @@ func (f Follower) Run(ctx context.Context, client lease.Client) error {
 	nodes := kube.Watch(ctx, client.API.CoreV1().Nodes(), kube.Filter{}, f.see, changed.Raise)
 	leases := kube.Watch(ctx, client.API.CoordinationV1().Leases(client.Where.Namespace), kube.Named(client.Where.Name),
 		kube.Whole[*coordinationv1.Lease], changed.Raise)
+	agents := kube.NewOnDemand(ctx, func(ctx context.Context, ref workload.Ref) *workload.Follower {
+		return workload.Follow(ctx, client.API, ref, changed.Raise)
+	})
 	ticker := time.NewTicker(redrawInterval)
 	defer ticker.Stop()
 	facts, loaded := Facts{Where: client.Where}, false
 	for ctx.Err() == nil {
-		switch err := facts.refresh(nodes, leases); {
+		err := facts.refresh(nodes, leases)
+		facts.followAgents(agents, client.Clock.Now())
+		switch {
 		case errors.Is(err, kube.ErrLoading), ctx.Err() != nil:
 		case err != nil && !loaded:
 			return err
@@ -79,6 +85,17 @@ func (f *Facts) refresh(nodes *kube.Mirror[Sighting], leases *kube.Mirror[*coord
 	}
 	f.Lease, f.Nodes = lease, sightings
 	return nil
+}
+
+// followAgents skips the checks on their pods for as long as those cannot be read.
+func (f *Facts) followAgents(agents *kube.OnDemand[workload.Ref, *workload.Follower], now time.Time) {
+	defer agents.Sweep()
+	f.AgentOn = nil
+	if rules, _, _ := lease.PolicyOf(f.Lease); rules.Agents != (workload.Ref{}) {
+		if status, err := agents.Get(rules.Agents).Status(now); err == nil {
+			f.AgentOn = status.Presences()
+		}
+	}
 }
 
 // NoteOutage marks the report as old, if there is an outage.

@@ -40,18 +40,18 @@ func (r Report) groups() (groups []group, leftOut int) {
 		}
 		return groups, 0
 	}
-	nodes := slices.DeleteFunc(slices.Clone(r.Nodes), func(n Node) bool { return n.State == Idle && n.Ready && !n.Blocked.Holds() })
+	nodes := slices.DeleteFunc(slices.Clone(r.Nodes), func(n Node) bool { return n.State == Idle && n.Ready && !n.Blocked.Holds() && n.trouble() == "" })
 	slices.SortStableFunc(nodes, func(a, b Node) int {
 		return cmp.Or(cmp.Compare(urgency(a), urgency(b)), cmp.Compare(a.Position, b.Position))
 	})
 	leftOut = len(r.Nodes)
-	places := map[plight]int{}
+	indexes := map[plight]int{}
 	for _, n := range nodes {
-		key := plight{n.State, n.Blocked.Gate, n.Blocked.Reason, n.Ready}
-		if place, found := places[key]; found && !n.State.isOut() && n.State != Failed {
-			groups[place].others++
+		key := plight{n.State, n.Blocked.Gate, cmp.Or(n.Blocked.Reason, n.trouble()), n.Ready}
+		if i, found := indexes[key]; found && !n.State.isOut() && n.State != Failed {
+			groups[i].others++
 		} else if len(groups) < mostRows {
-			places[key], groups = len(groups), append(groups, group{Node: n})
+			indexes[key], groups = len(groups), append(groups, group{Node: n})
 		} else {
 			continue
 		}
@@ -60,9 +60,12 @@ func (r Report) groups() (groups []group, leftOut int) {
 	return groups, leftOut
 }
 
+// trouble is what needs a person although the node may be idle.
+func (n Node) trouble() string { return cmp.Or(n.Unhealthy, n.SentinelError, n.NoAgent) }
+
 func urgency(n Node) int {
 	switch {
-	case n.State == Failed:
+	case n.State == Failed || n.Unhealthy != "":
 		return 0
 	case n.State.isOut():
 		return 1

@@ -19,16 +19,24 @@ func (b builder) explain(s Sighting) Node {
 		Name: s.Name, State: State(s.Phase), Since: s.Record.Since, Ready: s.Ready, Cordoned: s.Cordoned,
 		Requested: s.Requested, Excluded: s.Barred, Position: b.positions[s.Name], Blocked: advised(s.Record.Blocked, s.Name),
 	}
+	if !b.lock.Owns(s.Summary) {
+		n.State, n.Since, n.Requested, n.Blocked, n.Excluded = Idle, time.Time{}, false, Block{}, "the node belongs to the install with lock "+s.Lock
+		return n
+	}
+	n.Reason, n.SentinelError, n.NoAgent = s.Record.Reason, s.SentinelError, b.noAgent(s)
+	n.ProbationUntil, n.Unhealthy = s.Health.ProbationUntil, s.Health.Fault
 	holder, holds := b.lock.Holder(s.Name)
 	holds = holds && holder.UID == s.UID
 	switch {
 	case s.Unreadable != "":
-		n.Blocked = Block{turn.Block{Gate: gateAgent, Reason: s.Unreadable}, unreadableRecordAdvice}
+		n.Blocked = Block{turn.Block{Gate: turn.GateAgent, Reason: s.Unreadable}, unreadableRecordAdvice}
+	case s.Phase != s.Record.Phase:
+		n.Blocked = advised(turn.Block{Gate: turn.GateAgent, Reason: "the record of its turn was removed; its agent goes on from the lock"}, s.Name)
 	case holds && holder.Kind == lock.Retire:
 		n.State, n.Since, n.Blocked = Retiring, holder.Since, Block{}
 	case s.Unlocked:
 		n.State, n.Since = Unlocked, time.Time{}
-		n.Blocked = Block{Block: turn.Block{Gate: gateAgent, Reason: "it holds up nothing, and is restored when its agent can"}}
+		n.Blocked = Block{Block: turn.Block{Gate: turn.GateAgent, Reason: "it holds up nothing, and is restored when its agent can"}}
 	case n.State == Failed:
 		n.Blocked.Advice = failedAdvice(s)
 	case holds && holder.Failure != "":
@@ -41,10 +49,30 @@ func (b builder) explain(s Sighting) Node {
 	case n.State == Idle && s.Requested:
 		n.State, n.Since = Requested, requestTime(s.Request)
 		if b.now.Sub(n.Since) > answerTime {
-			n.Blocked = advised(turn.Block{Gate: gateAgent, Reason: "no agent has answered the request for a reboot"}, s.Name)
+			n.Blocked = advised(turn.Block{Gate: turn.GateAgent, Reason: "no agent has answered the request for a reboot"}, s.Name)
 		}
 	}
+	if refusal := b.lock.RefusalOf(s.Name); refusal != "" {
+		n.Blocked = advised(turn.Block{Gate: turn.GateRefused, Subject: s.Name, Reason: refusal}, s.Name)
+	} else if isBackWithoutAgent(s) {
+		n.Blocked = advised(turn.Block{Gate: turn.GateAgent, Subject: s.Name, Reason: "the node is back on a new boot, but its agent has not reported"}, s.Name)
+	}
 	return n
+}
+
+func isBackWithoutAgent(s Sighting) bool {
+	return s.Record.MayGoDown() && !s.Unlocked && s.Ready && s.BootID != s.Record.Reboot.ReportedBootID()
+}
+
+// noAgent says nothing of a node that is down or going, where none is to be expected.
+func (b builder) noAgent(s Sighting) string {
+	if b.agentOn == nil || !s.Ready || s.Leaving || (s.Record.MayGoDown() && !isBackWithoutAgent(s)) {
+		return ""
+	}
+	if agent := b.agentOn(s.Site); !agent.Runs {
+		return gate.NoAgent(agent)
+	}
+	return ""
 }
 
 func (b builder) whyWaiting(s Sighting) Block {
@@ -55,11 +83,11 @@ func (b builder) whyWaiting(s Sighting) Block {
 	case !verdict.IsOpen():
 		own = verdict.Stops[0].Block
 	case slices.Contains(b.lock.Absent, s.Name):
-		own = turn.Block{Gate: gateAgent, Reason: "its agent did not answer when its turn came"}
+		own = turn.Block{Gate: turn.GateAgent, Reason: "its agent did not answer when its turn came"}
 	case s.Aside && own.Holds():
 	case b.shared.Holds():
 		return b.shared
-	case !own.Holds() || own.Gate == turn.GatePause || own.Gate == turn.GateFailedNodes:
+	case !own.Holds() || own.Gate == turn.GatePause || gate.Halting(own.Gate):
 		own = turn.Block{Gate: turn.GateQueue, Reason: "in the queue"}
 	}
 	return advised(own, s.Name)

@@ -13,8 +13,9 @@ type Report struct {
 	Lock    Lock    `json:"lock"`
 	// Pause is zero unless one lasts.
 	Pause lock.Pause `json:"pause,omitzero"`
-	// Halted says that too many nodes have failed.
-	Halted bool `json:"halted"`
+	// Halted says that failed, unhealthy or lost nodes stop the roll.
+	Halted bool        `json:"halted"`
+	Lost   []lock.Lost `json:"lost,omitempty"`
 	// Blocked is what stops every waiting node, other than a lock that is in use.
 	Blocked Block `json:"blocked,omitzero"`
 	// Window is zero where reboots are allowed at any time.
@@ -37,6 +38,7 @@ type Summary struct {
 	Failed   int `json:"failed"`
 	NotReady int `json:"notReady"`
 	Excluded int `json:"excluded"`
+	NoAgent  int `json:"noAgent"`
 }
 
 // Lock is the Lease and who is in it.
@@ -48,7 +50,7 @@ type Lock struct {
 	Holders     []Holder `json:"holders"`
 }
 
-// Holder is a node with a place in the lock.
+// Holder is a node with a lock slot.
 type Holder struct {
 	Node    string    `json:"node"`
 	Since   time.Time `json:"since"`
@@ -93,6 +95,14 @@ type Node struct {
 	Requested bool      `json:"requested"`
 	// Excluded says why the node takes no turn, if it does not.
 	Excluded string `json:"excluded,omitempty"`
+	// Reason is why the sentinel is set, and SentinelError why it gives no answer.
+	Reason        string `json:"reason,omitempty"`
+	SentinelError string `json:"sentinelError,omitempty"`
+	// NoAgent says why the node has no running agent, if it has none.
+	NoAgent string `json:"noAgent,omitempty"`
+	// ProbationUntil is set while the node is on probation. Unhealthy is why it halts the roll.
+	ProbationUntil time.Time `json:"probationUntil,omitzero"`
+	Unhealthy      string    `json:"unhealthy,omitempty"`
 	// Position counts from 1 in the Queue.
 	Position int   `json:"position,omitempty"`
 	Blocked  Block `json:"blocked,omitzero"`
@@ -103,9 +113,6 @@ type Block struct {
 	turn.Block
 	Advice string `json:"advice,omitempty"`
 }
-
-// gateAgent is the one gate that no agent can report: its own absence.
-const gateAgent turn.Gate = "agent"
 
 func (s State) isOut() bool {
 	return s != Idle && s != Requested && s != Waiting && s != Failed && s != Unlocked
@@ -125,6 +132,9 @@ func (s *Summary) count(n Node) {
 	}
 	if !n.Ready {
 		s.NotReady++
+	}
+	if n.NoAgent != "" {
+		s.NoAgent++
 	}
 	if n.Excluded != "" {
 		s.Excluded++

@@ -51,6 +51,13 @@ func (p *page) addOverview() {
 	if len(p.Queue) > 0 {
 		p.addLine("Queue", phrase.List(p.Queue), progress.Plain, "")
 	}
+	if len(p.Lost) > 0 {
+		names := make([]string, len(p.Lost))
+		for i, lost := range p.Lost {
+			names[i] = lost.Node
+		}
+		p.addLine("Lost", phrase.List(names), progress.Bad, "Lost: none")
+	}
 	if p.Window.Text != "" {
 		p.addLine("Window", p.Window.Text, progress.Plain, "")
 	}
@@ -137,6 +144,7 @@ func (p *page) detail(n Node) string {
 	case n.State == Idle && n.Excluded != "":
 		parts = append(parts, "takes no turn: "+n.Excluded)
 	}
+	parts = append(parts, notesOf(n)...)
 	if !n.Ready && n.State != Deleted && n.Blocked.Gate != turn.GateNodeHealth {
 		parts = append(parts, "NotReady")
 	}
@@ -144,6 +152,25 @@ func (p *page) detail(n Node) string {
 		parts = append(parts, "cordoned")
 	}
 	return strings.Join(parts, "; ")
+}
+
+func notesOf(n Node) (notes []string) {
+	switch {
+	case n.Unhealthy != "" && n.Unhealthy != n.Blocked.Reason:
+		notes = append(notes, "unhealthy after its reboot: "+n.Unhealthy)
+	case n.State == Idle && !n.ProbationUntil.IsZero():
+		notes = append(notes, "on probation until "+moment.Stamp(n.ProbationUntil))
+	}
+	if n.Reason != "" {
+		notes = append(notes, "due for "+n.Reason)
+	}
+	if n.SentinelError != "" && n.Blocked.Gate != turn.GateSentinel {
+		notes = append(notes, "the sentinel gives no answer: "+n.SentinelError)
+	}
+	if n.NoAgent != "" {
+		notes = append(notes, n.NoAgent)
+	}
+	return notes
 }
 
 func (p *page) age(since time.Time) string {
@@ -168,7 +195,7 @@ func (s State) tone() progress.Tone {
 
 func (s Summary) String() string {
 	states := counted([]int{s.Failed, s.Out, s.Waiting, s.Idle}, "failed", "out", "waiting", "idle")
-	if notes := counted([]int{s.NotReady, s.Excluded}, "NotReady", "excluded"); notes != "" {
+	if notes := counted([]int{s.NotReady, s.Excluded, s.NoAgent}, "NotReady", "excluded", "without an agent"); notes != "" {
 		states += "; " + notes
 	}
 	if s.Nodes == 0 {

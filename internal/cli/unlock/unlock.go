@@ -19,45 +19,50 @@ import (
 // Unlocked is the result of Unlock.
 type Unlocked struct {
 	Node string `json:"node"`
-	// Changed is false for a node that had no place to free.
+	// Changed is false for a node that had nothing to free.
 	Changed bool `json:"changed"`
 	// Forced says that the holder was live.
 	Forced bool `json:"forced"`
 	// Cordoned says that the node is still unschedulable.
 	Cordoned bool `json:"cordoned"`
+	// Forgotten says that it was on probation or lost, and no longer is.
+	Forgotten bool `json:"forgotten"`
 }
 
 // unlocking is one try, on one reading of the lock.
 type unlocking struct {
 	Unlocked
 	force  bool
+	state  lock.State
 	now    time.Time
 	holder lock.Holder
 	holds  bool
 }
 
-// Unlock frees a node's place in the lock. Without force it refuses a node whose turn is alive.
-// The Node is marked first, since a record that says "out" takes a place even without the lock.
+// Unlock frees a node's lock slot, ends its probation, and forgets that it was lost. Without force it refuses a node whose turn is alive.
+// The Node is marked first, since a record that says "out" takes a slot even without the lock.
 func Unlock(ctx context.Context, client lease.Client, name string, force bool) (Unlocked, error) {
 	state, _, err := client.Read(ctx)
 	if err != nil {
 		return Unlocked{}, err
 	}
-	u := unlocking{Unlocked: Unlocked{Node: name}, force: force, now: client.Clock.Now()}
+	u := unlocking{Unlocked: Unlocked{Node: name}, force: force, state: state, now: client.Clock.Now()}
 	u.holder, u.holds = state.Holder(name)
 	err = node.Update(ctx, client.API.CoreV1().Nodes(), name, u.mark)
-	if err != nil && (!apierrors.IsNotFound(err) || !u.holds) {
+	known := new(state.Clone()).Forget(name)
+	if err != nil && (!apierrors.IsNotFound(err) || (!u.holds && !known)) {
 		return Unlocked{}, err
 	}
-	if !u.holds {
+	if !u.holds && !known {
 		return u.Unlocked, nil
 	}
-	u.Changed = true
+	u.Changed, u.Forgotten = true, u.Forgotten || known
 	return u.Unlocked, client.Update(ctx, func(state *lock.State) error {
-		// A place that was taken since then belongs to a new turn.
-		if holder, _ := state.Holder(name); holder.Since.Equal(u.holder.Since) {
+		// A slot that was taken since then belongs to a new turn.
+		if holder, _ := state.Holder(name); u.holds && holder.Since.Equal(u.holder.Since) {
 			state.Release(name)
 		}
+		state.Forget(name)
 		return nil
 	})
 }
@@ -67,16 +72,21 @@ func (u *unlocking) mark(n *corev1.Node) error {
 	if err != nil {
 		return fmt.Errorf("%w; `noderota status` says what to do", err)
 	}
-	isOut := node.SummarizeWith(n, record).NeedsSlot()
+	summary := node.Summarize(n)
+	if !u.state.Owns(summary) {
+		return fmt.Errorf("%s belongs to the install with lock %s; check --lock-namespace and --lock-name", u.Node, summary.Lock)
+	}
+	isOut := summary.NeedsSlot() && record.Phase.IsOut()
+	u.Forgotten = summary.Health.OnProbation() || summary.Health.Fault != ""
 	life := u.signOfLife(n, record)
 	if life != "" && !u.force {
 		return fmt.Errorf("%s is not a failed node: %s; --force unlocks it, and another node may then go while it is out", u.Node, life)
 	}
-	u.Changed, u.Forced, u.Cordoned = isOut, life != "", n.Spec.Unschedulable
-	if !isOut {
+	u.Changed, u.Forced, u.Cordoned = isOut || u.Forgotten, life != "", n.Spec.Unschedulable
+	if !u.Changed {
 		return nil
 	}
-	return node.Apply(n, func(d *node.Draft) { d.Record.Unlocked = true })
+	return node.Apply(n, func(d *node.Draft) { d.Record, d.Notes = turn.Unlock(d.Record, d.Notes) })
 }
 
 func (u *unlocking) signOfLife(n *corev1.Node, record turn.Record) string {
@@ -102,6 +112,8 @@ func (u Unlocked) Lines() []string {
 	switch {
 	case !u.Changed:
 		return []string{u.Node + " has no place in the lock"}
+	case u.Forgotten && !u.Cordoned:
+		return []string{"unlocked " + u.Node + "; it no longer counts as on probation or lost"}
 	case u.Cordoned:
 		return []string{"unlocked " + u.Node + "; it stays cordoned until its agent can give it back"}
 	default:

@@ -5,6 +5,8 @@ import (
 	"net"
 	"net/url"
 	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 )
 
 // Cause words a failed request in one line, without its URL and ports, which differ from one try to the next.
@@ -23,4 +25,11 @@ func Cause(err error) string {
 		return text
 	}
 	return strings.Replace(text, failed.Error(), "the API server does not answer: "+cause.Error(), 1)
+}
+
+// IsRefusal reports a request that the API server has understood and turned down, as an admission policy or RBAC does.
+// A webhook that must be asked and cannot be is one too. None of these is an outage, and trying again soon will not help.
+func IsRefusal(err error) bool {
+	return apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || apierrors.IsRequestEntityTooLargeError(err) ||
+		(apierrors.IsInternalError(err) && strings.Contains(err.Error(), "webhook"))
 }

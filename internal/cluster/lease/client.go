@@ -75,7 +75,7 @@ func (c Client) Read(ctx context.Context) (lock.State, *coordinationv1.Lease, er
 	if err != nil {
 		return lock.State{}, nil, fmt.Errorf("listing the nodes that are in a turn: %w", err)
 	}
-	return lock.Rebuild(nodes, c.Clock.Now().UTC(), rebuiltTTL), lease, nil
+	return lock.Rebuild(c.Where.String(), nodes, c.Clock.Now().UTC(), rebuiltTTL), lease, nil
 }
 
 // Update lets change edit the lock and writes the result, starting over if another write came first.

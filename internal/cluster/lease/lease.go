@@ -38,6 +38,7 @@ func StateOf(lease *coordinationv1.Lease) (lock.State, error) {
 	if err != nil {
 		return lock.State{}, fmt.Errorf("the annotation %s on Lease %s/%s cannot be read: %w", Annotation, lease.Namespace, lease.Name, err)
 	}
+	state.Name = lease.Namespace + "/" + lease.Name
 	return state, nil
 }
 

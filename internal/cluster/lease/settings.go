@@ -38,9 +38,10 @@ func EncodePolicy(rules policy.Policy) (string, error) {
 func PolicyForCommand(published policy.Policy, found bool, where Location, quorum []policy.Quorum) policy.Policy {
 	if !found {
 		published = policy.Policy{
-			Concurrency: 1,
-			Gates:       policy.Gates{MaxUnready: policy.All},
-			Kured:       where.Kured,
+			Concurrency:  1,
+			MaxLostNodes: 1,
+			Gates:        policy.Gates{MaxUnready: policy.All},
+			Kured:        where.Kured,
 		}
 	}
 	if len(quorum) > 0 {

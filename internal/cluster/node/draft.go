@@ -15,6 +15,7 @@ import (
 // Draft is a Node and its record being changed together, so that one guarded patch writes both.
 type Draft struct {
 	Record turn.Record
+	Notes  turn.Notes
 	node   *corev1.Node
 }
 
@@ -24,11 +25,18 @@ func Edit(n *corev1.Node, record turn.Record) *Draft {
 	own := *n
 	own.Labels, own.Annotations = maps.Clone(n.Labels), maps.Clone(n.Annotations)
 	own.Spec.Taints = slices.Clone(n.Spec.Taints)
-	return &Draft{Record: record, node: &own}
+	return &Draft{Record: record, Notes: NotesOf(n), node: &own}
 }
 
 // Node gives the changed Node, with the record stored on it.
 func (d *Draft) Node() (*corev1.Node, error) {
+	notes, err := d.Notes.Encode()
+	if err != nil {
+		return nil, err
+	}
+	if delete(d.node.Annotations, NotesAnnotation); notes != "" {
+		metav1.SetMetaDataAnnotation(&d.node.ObjectMeta, NotesAnnotation, notes)
+	}
 	delete(d.node.Annotations, TurnAnnotation)
 	delete(d.node.Labels, PhaseLabel)
 	if d.Record.Phase == turn.Idle {
@@ -56,7 +64,7 @@ func (d *Draft) Cordon() {
 // Uncordon takes back our cordon, and no one else's.
 func (d *Draft) Uncordon() {
 	ours := d.Record.Unschedulable != nil && !*d.Record.Unschedulable && !d.Record.Recovery.Uncordoned
-	if _, retiring := d.node.Annotations[RetiringAnnotation]; ours && !KeepsCordon(d.node) && !retiring {
+	if ours && !KeepsCordon(d.node) && !switchedOn(d.node.Annotations, RetiringAnnotation) {
 		d.node.Spec.Unschedulable = false
 	}
 	d.Undo(turn.UntilUncordon)
@@ -66,6 +74,9 @@ func (d *Draft) Uncordon() {
 func (d *Draft) Restore() {
 	d.Uncordon()
 	d.Undo(turn.UntilFinish)
+	if d.Record.Taint == RecoveringTaint {
+		d.Untaint()
+	}
 	if !d.Record.Recovery.Booted {
 		d.Undo(turn.UntilRollback)
 	}
@@ -97,8 +108,8 @@ func (d *Draft) KeepFromAutoscalers() {
 
 // LeaveLoadBalancers takes the node out of the cloud's load balancers until it is uncordoned.
 func (d *Draft) LeaveLoadBalancers() {
-	if _, left := d.node.Labels[corev1.LabelNodeExcludeBalancers]; !left {
-		d.mark(turn.Mark{Label: true, Key: corev1.LabelNodeExcludeBalancers, Ours: "noderota", Until: turn.UntilUncordon})
+	if !ExcludedFromBalancers(d.node) {
+		d.mark(turn.Mark{Label: true, Key: corev1.LabelNodeExcludeBalancers, Ours: ourBalancerValue, Until: turn.UntilUncordon})
 	}
 }
 
@@ -167,6 +178,11 @@ func (d *Draft) Taint(key string) {
 		d.node.Spec.Taints = append(d.node.Spec.Taints, taint)
 		d.Record.Taint = key
 	}
+}
+
+// LostTaint reports that someone has removed our taint.
+func (d *Draft) LostTaint() bool {
+	return d.Record.Taint != "" && !slices.ContainsFunc(d.node.Spec.Taints, isWaitingTaint(d.Record.Taint))
 }
 
 // Untaint removes our taint.

@@ -23,11 +23,10 @@ type Retirement struct {
 
 // RetirementOf takes an annotation that it cannot read, such as one set by hand, to leave the cordon as it is.
 func RetirementOf(n *corev1.Node) (r Retirement, retiring bool) {
-	text, retiring := n.Annotations[RetiringAnnotation]
-	if !retiring {
+	if !switchedOn(n.Annotations, RetiringAnnotation) {
 		return Retirement{}, false
 	}
-	r, original, err := stored.Read[Retirement](text)
+	r, original, err := stored.Read[Retirement](n.Annotations[RetiringAnnotation])
 	if err != nil || r.Since.IsZero() {
 		return Retirement{Unschedulable: n.Spec.Unschedulable}, true
 	}

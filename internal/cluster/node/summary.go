@@ -2,7 +2,6 @@ package node
 
 import (
 	"fmt"
-	"strings"
 	"time"
 	"unique"
 
@@ -20,26 +19,35 @@ type Summary struct {
 	Ready, Cordoned, ControlPlane bool
 	// Leaving nodes are being removed; Retiring ones, by `noderota drain`.
 	Leaving, Retiring bool
+	// Dismissed nodes are leaving for a reason that is not their health, so their deletion is no loss.
+	Dismissed bool
+	Requested bool
+	// Lock names the install that the node belongs to, if that is known.
+	Lock   string
+	Health Health
+	// ExcludedFromBalancers is the label's meaning. OutsideBalancersUntil is when they will have the node back after a turn.
+	ExcludedFromBalancers bool
+	OutsideBalancersUntil time.Time
 	// Barred says why the node takes no new turn, if it does not.
 	Barred string
-	// Phase is turn.Failed for a record that cannot be read on a node labelled as out.
+	// Phase is turn.Failed for a record that is missing or cannot be read on a node labelled as out.
 	Phase       turn.Phase
 	QueuedSince time.Time
 	Aside       bool
 	// Blocked is what a waiting node has announced.
 	Blocked  turn.Block
 	Unlocked bool
-	// RetirementQueued says that `noderota drain` waits for a slot for it.
-	RetirementQueued bool
+	// RetirementQueued says that `noderota drain` waits for a slot for it, and Drained that it has emptied it.
+	RetirementQueued, Drained bool
 }
 
 // Summarize trims a Node.
 func Summarize(n *corev1.Node) Summary {
-	record, err := RecordOf(n)
-	if _, out := n.Labels[PhaseLabel]; err != nil && out {
+	record, _ := RecordOf(n)
+	if _, out := n.Labels[PhaseLabel]; out && record.Phase == turn.Idle {
 		record.Phase = turn.Failed
 	}
-	s := SummarizeWith(n, record)
+	s := SummarizeWith(n, record, NotesOf(n))
 	// Thousands of summaries are kept at once, and most labels are the same on all of them.
 	s.Labels = make(map[string]string, len(n.Labels))
 	for key, value := range n.Labels {
@@ -48,22 +56,26 @@ func Summarize(n *corev1.Node) Summary {
 	return s
 }
 
-// SummarizeWith is Summarize for a Node whose record has been read.
-func SummarizeWith(n *corev1.Node, record turn.Record) Summary {
+// SummarizeWith is Summarize for a Node whose annotations have been read.
+func SummarizeWith(n *corev1.Node, record turn.Record, notes turn.Notes) Summary {
 	s := Summary{Site: workload.SiteOf(n), UID: n.UID, Cordoned: n.Spec.Unschedulable, Barred: Leaving(n)}
 	if s.Leaving = s.Barred != ""; !s.Leaving && switchedOn(n.Labels, ExcludeLabel) {
 		s.Barred = "the node has the label " + ExcludeLabel
 	}
 	s.Ready, _ = Readiness(n)
-	_, controlPlane := n.Labels[controlPlaneRole]
-	_, master := n.Labels[masterRole]
-	s.ControlPlane = controlPlane || master
+	s.ControlPlane = switchedOn(n.Labels, controlPlaneRole) || switchedOn(n.Labels, masterRole) || switchedOn(n.Labels, etcdRole)
+	s.Requested, s.Dismissed = RequestOf(n) != nil, IsDismissed(n)
+	s.Lock, s.Health = notes.Lock, healthOf(n, record, notes)
+	if record.Phase != turn.Idle {
+		s.Lock = record.Lock
+	}
+	s.ExcludedFromBalancers, s.OutsideBalancersUntil = ExcludedFromBalancers(n), notes.OutsideBalancersUntil
 	s.Phase, s.QueuedSince, s.Aside, s.Unlocked = record.Phase, record.Queue.Since, record.Queue.Aside, record.Unlocked
 	if record.Phase == turn.Waiting {
 		s.Blocked = record.Blocked
 	}
 	if retirement, retiring := RetirementOf(n); retiring {
-		s.Retiring, s.RetirementQueued, s.QueuedSince = true, retirement.Queued, retirement.Since
+		s.Retiring, s.RetirementQueued, s.Drained, s.QueuedSince = true, retirement.Queued, retirement.Drained, retirement.Since
 	}
 	return s
 }
@@ -78,6 +90,9 @@ func (s Summary) Waits() bool { return s.Phase == turn.Waiting || s.RetirementQu
 func (s Summary) Contends() bool {
 	return s.Ready && (s.RetirementQueued || (s.Phase == turn.Waiting && !s.Aside && s.Barred == ""))
 }
+
+// SeeksCure reports an unhealthy node whose reboot someone has asked for. It goes first, since it halts all others.
+func (s Summary) SeeksCure() bool { return s.Health.Fault != "" && s.Requested }
 
 // QueueName is the name under which the node waits.
 func (s Summary) QueueName() string { return QueueName(s.Name, s.RetirementQueued) }
@@ -103,47 +118,28 @@ func RecordOf(n *corev1.Node) (turn.Record, error) {
 	return record, nil
 }
 
+// NotesOf reads what the node carries between turns.
+func NotesOf(n *corev1.Node) turn.Notes { return turn.ParseNotes(n.Annotations[NotesAnnotation]) }
+
 // Readiness reads the Ready condition.
 func Readiness(n *corev1.Node) (ready bool, heartbeat time.Time) {
+	condition := readyCondition(n)
+	return condition.Status == corev1.ConditionTrue, condition.LastHeartbeatTime.UTC()
+}
+
+func readyCondition(n *corev1.Node) corev1.NodeCondition {
 	for _, condition := range n.Status.Conditions {
 		if condition.Type == corev1.NodeReady {
-			return condition.Status == corev1.ConditionTrue, condition.LastHeartbeatTime.UTC()
+			return condition
 		}
 	}
-	return false, time.Time{}
+	return corev1.NodeCondition{}
 }
 
 // Slim drops the large parts of a Node that noderota never reads.
 func Slim(n *corev1.Node) *corev1.Node {
 	n.ManagedFields, n.Status.Images = nil, nil
 	return n
-}
-
-// Leaving says who is removing the node from the cluster, if anyone is.
-func Leaving(n *corev1.Node) string {
-	if _, retiring := n.Annotations[RetiringAnnotation]; retiring {
-		return "the node is being retired (" + RetiringAnnotation + ")"
-	}
-	if n.DeletionTimestamp != nil {
-		return "the node is being deleted"
-	}
-	for _, taint := range n.Spec.Taints {
-		if IsRemovalTaint(taint) {
-			return "an autoscaler is removing the node (taint " + taint.Key + ")"
-		}
-	}
-	return ""
-}
-
-// IsRemovalTaint knows the taints by which autoscalers mark a node that they are removing.
-func IsRemovalTaint(taint corev1.Taint) bool {
-	return taint.Key == autoscalerRemoving || taint.Key == karpenterRemoving
-}
-
-// switchedOn takes any value but "false" as yes, since each switch makes noderota do less.
-func switchedOn(keys map[string]string, key string) bool {
-	value, found := keys[key]
-	return found && !strings.EqualFold(strings.TrimSpace(value), "false")
 }
 
 // Deleted is the Summary of a Node that is gone.

@@ -2,6 +2,7 @@ package gate
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/noderota/noderota/internal/cluster/node"
 	"github.com/noderota/noderota/internal/turn"
@@ -49,4 +50,13 @@ func alertsAdvice(cause turn.Block, _ string) string {
 		return "check that the agents can reach the source, and their credentials for it"
 	}
 	return "resolve the alert, silence it (with --alertmanager-url), or exempt it with --alert-ignore"
+}
+
+func agentAdvice(_ turn.Block, name string) string {
+	return fmt.Sprintf("check that an agent may run there, without --dry-run; `kubectl describe node %s` shows its taints, pods and Events", name)
+}
+
+// Halting tells whether a gate of that name halts the roll.
+func Halting(name turn.Gate) bool {
+	return slices.ContainsFunc(table, func(g Gate) bool { return g.Name == name && g.Halts })
 }

@@ -20,7 +20,9 @@ type Gate struct {
 	Scope   Scope
 	Applies Purpose
 	When    Moment
-	Check   func(Case) Verdict
+	// Halts marks the gates that stop the roll for a bad update.
+	Halts bool
+	Check func(Case) Verdict
 	// Advice is nil where waiting is all that it takes, or the reason already says what to do.
 	Advice func(cause turn.Block, node string) string
 }
@@ -60,6 +62,8 @@ const (
 	BeforeEviction
 	// BeforeReboot gates hold up a node that is drained.
 	BeforeReboot
+	// LastMoment gates cost no request, and are checked once more after the messages that announce the reboot.
+	LastMoment
 )
 
 // Case is one node that wants to go, and the lock as it will be written.
@@ -95,6 +99,16 @@ func CheckEach(c Case, when Moment, scopes ...Scope) Verdict {
 	return result
 }
 
+// Halts gives the closed gates that halt the roll.
+func Halts(c Case) (stops []Stop) {
+	for g := range gatesFor(c, BeforeTurn) {
+		if g.Halts {
+			stops = append(stops, g.judge(c).Stops...)
+		}
+	}
+	return stops
+}
+
 func gatesFor(c Case, when Moment) iter.Seq[Gate] {
 	return func(yield func(Gate) bool) {
 		for _, g := range table {
@@ -108,10 +122,11 @@ func gatesFor(c Case, when Moment) iter.Seq[Gate] {
 func (g Gate) judge(c Case) Verdict {
 	verdict := g.Check(c)
 	if verdict.unseen {
-		return g.asReported(c)
+		verdict = g.asReported(c)
 	}
 	for i, stop := range verdict.Stops {
 		verdict.Stops[i].Gate, verdict.Stops[i].Scope = g.Name, cmp.Or(stop.Scope, g.Scope)
+		verdict.Stops[i].Halts = g.Halts && stop.Cause != turn.CauseUnreadable
 	}
 	for i := range verdict.Warnings {
 		verdict.Warnings[i].Gate = g.Name

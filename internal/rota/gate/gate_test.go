@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/noderota/noderota/internal/cli/config"
+	"github.com/noderota/noderota/internal/cluster/balancer"
 	"github.com/noderota/noderota/internal/cluster/node"
 	"github.com/noderota/noderota/internal/cluster/workload"
 	"github.com/noderota/noderota/internal/rota/lock"
@@ -23,14 +24,17 @@ var noon = time.Date(2030, 1, 7, 12, 0, 0, 0, time.UTC)
 
 // scene is three waiting nodes, a, b and c, seen from a.
 type scene struct {
-	lock    lock.State
-	nodes   []node.Summary
-	guarded workload.Status
-	kured   string
-	alerts  Alerts
-	pods    []*corev1.Pod
-	purpose Purpose
-	broken  string
+	lock     lock.State
+	nodes    []node.Summary
+	guarded  workload.Status
+	kured    string
+	alerts   Alerts
+	pods     []*corev1.Pod
+	services []balancer.Service
+	agents   map[string]workload.Presence
+	activity Activity
+	purpose  Purpose
+	broken   string
 }
 
 func newScene() *scene {
@@ -55,6 +59,16 @@ func (s *scene) runs(phase corev1.PodPhase) {
 	s.pods = append(s.pods, &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "batch", Name: "job", Labels: map[string]string{"job": ""}}, Status: corev1.PodStatus{Phase: phase}})
 }
 
+func (s *scene) returning(nodes ...int) {
+	for _, i := range nodes {
+		s.nodes[i].OutsideBalancersUntil = noon.Add(time.Minute)
+	}
+}
+
+func (s *scene) balances(localOn ...string) {
+	s.services = []balancer.Service{{Namespace: "shop", Name: "web", Local: len(localOn) > 0, Nodes: localOn}}
+}
+
 func (s *scene) retires(nodes ...int) {
 	s.purpose = Retirement
 	for _, i := range nodes {
@@ -69,9 +83,16 @@ func (s *scene) fault(source string) error {
 	return nil
 }
 
-func (s *scene) Nodes() ([]node.Summary, error) { return s.nodes, s.fault("nodes") }
-func (s *scene) Pods() ([]*corev1.Pod, error)   { return s.pods, s.fault("pods") }
-func (s *scene) KuredLock() (string, error)     { return s.kured, s.fault("kured") }
+func (s *scene) Nodes() ([]node.Summary, error)         { return s.nodes, s.fault("nodes") }
+func (s *scene) Pods() ([]*corev1.Pod, error)           { return s.pods, s.fault("pods") }
+func (s *scene) Balancers() ([]balancer.Service, error) { return s.services, s.fault("services") }
+func (s *scene) HostActivity() (Activity, error)        { return s.activity, s.fault("activity") }
+func (s *scene) CanReboot() error                       { return s.fault("method") }
+func (s *scene) SentinelError() error                   { return s.fault("sentinel") }
+func (s *scene) AgentOn(site workload.Site) (workload.Presence, error) {
+	return cmp.Or(s.agents[site.Name], workload.Assumed), nil
+}
+func (s *scene) KuredLock() (string, error) { return s.kured, s.fault("kured") }
 func (s *scene) Alerts() (Alerts, error) {
 	return s.alerts, s.fault("alerts")
 }
@@ -154,8 +175,49 @@ func TestCheck(t *testing.T) {
 		"a retirement surges without being asked": {web, func(s *scene) { s.retires(0); s.podsOn("a") }, "", 0, ""},
 		"and never waives a quorum":               {web, func(s *scene) { s.retires(0, 1, 2); s.podsOn("a") }, turn.GateQuorum, ThisNode, "no node that stays"},
 
+		"an unhealthy node halts at any concurrency": {two, func(s *scene) { s.nodes[1].Health.Fault = "cni" }, turn.GateProbation, Everyone, "b (cni)"},
+		"so does the lock's word of it":              {"", func(s *scene) { s.lock.Watch(lock.Watched{Node: "z", Fault: "cni"}) }, turn.GateProbation, Everyone, "z (cni)"},
+		"and one whose agent has not returned": {"", func(s *scene) {
+			s.nodes[1].Health.ProbationUntil, s.agents = noon, map[string]workload.Presence{"b": {Belongs: true}}
+		}, turn.GateProbation, Everyone, "agent is not running"},
+		"its own sentinel does not reboot it again": {"", func(s *scene) { s.nodes[0].Health.Fault = "cni" }, turn.GateProbation, Everyone, "a (cni)"},
+		"a request does":               {"", func(s *scene) { s.nodes[0].Health.Fault, s.nodes[0].Requested = "cni", true }, "", 0, ""},
+		"and others make way for that": {"", func(s *scene) { s.nodes[1].Health.Fault, s.nodes[1].Requested = "cni", true }, turn.GateProbation, ThisNode, "b (cni)"},
+		"it may be retired":            {"", func(s *scene) { s.retires(0); s.lock.Watch(lock.Watched{Node: "a", Fault: "cni"}) }, "", 0, ""},
+		"one lost node is put up with": {"", func(s *scene) { s.lock.Lose(lock.Lost{Node: "y"}) }, "", 0, ""},
+		"two are not":                  {"", func(s *scene) { s.lock.Lost = []lock.Lost{{Node: "y"}, {Node: "z"}} }, turn.GateLostNodes, Everyone, "y, z"},
+		"another install's nodes count for nothing": {"", func(s *scene) {
+			n := &s.nodes[1]
+			s.lock.Name, n.Lock, n.Phase, n.Ready, n.Health.Fault = "ours", "theirs", turn.Failed, false, "cni"
+		}, "", 0, ""},
+		"a replica on a node that is being removed is no quorum": {web, func(s *scene) { s.podsOn("a", "b"); s.nodes[1].Leaving = true }, turn.GateQuorum, ThisNode, "has 0"},
+		"but one that a retirement has yet to move is":           {"--quorum=sts/shop/web", func(s *scene) { s.podsOn("a", "b"); s.guarded.Ref.Kind = workload.StatefulSet; s.retires(0, 1) }, "", 0, ""},
+		"until its node is drained": {"--quorum=sts/shop/web", func(s *scene) {
+			s.podsOn("a", "b")
+			s.retires(0, 1)
+			s.guarded.Ref.Kind, s.nodes[1].Drained = workload.StatefulSet, true
+		}, turn.GateQuorum, ThisNode, "has 0"},
+
+		"a busy host names the holder":                 {"", func(s *scene) { s.activity = Activity{true, "dpkg", noon} }, turn.GateHostBusy, ThisNode, "busy: dpkg"},
+		"it must stay quiet for 30 s":                  {"", func(s *scene) { s.activity = Activity{false, "dpkg", noon.Add(-29 * time.Second)} }, turn.GateHostBusy, ThisNode, "stay idle"},
+		"and no longer":                                {"", func(s *scene) { s.activity = Activity{false, "dpkg", noon.Add(-30 * time.Second)} }, "", 0, ""},
+		"a host that cannot reboot is not drained":     {"", func(s *scene) { s.broken = "method" }, turn.GateRebootMethod, ThisNode, "refused"},
+		"an old answer of the sentinel starts no turn": {"", func(s *scene) { s.broken = "sentinel" }, turn.GateSentinel, ThisNode, "refused"},
+		"a request needs none":                         {"", func(s *scene) { s.broken, s.nodes[0].Requested = "sentinel", true }, "", 0, ""},
+		"an agent that could not return stays":         {"", func(s *scene) { s.agents = map[string]workload.Presence{"a": {Runs: true, KeptOffBy: "a taint"}} }, turn.GateAgent, ThisNode, "a taint"},
+
+		"with no balancer, returning nodes slow nothing": {"", func(s *scene) { s.returning(1, 2) }, "", 0, ""},
+		"the last node in a balancer waits":              {"", func(s *scene) { s.balances(); s.returning(1, 2) }, turn.GateLoadBalancer, ThisNode, "b, c"},
+		"one of two does not":                            {"", func(s *scene) { s.balances(); s.returning(1) }, "", 0, ""},
+		"nor the only one there is": {"", func(s *scene) {
+			s.balances()
+			s.nodes[1].ExcludedFromBalancers, s.nodes[2].ExcludedFromBalancers = true, true
+		}, "", 0, ""},
+		"the last Local pod inside waits": {"", func(s *scene) { s.balances("a", "b"); s.returning(1) }, turn.GateLoadBalancer, ThisNode, "pod of service/shop/web"},
+		"not with another inside":         {"", func(s *scene) { s.balances("a", "c"); s.returning(1) }, "", 0, ""},
+
 		"unreadable pods close":       {"--blocking-pod-selector=job", func(s *scene) { s.broken = "pods" }, turn.GateBlockingPod, Everyone, "refused"},
-		"unreadable nodes close":      {"", func(s *scene) { s.broken = "nodes" }, turn.GateLock, Everyone, "refused"},
+		"unreadable nodes close":      {"", func(s *scene) { s.broken = "nodes" }, turn.GateProbation, Everyone, "refused"},
 		"an unreadable kured closes":  {"", func(s *scene) { s.broken = "kured" }, turn.GateKuredLock, Everyone, "refused"},
 		"unreadable alerts close":     {"", func(s *scene) { s.broken = "alerts" }, turn.GateAlerts, Everyone, "refused"},
 		"an unreadable quorum closes": {web, func(s *scene) { s.podsOn("b"); s.broken = "workload" }, turn.GateQuorum, Everyone, "refused"},

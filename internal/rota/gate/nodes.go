@@ -18,7 +18,7 @@ func otherNodesAreHealthy(c Case) Verdict {
 	}
 	var unready, cordoned []string
 	for _, n := range nodes {
-		if n.Name == c.Self.Name || n.Retiring || n.Unlocked || c.Lock.IsOut(n) {
+		if n.Name == c.Self.Name || n.Retiring || n.Phase.IsOut() || c.Lock.Holds(n.Name) {
 			continue
 		}
 		if !n.Ready {
@@ -43,7 +43,7 @@ func otherNodesAreHealthy(c Case) Verdict {
 	const format = "node %s was cordoned by others, and --max-cordoned-nodes=%s allows %d"
 	verdict := closed(cordoned[0], fmt.Sprintf(format, phrase.List(cordoned), gates.MaxCordoned, allowed)).because(turn.CauseCordonedNodes)
 	// With one too many, a cordoned node itself may still go.
-	if !c.Self.Cordoned && len(cordoned) == allowed+1 && slices.ContainsFunc(nodes, func(n node.Summary) bool { return n.Contends() && n.Cordoned }) {
+	if !c.Self.Cordoned && len(cordoned) == allowed+1 && slices.ContainsFunc(nodes, func(n node.Summary) bool { return c.Lock.Queues(n) && n.Cordoned }) {
 		return verdict.stopping(ThisNode)
 	}
 	return verdict

@@ -71,7 +71,7 @@ func RunsElsewhere(c Case, placement workload.Placement, nodes []node.Summary) b
 }
 
 type podCount struct {
-	// here and elsewhere count ready pods of the current revision; those on other nodes that are out are in neither.
+	// here and elsewhere count ready pods of the current revision; those on other nodes that do not stay are in neither.
 	here, elsewhere int
 	// placedHere counts this node's pods in whatever state, and anyElsewhere says that another node has one.
 	placedHere   int
@@ -83,7 +83,9 @@ type podCount struct {
 func countPods(c Case, status workload.Status, nodes []node.Summary) podCount {
 	var out []string
 	for _, n := range nodes {
-		if c.Lock.IsOut(n) {
+		// A retirement moves its nodes one by one, so the pods on those that it has yet to drain still serve.
+		awaitsRetirement := c.Purpose == Retirement && n.Retiring && !n.Drained && !c.Lock.IsOut(n)
+		if !c.Lock.Stays(n) && !awaitsRetirement {
 			out = append(out, n.Name)
 		}
 	}

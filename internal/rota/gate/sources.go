@@ -2,9 +2,11 @@ package gate
 
 import (
 	"errors"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/noderota/noderota/internal/cluster/balancer"
 	"github.com/noderota/noderota/internal/cluster/node"
 	"github.com/noderota/noderota/internal/cluster/workload"
 )
@@ -18,6 +20,22 @@ type Sources interface {
 	Workload(workload.Ref) (workload.Status, error)
 	KuredLock() (string, error)
 	Alerts() (Alerts, error)
+	// Balancers is empty for a caller that may not read them.
+	Balancers() ([]balancer.Service, error)
+	// AgentOn is workload.Assumed where the agents' DaemonSet is not known.
+	AgentOn(workload.Site) (workload.Presence, error)
+
+	HostActivity() (Activity, error)
+	CanReboot() error
+	SentinelError() error
+}
+
+// Activity is what keeps the host from rebooting.
+type Activity struct {
+	Busy bool
+	// With is what it is or was last busy with, and LastBusy is when that was seen.
+	With     string
+	LastBusy time.Time
 }
 
 // Alerts are those that block.
@@ -40,3 +58,18 @@ func (Unseen) Pods() ([]*corev1.Pod, error)                   { return nil, ErrU
 func (Unseen) Workload(workload.Ref) (workload.Status, error) { return workload.Status{}, ErrUnseen }
 func (Unseen) KuredLock() (string, error)                     { return "", ErrUnseen }
 func (Unseen) Alerts() (Alerts, error)                        { return Alerts{}, ErrUnseen }
+func (Unseen) Balancers() ([]balancer.Service, error)         { return nil, ErrUnseen }
+func (Unseen) AgentOn(workload.Site) (workload.Presence, error) {
+	return workload.Presence{}, ErrUnseen
+}
+func (Unseen) HostActivity() (Activity, error) { return Activity{}, ErrUnseen }
+func (Unseen) CanReboot() error                { return ErrUnseen }
+func (Unseen) SentinelError() error            { return ErrUnseen }
+
+// OnlyNodes is the Sources of a caller that has listed the nodes, and no more.
+type OnlyNodes struct {
+	Unseen
+	Listed []node.Summary
+}
+
+func (s OnlyNodes) Nodes() ([]node.Summary, error) { return s.Listed, nil }

@@ -16,6 +16,14 @@ var table = []Gate{
 		Check: takesTurns, Advice: excludedAdvice,
 	},
 	{
+		Name: turn.GateSentinel, Scope: ThisNode, Applies: Reboot, When: BeforeQueue,
+		Check: sentinelAnswers, Advice: always("run the sentinel's command on the host, and fix what it reports"),
+	},
+	{
+		Name: turn.GateRebootMethod, Scope: ThisNode, Applies: Reboot, When: BeforeQueue,
+		Check: hostCanReboot, Advice: always("set --reboot-method or --reboot-command to suit the host"),
+	},
+	{
 		Name: turn.GateWindow, Scope: Everyone, Applies: Reboot, When: BeforeQueue | DuringTurn,
 		Check: calendarIsOpen,
 	},
@@ -28,8 +36,21 @@ var table = []Gate{
 		Check: noPodBlocks, Advice: always("let the pod end, or move it"),
 	},
 	{
-		Name: turn.GateFailedNodes, Scope: Everyone, Applies: Reboot | Retirement, When: BeforeTurn,
+		Name: turn.GateHostBusy, Scope: ThisNode, Applies: Reboot, When: BeforeQueue | BeforeReboot | LastMoment,
+		Check: hostIsIdle,
+	},
+	{
+		Name: turn.GateFailedNodes, Scope: Everyone, Applies: Reboot | Retirement, When: BeforeTurn, Halts: true,
 		Check: fewNodesHaveFailed,
+	},
+	{
+		Name: turn.GateLostNodes, Scope: Everyone, Applies: Reboot, When: BeforeTurn, Halts: true,
+		Check: fewNodesAreLost, Advice: aboutSubject("find out why they did not come back; `noderota unlock %s` forgets one"),
+	},
+	{
+		Name: turn.GateProbation, Scope: Everyone, Applies: Reboot | Retirement, When: BeforeTurn, Halts: true,
+		Check:  rebootedNodesAreHealthy,
+		Advice: aboutSubject("the roll goes on by itself once the node is well; `noderota unlock %s` ends its probation"),
 	},
 	{
 		Name: turn.GateLock, Scope: Everyone, Applies: Reboot | Retirement, When: BeforeTurn,
@@ -54,6 +75,14 @@ var table = []Gate{
 	{
 		Name: turn.GateLock, Scope: Conflicts, Applies: Reboot | Retirement, When: BeforeTurn,
 		Check: aNodeIsLeftToSurgeOnto,
+	},
+	{
+		Name: turn.GateAgent, Scope: ThisNode, Applies: Reboot, When: BeforeTurn,
+		Check: agentWouldReturn, Advice: agentAdvice,
+	},
+	{
+		Name: turn.GateLoadBalancer, Scope: ThisNode, Applies: Reboot, When: BeforeTurn,
+		Check: balancersKeepATarget,
 	},
 	{
 		Name: turn.GateQuorum, Scope: ThisNode, Applies: Reboot | Retirement, When: BeforeTurn | BeforeEviction | BeforeReboot,

@@ -29,8 +29,8 @@ type Verdict struct {
 type Stop struct {
 	turn.Block
 	Scope Scope
-	// Lasting says that no waiting will open it.
-	Lasting bool
+	// Lasting says that no waiting will open it. Halts is the Gate's.
+	Lasting, Halts bool
 }
 
 // IsOpen tells whether the node may go.

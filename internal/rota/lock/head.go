@@ -35,13 +35,16 @@ func (s *State) Claim(name string, now time.Time, watching bool) {
 	claim := Head{Node: name, Since: now, Renewed: now, Watching: watching}
 	if silent := s.Head.Node; silent != "" && !s.Head.Watching {
 		s.Present(silent)
-		s.Absent = append(s.Absent[max(0, len(s.Absent)+1-mostAbsent):], silent)
+		s.Absent = appendUpTo(s.Absent, silent, mostAbsent)
 		// This counts as a hand-over, so the claimant goes first and nodes without agents cannot stall the roll.
 		claim.Passes = s.Head.Passes + 1
 	}
 	s.Present(name)
 	s.Head = claim
 }
+
+// Queues tells whether a node contends for a slot of this lock.
+func (s State) Queues(n node.Summary) bool { return n.Contends() && s.Owns(n) && !s.Holds(n.Name) }
 
 // Present strikes a node off the absent list.
 func (s *State) Present(name string) {
@@ -53,9 +56,12 @@ func (s *State) HandOver(to string, now time.Time, nodes []node.Summary) {
 	s.Absent = slices.DeleteFunc(s.Absent, func(absent string) bool {
 		return !slices.ContainsFunc(nodes, func(n node.Summary) bool { return n.Waits() && n.QueueName() == absent })
 	})
+	s.Refusals = slices.DeleteFunc(s.Refusals, func(r Refusal) bool {
+		return !slices.ContainsFunc(nodes, func(n node.Summary) bool { return n.Name == r.Node })
+	})
 	s.Waiting = 0
 	for _, n := range nodes {
-		if n.Contends() && !s.Holds(n.Name) {
+		if s.Queues(n) {
 			s.Waiting++
 		}
 	}

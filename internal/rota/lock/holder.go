@@ -1,6 +1,7 @@
 package lock
 
 import (
+	"encoding/json"
 	"slices"
 	"time"
 
@@ -17,6 +18,11 @@ func HolderFor(n *corev1.Node, record turn.Record, now time.Time, ttl time.Durat
 		Node: n.Name, UID: n.UID, Kind: Reboot, Since: now, Renewed: now, TTL: ttl,
 		Deadline: record.Deadline, Boot: record.Reboot.From, Metadata: Metadata{Unschedulable: n.Spec.Unschedulable},
 	}
+	h.Dismissed = node.IsDismissed(n)
+	if marks := slices.DeleteFunc(slices.Clone(record.Marks), func(m turn.Mark) bool { return m.Until == turn.UntilUncordon }); len(marks) > 0 {
+		text, _ := json.Marshal(marks) // strings cannot fail
+		h.Metadata.Marks = string(text)
+	}
 	if record.Unschedulable != nil {
 		h.Metadata.Unschedulable = *record.Unschedulable
 	}
@@ -26,16 +32,30 @@ func HolderFor(n *corev1.Node, record turn.Record, now time.Time, ttl time.Durat
 	return h
 }
 
+// Complete adds what the entry knows of a turn whose record is gone.
+func (h Holder) Complete(remains *turn.Remains) {
+	var marks []turn.Mark
+	_ = json.Unmarshal([]byte(h.Metadata.Marks), &marks) // without them, the marks stay on the Node
+	remains.Unschedulable, remains.Marks, remains.From = &h.Metadata.Unschedulable, append(marks, remains.Marks...), h.Boot
+}
+
+// IsAtRisk reports a holder between its reboot and its recovery.
+func (h Holder) IsAtRisk() bool { return h.Boot != turn.Boot{} && !h.Deadline.IsZero() && !h.Dismissed }
+
 // Rebuild makes a lost lock anew from the records on the nodes that carry node.PhaseLabel.
-func Rebuild(labelled []*corev1.Node, now time.Time, ttl time.Duration) State {
-	var s State
+func Rebuild(name string, labelled []*corev1.Node, now time.Time, ttl time.Duration) State {
+	s := State{Name: name}
 	for _, n := range labelled {
 		record, err := node.RecordOf(n)
 		if err != nil {
 			record = turn.Record{Phase: turn.Failed, Blocked: turn.Block{Reason: err.Error()}}
 		}
-		if node.SummarizeWith(n, record).NeedsSlot() {
-			s.Put(HolderFor(n, record, now, ttl))
+		if s.IsOut(node.SummarizeWith(n, record, turn.Notes{})) {
+			h := HolderFor(n, record, now, ttl)
+			if record.MayGoDown() && ttl > 0 {
+				h.TTL = max(ttl, record.Deadline.Sub(now))
+			}
+			s.Put(h)
 		}
 	}
 	return s

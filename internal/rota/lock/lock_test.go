@@ -83,7 +83,7 @@ func TestRebuildCountsEveryNodeThatMayBeOut(t *testing.T) {
 	} {
 		nodes = append(nodes, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: n[0], Annotations: map[string]string{node.TurnAnnotation: n[1]}}})
 	}
-	s := Rebuild(nodes, noon, time.Hour)
+	s := Rebuild("", nodes, noon, time.Hour)
 	if len(s.Holders) != 2 || !s.Holders[0].Metadata.Unschedulable || !strings.Contains(s.Holders[1].Failure, "version 2") {
 		t.Errorf("got %+v", s.Holders)
 	}

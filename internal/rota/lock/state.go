@@ -14,6 +14,8 @@ import (
 
 // State is the lock.
 type State struct {
+	// Name is NAMESPACE/NAME of the Lease that it was read from.
+	Name    string   `json:"-"`
 	Version int      `json:"version"`
 	Holders []Holder `json:"holders"`
 	Head    Head     `json:"next,omitzero"`
@@ -24,6 +26,10 @@ type State struct {
 	Pause   Pause `json:"pause,omitzero"`
 	// Spent lists the entries of kured's lock whose turns we took over.
 	Spent []KuredEntry `json:"spent,omitempty"`
+	// Probation has the nodes that were rebooted last, and all that are unhealthy.
+	Probation []Watched `json:"probation,omitempty"`
+	Lost      []Lost    `json:"lost,omitempty"`
+	Refusals  []Refusal `json:"refusals,omitempty"`
 
 	original stored.Original
 }
@@ -45,11 +51,15 @@ type Holder struct {
 	Metadata Metadata  `json:"metadata"`
 	// Failure is why this is a failed node.
 	Failure string `json:"failure,omitempty"`
+	// Dismissed says that the deletion of its Node would be no loss.
+	Dismissed bool `json:"dismissed,omitempty"`
 }
 
-// Metadata mirrors the turn record. The copy on the Node wins.
+// Metadata mirrors the turn record. It counts only if someone removes that.
 type Metadata struct {
 	Unschedulable bool `json:"unschedulable"`
+	// Marks is the JSON of those that the turn set before its cordon.
+	Marks string `json:"marks,omitempty"`
 }
 
 // Kind says who looks after a holder.
@@ -79,6 +89,7 @@ func (p Pause) ActiveAt(now time.Time) bool {
 // Clone gives a state that can be changed.
 func (s State) Clone() State {
 	s.Holders, s.Absent, s.Spent = slices.Clone(s.Holders), slices.Clone(s.Absent), slices.Clone(s.Spent)
+	s.Probation, s.Lost, s.Refusals = slices.Clone(s.Probation), slices.Clone(s.Lost), slices.Clone(s.Refusals)
 	return s
 }
 
@@ -93,11 +104,14 @@ func (s State) Holder(node string) (Holder, bool) {
 // Holds tells whether the node has an entry.
 func (s State) Holds(node string) bool { return s.index(node) >= 0 }
 
-// IsOut is the one answer to whether a node is out: it has a slot, or its own record says that it needs one.
-func (s State) IsOut(n node.Summary) bool { return n.NeedsSlot() || s.Holds(n.Name) }
+// Owns is false for a node that is known to belong to an install with another lock.
+func (s State) Owns(n node.Summary) bool { return n.Lock == "" || s.Name == "" || n.Lock == s.Name }
 
-// Stays tells whether pods on the node can be counted on: it is neither out nor being removed.
-func (s State) Stays(n node.Summary) bool { return !n.Leaving && !s.IsOut(n) }
+// IsOut is the one answer to whether a node is out: it has a slot, or its own record says that it needs one.
+func (s State) IsOut(n node.Summary) bool { return (n.NeedsSlot() && s.Owns(n)) || s.Holds(n.Name) }
+
+// Stays tells whether pods on the node can be counted on: it is not being removed, nor out under any lock.
+func (s State) Stays(n node.Summary) bool { return !n.Leaving && !n.NeedsSlot() && !s.Holds(n.Name) }
 
 // HasFailed reports a node whose turn will not end by waiting.
 func (s State) HasFailed(n node.Summary, now time.Time) bool {

@@ -55,4 +55,6 @@ type Gates struct {
 	// MaxCordoned is nil when cordoned nodes do not count.
 	MaxCordoned *Limit `json:"maxCordoned,omitempty"`
 	TopologyKey string `json:"topologyKey,omitempty"`
+	// LeavesBalancers says that a turn takes its node out of the load balancers.
+	LeavesBalancers bool `json:"leavesBalancers,omitempty"`
 }

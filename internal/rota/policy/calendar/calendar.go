@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/noderota/noderota/internal/support/moment"
@@ -183,4 +184,21 @@ func (c *Calendar) UnmarshalJSON(data []byte) error {
 		*c = parsed
 	}
 	return err
+}
+
+// String repeats the settings that restrict anything.
+func (c Calendar) String() string {
+	if len(c.schedules)+len(c.blackouts) == 0 {
+		return "always open"
+	}
+	var parts []string
+	s := c.settings
+	if onlyWindows := min(len(s.Windows), 1); len(c.schedules) > onlyWindows {
+		parts = append(parts, strings.Join(s.Days, ",")+" "+s.Start+"-"+s.End)
+	}
+	parts = append(parts, s.Windows...)
+	for _, dates := range s.Blackouts {
+		parts = append(parts, "not "+dates)
+	}
+	return strings.Join(parts, "; ") + " (" + s.Zone + ")"
 }

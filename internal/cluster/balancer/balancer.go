@@ -1,0 +1,98 @@
+// Package balancer reads the Services that a load balancer reaches through the nodes.
+package balancer
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
+
+	"github.com/noderota/noderota/internal/cluster/kube"
+	"github.com/noderota/noderota/internal/turn"
+)
+
+// Service is one of the type LoadBalancer.
+type Service struct {
+	Namespace, Name string
+	// Local is externalTrafficPolicy: Local, with which a node passes traffic only to its own pods.
+	Local bool
+	// Nodes have a ready endpoint. They are read only for a Local Service.
+	Nodes []string
+}
+
+func (s Service) String() string { return "service/" + s.Namespace + "/" + s.Name }
+
+// Trim gives nil for a Service of another type.
+func Trim(service *corev1.Service) *Service {
+	if service.Spec.Type != corev1.ServiceTypeLoadBalancer {
+		return nil
+	}
+	local := service.Spec.ExternalTrafficPolicy == corev1.ServiceExternalTrafficPolicyLocal
+	return &Service{Namespace: service.Namespace, Name: service.Name, Local: local}
+}
+
+// SliceFilter selects the EndpointSlices of a Service within its namespace.
+func SliceFilter(service string) kube.Filter {
+	return kube.Filter{Labels: discoveryv1.LabelServiceName + "=" + service}
+}
+
+// ReadyNodes trims an EndpointSlice.
+func ReadyNodes(slice *discoveryv1.EndpointSlice) (nodes []string) {
+	for _, endpoint := range slice.Endpoints {
+		if ready := endpoint.Conditions.Ready; (ready == nil || *ready) && endpoint.NodeName != nil {
+			nodes = append(nodes, *endpoint.NodeName)
+		}
+	}
+	return nodes
+}
+
+// Complete drops the Services of other types, and adds the nodes that the slices of a Local one name.
+func Complete(trimmed []*Service, slicesOf func(Service) ([][]string, error)) (services []Service, err error) {
+	for _, found := range trimmed {
+		if found == nil {
+			continue
+		}
+		service := *found
+		if service.Local {
+			nodes, err := slicesOf(service)
+			if err != nil {
+				return nil, fmt.Errorf("reading the endpoints of %s: %w", service, err)
+			}
+			service.Nodes = slices.Concat(nodes...)
+		}
+		services = append(services, service)
+	}
+	return services, nil
+}
+
+// Read lists them once.
+func Read(ctx context.Context, client kubernetes.Interface) ([]Service, error) {
+	trimmed, err := kube.List(ctx, client.CoreV1().Services(metav1.NamespaceAll), kube.Filter{}, Trim)
+	if err != nil {
+		return nil, err
+	}
+	return Complete(trimmed, func(s Service) ([][]string, error) {
+		return kube.List(ctx, client.DiscoveryV1().EndpointSlices(s.Namespace), SliceFilter(s.Name), ReadyNodes)
+	})
+}
+
+// OrderFor says how a node should leave the balancers of these Services.
+func OrderFor(node string, services []Service) (order turn.BalancerOrder) {
+	for _, s := range services {
+		here, elsewhere := slices.Contains(s.Nodes, node), slices.ContainsFunc(s.Nodes, func(other string) bool { return other != node })
+		switch {
+		case here && elsewhere:
+			return turn.LeaveThenDrain
+		case here:
+			order = turn.DrainThenLeave
+		default:
+			order = cmp.Or(order, turn.LeaveWhileDraining)
+		}
+	}
+	return order
+}

@@ -1,0 +1,76 @@
+package node
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/noderota/noderota/internal/turn"
+)
+
+// KeepsCordon reports whether someone has asked that the node stay cordoned.
+func KeepsCordon(n *corev1.Node) bool {
+	return switchedOn(n.Annotations, KeepCordonedKey) || switchedOn(n.Labels, KeepCordonedKey)
+}
+
+// RequestOf is the value of the request for a reboot, and nil if there is none.
+func RequestOf(n *corev1.Node) *string {
+	if !switchedOn(n.Annotations, RequestAnnotation) {
+		return nil
+	}
+	return new(n.Annotations[RequestAnnotation])
+}
+
+// ExcludedFromBalancers reads the label as the cloud controllers do: any value excludes, but one that parses as false.
+func ExcludedFromBalancers(n *corev1.Node) bool {
+	value, found := n.Labels[corev1.LabelNodeExcludeBalancers]
+	excluded, err := strconv.ParseBool(value)
+	return found && (excluded || err != nil)
+}
+
+// Leaving says who is removing the node from the cluster, if anyone is.
+func Leaving(n *corev1.Node) string {
+	switch i := slices.IndexFunc(n.Spec.Taints, IsRemovalTaint); {
+	case switchedOn(n.Annotations, RetiringAnnotation):
+		return "the node is being retired (" + RetiringAnnotation + ")"
+	case n.DeletionTimestamp != nil:
+		return "the node is being deleted"
+	case i >= 0:
+		return "an autoscaler is removing the node (taint " + n.Spec.Taints[i].Key + ")"
+	}
+	return ""
+}
+
+// IsDismissed reports a node that someone has decided to remove. Its deletion alone does not say why.
+func IsDismissed(n *corev1.Node) bool {
+	return switchedOn(n.Annotations, RetiringAnnotation) || slices.ContainsFunc(n.Spec.Taints, IsRemovalTaint)
+}
+
+// IsRemovalTaint knows the taints that mark a node which is about to go.
+func IsRemovalTaint(taint corev1.Taint) bool { return slices.Contains(removalTaints, taint.Key) }
+
+// RemainsOf tells what a Node without a record still shows of a turn. It is nil for nothing.
+// Current is the host's boot.
+func RemainsOf(n *corev1.Node, current turn.Boot) *turn.Remains {
+	phase, labelled := n.Labels[PhaseLabel]
+	left := n.Labels[corev1.LabelNodeExcludeBalancers] == ourBalancerValue
+	if _, recorded := n.Annotations[TurnAnnotation]; recorded || (!labelled && !left) {
+		return nil
+	}
+	var remains turn.Remains
+	if left {
+		remains.Marks = []turn.Mark{{Label: true, Key: corev1.LabelNodeExcludeBalancers, Ours: ourBalancerValue, Until: turn.UntilUncordon}}
+	}
+	if turn.Phase(phase) == turn.Rebooting {
+		remains.From = current
+	}
+	return &remains
+}
+
+// switchedOn takes any value but "false" as yes.
+func switchedOn(keys map[string]string, key string) bool {
+	value, found := keys[key]
+	return found && !strings.EqualFold(strings.TrimSpace(value), "false")
+}

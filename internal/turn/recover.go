@@ -1,0 +1,113 @@
+package turn
+
+import (
+	"time"
+
+	"github.com/noderota/noderota/internal/support/moment"
+)
+
+// strandedAfter gives the daemons a moment before the agent looks for pods that wait for its node.
+const strandedAfter = 3 * time.Second
+
+func whileRecovering(f Facts) Step {
+	r := f.Record
+	switch {
+	case !r.Recovery.Uncordoned && !readyOnNewBoot(f):
+		return untilFailed(f, Block{Gate: GateRecovery, Subject: "kubelet", Reason: "the Node is not Ready on its new boot"})
+	case r.Unlocked && !r.Recovery.Uncordoned:
+		return do(Uncordon)
+	case r.Unlocked:
+		return do(Finish)
+	case !f.Ready:
+		return whileUnhealthy(f, Block{Gate: GateRecovery, Subject: "kubelet", Reason: "the Node is no longer Ready"})
+	case r.Reboot.DaemonsUnknown:
+		return withInventory(f, NoteDaemons)
+	case f.Daemons.Result == Unchecked:
+		return do(CheckDaemons)
+	case f.Daemons.Result != Clear:
+		return whileUnhealthy(f, f.Daemons.Block)
+	case r.Recovery.Back.IsZero():
+		return do(NoteBack)
+	}
+	return whileSettling(f)
+}
+
+// readyOnNewBoot needs a newer heartbeat where the boot id cannot show that the status is new.
+func readyOnNewBoot(f Facts) bool {
+	before := f.Record.Reboot
+	return f.Ready && (f.NodeBootID != before.ReportedBootID() || !f.Heartbeat.Equal(before.Heartbeat))
+}
+
+// whileUnhealthy keeps the cordon, unless pods have nowhere else to go: a daemon may need one of them.
+func whileUnhealthy(f Facts, cause Block) Step {
+	r := f.Record
+	waiting := untilFailed(f, cause)
+	switch lookAt := r.Since.Add(strandedAfter); {
+	case !r.Recovery.Back.IsZero() && cause.Cause == CauseUnreadable:
+		return waitFor(cause, time.Time{})
+	case !r.Recovery.Back.IsZero():
+		return Step{Action: NoteRelapse, Block: cause}
+	case r.Recovery.Uncordoned || waiting.Action == Fail:
+		return waiting
+	case f.Now.Before(lookAt):
+		waiting.Until = moment.Sooner(waiting.Until, lookAt)
+		return waiting
+	case f.Stranded.Result == Unchecked:
+		return do(CheckStranded)
+	case f.Stranded.Result == Held:
+		return Step{Action: Uncordon, Block: f.Stranded.Block}
+	}
+	return waiting
+}
+
+func untilFailed(f Facts, cause Block) Step {
+	r := f.Record
+	if r.Phase != Failed && f.Now.Before(r.Deadline) {
+		return waitFor(cause, r.Deadline)
+	}
+	cause.Reason = "--recovery-timeout has passed: " + cause.Reason
+	return failed(f, cause)
+}
+
+func failed(f Facts, cause Block) Step {
+	if f.Record.Phase == Failed {
+		return waitFor(cause, time.Time{})
+	}
+	return Step{Action: Fail, Block: cause}
+}
+
+// whileSettling keeps the lock a little longer, for the sake of the workloads.
+func whileSettling(f Facts) Step {
+	r := f.Record
+	var late Block
+	if len(r.Displaced) > 0 && !r.Recovery.Settled && f.Settings.WorkloadTimeout > 0 {
+		switch until := r.Recovery.Back.Add(f.Settings.WorkloadTimeout); {
+		case f.Workloads.Result == Unchecked:
+			return do(CheckWorkloads)
+		case f.Workloads.Result == Clear:
+		case f.Now.Before(until):
+			return waitFor(f.Workloads.Block, until)
+		default:
+			late = f.Workloads.Block
+			if late.Reason = "--workload-timeout has passed: " + late.Reason; f.Settings.HaltOnWorkloadTimeout {
+				return failed(f, late)
+			}
+		}
+	}
+	until := r.Recovery.Back.Add(f.Settings.ReleaseDelay)
+	switch {
+	case f.Settings.ReleaseDelay == 0 || !f.Now.Before(until):
+		return Step{Action: Finish, Block: late}
+	case !r.Recovery.Settled:
+		return Step{Action: NoteSettled, Block: late}
+	}
+	return delay("lock-release-delay", until)
+}
+
+// Steadiness is as in a Probation.
+func (r Recovery) Steadiness() time.Duration {
+	if !r.Back.IsZero() {
+		return 0
+	}
+	return steadiness(r.Relapses)
+}
