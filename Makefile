@@ -17,9 +17,10 @@ PLATFORMS ?= linux/amd64,linux/arm64
 KIND_CONFIG ?= $(lastword $(sort $(wildcard kind-configs/*.yaml)))
 RUN ?= .
 E2E_TEST = bin/clustertest -test.v -test.timeout=60m -test.run="$$RUN"
+SUITES ?= bookworm trixie
 export RUN KIND_CONFIG
 
-.PHONY: help build test lint e2e e2e-kind e2e-binaries demo bench soak image manifests docs check-generated tools clean
+.PHONY: help build test lint e2e e2e-kind e2e-vm e2e-binaries demo bench soak image manifests docs check-generated tools clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z].*## / { printf "%-16s %s\n", $$1, $$2 }' Makefile
@@ -46,6 +47,10 @@ e2e: e2e-binaries ## Test on real kubelets in Linux namespaces (root, cgroup v1)
 
 e2e-kind: e2e-binaries ## The same tests on kind; KIND_CONFIG=kind-configs/FILE picks the version
 	e2e/cluster/kind/run.sh $(E2E_TEST)
+
+e2e-vm: tools build ## Test on Debian's systemd in qemu (root, x86-64, slow); SUITES=trixie and RUN=regexp pick some
+	go test -c -tags=e2e -vet=off -ldflags='-s -w' -o bin/vmtest ./e2e/vm
+	for suite in $(SUITES); do e2e/vm/run.sh "$$suite" bin/vmtest -test.v -test.timeout=120m -test.run="$$RUN"; done
 
 demo: ## Watch five nodes roll in the lab
 	go run ./e2e/demo

@@ -1,0 +1,171 @@
+//go:build e2e
+
+package vm
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/noderota/noderota/e2e/cluster"
+	"github.com/noderota/noderota/e2e/poll"
+	"github.com/noderota/noderota/e2e/referee"
+)
+
+// A reboot takes minutes here, so each test has one and checks all that it can around it.
+
+func TestCommandWaitsForDpkgAndThenRebootsFullyAndGracefully(t *testing.T) {
+	install(t, "configuration: {detectSentinel: true}")
+	preStopRan, kernelWasBooted := startDaemon(t), loadKernel(t)
+	offerSoftReboot(t)
+	expectText(t, agentLog(t), "Debian GNU/Linux", "/run/reboot-required", "/bin/systemctl")
+
+	installPackage(t, time.Minute)
+	roll := shared.StartRoll(t)
+	awaitGate(t, roll, "host-busy", "dpkg (PID ")
+	awaitStatus(t, "dpkg (PID ", "slow-kernel")
+	awaitCordon(t)
+	if onHost(t, "dpkg-query --show --showformat='${db:Status-Status}' slow-kernel") != "installed" {
+		t.Error("the node was cordoned before dpkg had finished")
+	}
+	finish(t, roll)
+	if !preStopRan() {
+		t.Error("the DaemonSet got no preStop")
+	}
+	if kernelWasBooted() {
+		t.Error("the reboot was a kexec")
+	}
+}
+
+func TestLogindWaitsForAnInhibitorAndThenRebootsFullyAndGracefully(t *testing.T) {
+	install(t, "configuration: {rebootMethod: logind}")
+	preStopRan, kernelWasBooted := startDaemon(t), loadKernel(t)
+	offerSoftReboot(t)
+	expectText(t, onHost(t, "grep -E 'CapEff|NSpid' /proc/$(pgrep -x noderota)/status"), "CapEff:\t0000000000000000", "\t1\n")
+	expectNoBlindSpot(t)
+	allowEviction := holdDrain(t)
+
+	t.Log("an inhibitor keeps the turn from starting")
+	release := inhibit(t)
+	roll := shared.StartRoll(t)
+	awaitGate(t, roll, "host-busy", "blocks shutdown: copying the database")
+	neverCordoned(t, 10*time.Second)
+	release()
+
+	t.Log("one that is taken during the drain keeps the host up")
+	awaitCordon(t)
+	release = inhibit(t)
+	allowEviction()
+	awaitGate(t, roll, "host-busy", "backup (PID ")
+	poll.Never(t, "the reboot", 15*time.Second, func() bool { return referee.TurnOf(shared.Node(t, Node)).Phase == "rebooting" })
+	release()
+
+	finish(t, roll)
+	if !preStopRan() {
+		t.Error("the DaemonSet got no preStop")
+	}
+	if kernelWasBooted() {
+		t.Error("the reboot was a kexec")
+	}
+}
+
+func TestSignalNeedsAppArmorLiftedAndSkipsTheGracefulShutdown(t *testing.T) {
+	const values = "configuration: {rebootMethod: signal}\n"
+	release := install(t, values+"containerSecurityContext: {appArmorProfile: {type: RuntimeDefault}}")
+	preStopRan := startDaemon(t)
+	offerSoftReboot(t)
+	roll := shared.StartRoll(t)
+	awaitGate(t, roll, "reboot-method", "may not signal PID 1")
+	neverCordoned(t, 5*time.Second)
+
+	letGo := inhibit(t)
+	release.Upgrade(t, values+slowProbes)
+	awaitGate(t, roll, "host-busy", "backup (PID ")
+	expectNoBlindSpot(t)
+	letGo()
+	finish(t, roll)
+	if preStopRan() {
+		t.Error("the DaemonSet got its preStop, which docs/hosts.md says it does not")
+	}
+}
+
+func TestLogindNamesDpkgWithoutHostPIDAndBootsALoadedKernel(t *testing.T) {
+	install(t, "configuration: {rebootMethod: logind, kexec: true, detectSentinel: true}")
+	kernelWasBooted := loadKernel(t)
+	installPackage(t, 30*time.Second)
+	roll := shared.StartRoll(t)
+	awaitGate(t, roll, "host-busy", "dpkg (PID ")
+	finish(t, roll)
+	if !kernelWasBooted() {
+		t.Error("the reboot was no kexec")
+	}
+}
+
+// A graceful shutdown ends the agent's pod, and a new one has to pass the node's taints.
+func TestKexecByCommandWaitsWhileTheAgentCouldNotReturn(t *testing.T) {
+	install(t, "configuration: {kexec: true}")
+	kernelWasBooted := loadKernel(t)
+	const taint = "example.com/reserved=yes:NoSchedule"
+	shared.Kubectl(t, "taint", "node", Node, taint)
+	roll := shared.StartRoll(t)
+	awaitGate(t, roll, "agent", "example.com/reserved")
+	neverCordoned(t, 5*time.Second)
+	shared.Kubectl(t, "taint", "node", Node, taint+"-")
+
+	t.Log("the taint comes back when it is too late")
+	cluster.Eventually(t, "the shutdown", func() error { return contains(shared.Node(t, Node).Status.String(), "node is shutting down") })
+	shared.Kubectl(t, "taint", "node", Node, taint)
+	shared.Kubectl(t, "delete", "pods", "-n", cluster.ReleaseNamespace, "-l", cluster.AgentSelector, "--wait=false")
+	before := shared.Node(t, Node).Status.NodeInfo.BootID
+	cluster.Eventually(t, "a new boot", func() error {
+		if id := shared.Node(t, Node).Status.NodeInfo.BootID; id == before {
+			return fmt.Errorf("the boot id is still %s", id)
+		}
+		return nil
+	})
+	awaitStatus(t, "no running agent")
+	shared.Kubectl(t, "taint", "node", Node, taint+"-")
+
+	finish(t, roll)
+	if !kernelWasBooted() {
+		t.Error("the reboot was no kexec")
+	}
+}
+
+func awaitCordon(t *testing.T) {
+	t.Helper()
+	cluster.Eventually(t, "the cordon", func() error {
+		if node := shared.Node(t, Node); !node.Spec.Unschedulable {
+			return fmt.Errorf("the turn is %+v", referee.TurnOf(node))
+		}
+		return nil
+	})
+}
+
+// expectNoBlindSpot checks that the chart's mounts let the agent see every sign of a busy host.
+func expectNoBlindSpot(t *testing.T) {
+	t.Helper()
+	if log := agentLog(t); strings.Contains(log, "--wait-for-busy-host") {
+		t.Errorf("the agent warns:\n%s", log)
+	}
+}
+
+// holdDrain puts a pod on the node that no drain can evict until release is called.
+func holdDrain(t *testing.T) (release func()) {
+	t.Helper()
+	namespace := shared.Namespace(t)
+	shared.Apply(t, namespace, `
+apiVersion: v1
+kind: Pod
+metadata: {name: holder, labels: {app: holder}}
+spec: {containers: [{name: sleep, image: `+cluster.Busybox+`}]}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata: {name: holder}
+spec: {minAvailable: 1, selector: {matchLabels: {app: holder}}}
+`)
+	shared.Kubectl(t, "wait", "-n", namespace, "pod/holder", "--for=condition=Ready", "--timeout="+cluster.Patience.String())
+	return func() { shared.Kubectl(t, "delete", "-n", namespace, "poddisruptionbudget/holder") }
+}
