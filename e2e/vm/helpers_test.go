@@ -107,11 +107,9 @@ func finish(t *testing.T, roll *cluster.Roll) {
 }
 
 // installPackage starts a real dpkg, whose package makes the sentinel as a kernel's does and then works on.
-// If it ends, it leaves the time in /var/log/installed.
 func installPackage(t *testing.T, work time.Duration) {
 	t.Helper()
 	onHost(t, `
-rm -f /var/log/installed
 mkdir -p /tmp/package/DEBIAN
 cd /tmp/package
 printf 'Package: slow-kernel\nVersion: 1\nArchitecture: all\nMaintainer: noderota\nDescription: test\n' >DEBIAN/control
@@ -120,7 +118,6 @@ cat >DEBIAN/postinst <<SCRIPT
 touch /run/reboot-required
 echo slow-kernel >>/run/reboot-required.pkgs
 sleep `+fmt.Sprint(work.Seconds())+`
-touch /var/log/installed
 SCRIPT
 chmod 755 DEBIAN DEBIAN/postinst
 dpkg-deb -Znone --build . /tmp/package.deb

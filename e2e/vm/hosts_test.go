@@ -38,7 +38,7 @@ func TestCommandWaitsForDpkgAndThenRebootsFullyAndGracefully(t *testing.T) {
 	}
 }
 
-func TestLogindWaitsForAnInhibitorAndThenRebootsFullyAndGracefully(t *testing.T) {
+func TestLogindWaitsForTheHostAndTheAgentAndThenRebootsFullyAndGracefully(t *testing.T) {
 	install(t, "configuration: {rebootMethod: logind}")
 	preStopRan, kernelWasBooted := startDaemon(t), loadKernel(t)
 	offerSoftReboot(t)
@@ -46,21 +46,27 @@ func TestLogindWaitsForAnInhibitorAndThenRebootsFullyAndGracefully(t *testing.T)
 	expectNoBlindSpot(t)
 	allowEviction := holdDrain(t)
 
-	t.Log("an inhibitor keeps the turn from starting")
-	release := inhibit(t)
+	t.Log("no turn starts while the agent could not return, an inhibitor is held or dpkg works")
+	removeTaint := addTaint(t)
 	roll := shared.StartRoll(t)
+	awaitGate(t, roll, "agent", "example.com/reserved")
+	release := inhibit(t)
+	removeTaint()
 	awaitGate(t, roll, "host-busy", "blocks shutdown: copying the database")
-	neverCordoned(t, 10*time.Second)
+	installPackage(t, 10*time.Second)
+	awaitGate(t, roll, "host-busy", "dpkg (PID ")
+	neverCordoned(t, 5*time.Second)
 	release()
 
-	t.Log("one that is taken during the drain keeps the host up")
+	t.Log("an inhibitor that is taken during the drain keeps the host up")
 	awaitCordon(t)
 	release = inhibit(t)
 	allowEviction()
 	awaitGate(t, roll, "host-busy", "backup (PID ")
-	poll.Never(t, "the reboot", 15*time.Second, func() bool { return referee.TurnOf(shared.Node(t, Node)).Phase == "rebooting" })
+	poll.Never(t, "the reboot", 10*time.Second, func() bool { return referee.TurnOf(shared.Node(t, Node)).Phase == "rebooting" })
 	release()
 
+	keepAgentAway(t)
 	finish(t, roll)
 	if !preStopRan() {
 		t.Error("the DaemonSet got no preStop")
@@ -90,47 +96,42 @@ func TestSignalNeedsAppArmorLiftedAndSkipsTheGracefulShutdown(t *testing.T) {
 	}
 }
 
-func TestLogindNamesDpkgWithoutHostPIDAndBootsALoadedKernel(t *testing.T) {
-	install(t, "configuration: {rebootMethod: logind, kexec: true, detectSentinel: true}")
-	kernelWasBooted := loadKernel(t)
-	installPackage(t, 30*time.Second)
-	roll := shared.StartRoll(t)
-	awaitGate(t, roll, "host-busy", "dpkg (PID ")
-	finish(t, roll)
-	if !kernelWasBooted() {
-		t.Error("the reboot was no kexec")
+func TestKexecBootsTheLoadedKernel(t *testing.T) {
+	for _, method := range []string{"logind", "command"} {
+		t.Run(method, func(t *testing.T) {
+			install(t, "configuration: {kexec: true, detectSentinel: true, rebootMethod: "+method+"}")
+			kernelWasBooted := loadKernel(t)
+			finish(t, shared.StartRoll(t))
+			if !kernelWasBooted() {
+				t.Error("the reboot was no kexec")
+			}
+		})
 	}
 }
 
 // A graceful shutdown ends the agent's pod, and a new one has to pass the node's taints.
-func TestKexecByCommandWaitsWhileTheAgentCouldNotReturn(t *testing.T) {
-	install(t, "configuration: {kexec: true}")
-	kernelWasBooted := loadKernel(t)
-	const taint = "example.com/reserved=yes:NoSchedule"
-	shared.Kubectl(t, "taint", "node", Node, taint)
-	roll := shared.StartRoll(t)
-	awaitGate(t, roll, "agent", "example.com/reserved")
-	neverCordoned(t, 5*time.Second)
-	shared.Kubectl(t, "taint", "node", Node, taint+"-")
+const taint = "example.com/reserved=yes:NoSchedule"
 
-	t.Log("the taint comes back when it is too late")
-	cluster.Eventually(t, "the shutdown", func() error { return contains(shared.Node(t, Node).Status.String(), "node is shutting down") })
+func addTaint(t *testing.T) (remove func()) {
+	t.Helper()
 	shared.Kubectl(t, "taint", "node", Node, taint)
-	shared.Kubectl(t, "delete", "pods", "-n", cluster.ReleaseNamespace, "-l", cluster.AgentSelector, "--wait=false")
+	return func() { shared.Kubectl(t, "taint", "node", Node, taint+"-") }
+}
+
+// keepAgentAway taints the node once it is too late to stop the reboot, until the status has shown it back without an agent.
+func keepAgentAway(t *testing.T) {
+	t.Helper()
 	before := shared.Node(t, Node).Status.NodeInfo.BootID
+	cluster.Eventually(t, "the shutdown", func() error { return contains(shared.Node(t, Node).Status.String(), "node is shutting down") })
+	defer addTaint(t)()
+	shared.Kubectl(t, "delete", "pods", "-n", cluster.ReleaseNamespace, "-l", cluster.AgentSelector, "--wait=false")
 	cluster.Eventually(t, "a new boot", func() error {
 		if id := shared.Node(t, Node).Status.NodeInfo.BootID; id == before {
 			return fmt.Errorf("the boot id is still %s", id)
 		}
 		return nil
 	})
-	awaitStatus(t, "no running agent")
-	shared.Kubectl(t, "taint", "node", Node, taint+"-")
-
-	finish(t, roll)
-	if !kernelWasBooted() {
-		t.Error("the reboot was no kexec")
-	}
+	awaitStatus(t, "no running agent", "example.com/reserved")
 }
 
 func awaitCordon(t *testing.T) {
