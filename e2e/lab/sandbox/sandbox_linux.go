@@ -37,6 +37,8 @@ type Options struct {
 	Credentials *rest.Config
 	// Command is followed by the flags for the node, the sentinel file, the reboot and the metrics address.
 	Command []string
+	// Overrides are flags that come after those, and so win.
+	Overrides []string
 	// Scripts are shell programs on the host's PATH, by name.
 	Scripts map[string]string
 }
@@ -133,7 +135,7 @@ func (h *Host) command(cluster *rest.Config) (*exec.Cmd, error) {
 		"--node-id=" + h.options.Node.Name, "--reboot-sentinel=/var/run/" + sentinelName,
 		"--reboot-method=command", "--reboot-command=touch /var/run/" + rebootName,
 		"--metrics-host=127.0.0.1", "--metrics-port=" + strings.TrimPrefix(metrics[0], "127.0.0.1:"),
-	})...)
+	}, h.options.Overrides)...)
 	command.Env = []string{
 		"PATH=" + h.path("bin") + ":/usr/sbin:/usr/bin:/sbin:/bin", "HOME=" + h.dir,
 		"SANDBOX_DIR=" + h.dir, "SANDBOX_OUTSIDE=" + strings.Join(outside, " "),
