@@ -133,7 +133,7 @@ func TestRefusedRebootIsRolledBack(t *testing.T) {
 	r := l.startAgents(notify)
 	r.agent("a").SetHabits(fleet.Habits{Reaction: fleet.Refuses})
 	r.makeDue("a", "b")
-	r.awaitRolledBack("a", "exit status 1")
+	r.awaitRolledBack("a", "did not start")
 	r.awaitRebooted("b")
 	r.awaitMetric("a", "noderota_turns_total{", `outcome="rolled_back"`, "} 1\n")
 	if r.isCordoned("a") || strings.Contains(received.String(), "Node a rebooted") {

@@ -3,6 +3,7 @@ package sim
 import (
 	"context"
 	"fmt"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -41,14 +42,14 @@ func (w *world) lockKuredByHand() {
 	w.after(length, func() { w.setKuredLock("") })
 }
 
-func (w *world) kuredHolds(now time.Time) bool {
-	return len(w.lock.Unspent(must(lock.ParseKured(w.kuredLock)), now)) > 0
+func (w *world) kuredIsLockedByHand(now time.Time) bool {
+	return strings.Contains(w.kuredLock, "manual") && len(w.lock.Unspent(must(lock.ParseKured(w.kuredLock)), now)) > 0
 }
 
 func (p *process) KuredLock(_ context.Context, how agent.Freshness) (string, error) {
 	if how == agent.Fresh {
 		err := p.request()
-		p.sawKuredHold = p.world.kuredHolds(p.Now())
+		p.sawKuredHold = p.world.kuredIsLockedByHand(p.Now())
 		return p.world.kuredLock, err
 	}
 	_, err := p.watched(kuredStream)

@@ -20,6 +20,7 @@ type machine struct {
 	skew    time.Duration
 	node    *corev1.Node
 	record  turn.Record
+	notes   turn.Notes
 	process *process
 
 	boots, reportedBoot int
@@ -142,7 +143,7 @@ func (m *machine) reboot() error {
 	w.checkReboot(m)
 	switch {
 	case m.goingDown && w.chance(0.5):
-		return fmt.Errorf("%w: a shutdown is under way", host.ErrRefused)
+		return fmt.Errorf("%w: a shutdown is under way", host.ErrFailed)
 	case m.goingDown:
 	case m.refuses:
 		m.refuses = false

@@ -108,7 +108,7 @@ func (w *world) checkWrite(m *machine, old *corev1.Node, before turn.Record, lat
 			w.breaks("promise 7: %s is cordoned while alerts fire or cannot be read", m.name)
 		}
 	}
-	if notes := node.NotesOf(m.node); notes.Proven && !reflect.DeepEqual(notes, node.NotesOf(old)) {
+	if m.notes.Proven && m.node.Annotations[node.NotesAnnotation] != old.Annotations[node.NotesAnnotation] {
 		w.lost = nil
 	}
 	if after.Recovery.Uncordoned && !before.Recovery.Uncordoned && !after.Unlocked && w.hasDaemonSet && m.watchedAfterBoot && !m.daemon.ready && !late {

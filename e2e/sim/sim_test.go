@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"runtime"
+	"runtime/debug"
 	"strconv"
 	"strings"
 	"sync"
@@ -33,6 +34,8 @@ func TestPromisesHoldThroughFaults(t *testing.T) {
 		return
 	}
 	runs := numberFrom(t, "SIM_RUNS", 1000)
+	// A run makes much garbage and keeps next to nothing.
+	defer debug.SetGCPercent(debug.SetGCPercent(2000))
 	var mu sync.Mutex
 	var workers sync.WaitGroup
 	seen, failures := map[string]int{}, 0

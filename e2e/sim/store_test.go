@@ -59,9 +59,9 @@ func (m *machine) putNode(n *corev1.Node) {
 	w.summaries = slices.DeleteFunc(slices.Clone(w.summaries), func(s node.Summary) bool { return s.Name == m.name })
 	if n != nil {
 		n.ResourceVersion = w.nextVersion()
-		m.record = must(node.RecordOf(n))
+		m.record, m.notes = must(node.RecordOf(n)), node.NotesOf(n)
 		at, _ := slices.BinarySearchFunc(w.summaries, m.name, func(s node.Summary, name string) int { return int(s.Name[0]) - int(name[0]) })
-		w.summaries = slices.Insert(w.summaries, at, node.SummarizeWith(n, m.record, node.NotesOf(n)))
+		w.summaries = slices.Insert(w.summaries, at, node.SummarizeWith(n, m.record, m.notes))
 		w.note("node %s %s cordoned=%v ready=%v %s", m.name, m.record.Phase, n.Spec.Unschedulable, m.ready(), m.record.Blocked.Reason)
 	}
 	if !m.record.Phase.IsOut() {

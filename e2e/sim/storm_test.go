@@ -80,6 +80,10 @@ func (w *world) interfere() {
 	m := pick(w, w.machines...)
 	switch w.IntN(10) {
 	case 0:
+		// With both the Lease and the Node's note gone, nothing tells kured's old entry from a new one.
+		if first := w.machines[0]; len(w.lock.Spent) > 0 && (first.node == nil || node.NotesOf(first.node).KuredTurn == "") {
+			return
+		}
 		w.count("lease deleted", "admin")
 		w.lost, w.leaseLostAt = nil, w.now.Add(90*time.Second)
 		w.putLease(nil)
@@ -135,7 +139,7 @@ func (m *machine) unlock() {
 
 func (m *machine) deleteNode() {
 	w := m.world
-	if m.node == nil || m.kuredsCordon {
+	if m.node == nil || m.kuredsCordon || (node.NotesOf(m.node).KuredTurn != "" && len(w.lock.Spent) == 0 && !m.dead) {
 		return
 	}
 	w.count("node deleted", m.name)

@@ -81,7 +81,7 @@ func (w *world) build() {
 		fmt.Sprint("--max-failed-nodes=", pick(w, 0, 0, 1)),
 	}
 	for _, option := range [][]string{
-		{"--window=12:00-12:01", "--window=12:03-12:04", "--window=13:00-23:00"},
+		{"--window=12:00-12:01", "--window=12:03-12:04", "--window=12:08-23:00"},
 		{"--drain-delay=5s"}, {"--reboot-delay=5s"}, {"--lock-release-delay=10s"}, {"--drain-timeout=40s"},
 		{"--drain-timeout=40s", "--force-reboot"}, {"--topology-key=zone"}, {"--prometheus-url=http://127.0.0.1:1"},
 		{"--prefer-no-schedule-taint=waiting", "--annotate-nodes"}, {"--pre-reboot-node-labels=db=leaving", "--post-reboot-node-labels=db=ready"},

@@ -32,6 +32,7 @@ func (q *queue) remember(failure error) {
 }
 
 func (q *queue) wait(ctx context.Context, step turn.Step) (progress, error) {
+	defer q.tellOfRefusal()
 	if err := q.showWait(ctx, step); err != nil {
 		return settled, err
 	}
@@ -90,13 +91,17 @@ func (q *queue) showWait(ctx context.Context, step turn.Step) (err error) {
 	return nil
 }
 
+func (q *queue) tellOfRefusal() {
+	if refusal := q.store.refusal; refusal.Block.Holds() {
+		q.alarm.set(refusal.RetryAt)
+		q.narrator.warnOnce(report.WriteRefused, refusal.Block.Reason)
+	}
+}
+
 // showRefusal leaves word in the lock of a refusal that the Node cannot be made to show.
 func (q *queue) showRefusal(ctx context.Context, step turn.Step) error {
 	s := q.store
 	reason := s.refusal.Block.Reason
-	if q.alarm.set(s.refusal.RetryAt); reason != "" {
-		q.narrator.warnOnce(report.WriteRefused, reason)
-	}
 	if step.Block.Gate == turn.GateRefused && s.record.Blocked != step.Block {
 		reason = step.Block.Reason
 	}

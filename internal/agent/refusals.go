@@ -40,7 +40,7 @@ func salvage(ctx context.Context, s *store, step turn.Step, f turn.Facts) error 
 	if step.Action == turn.RollBack {
 		step.Action = turn.Restore
 	}
-	draft := node.Edit(s.self, s.record)
+	draft := node.Edit(s.self, s.record, s.notes)
 	advance(draft, step, f, &s.view)
 	wanted, err := draft.Node()
 	if err != nil {

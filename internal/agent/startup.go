@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/noderota/noderota/internal/agent/kured"
 	"github.com/noderota/noderota/internal/cluster/kube"
 	"github.com/noderota/noderota/internal/cluster/lease"
@@ -26,7 +28,9 @@ type startUp struct {
 	alarm  *alarm
 	spread float64
 
-	inherited, sawLock    bool
+	// inheritedBy is the Node that has been checked for a turn of kured's.
+	inheritedBy           types.UID
+	sawLock               bool
 	lostLockAt, inheritAt time.Time
 	// waiting is the length of the queue in the last lock that was seen.
 	waiting int
@@ -42,7 +46,7 @@ func (u *startUp) prepare(ctx context.Context) (progress, error) {
 		return settled, nil
 	}
 	u.sawLock, u.lostLockAt, u.waiting = true, time.Time{}, s.lock.Waiting
-	if !u.inherited || kured.HoldsUpQueue(s.name(), s.lock) {
+	if u.inheritedBy != s.self.UID || kured.HoldsUpQueue(s.name(), s.lock) {
 		if !s.now.Before(u.inheritAt) {
 			u.inheritAt = s.now.Add(longestRetry)
 			return again, u.inherit(ctx)
@@ -89,7 +93,7 @@ func (u *startUp) rebuildLock(ctx context.Context) (progress, error) {
 func (u *startUp) inherit(ctx context.Context) error {
 	s := u.store
 	if s.record.Phase.IsOut() && !s.record.Inherited {
-		u.inherited = true
+		u.inheritedBy = s.self.UID
 		return nil
 	}
 	annotation, err := u.parts.Cluster.KuredLock(ctx, Fresh)
@@ -100,10 +104,10 @@ func (u *startUp) inherit(ctx context.Context) error {
 	}
 	entry, plan := kured.Inheritance(annotation, s.name(), s.lock, s.record, s.notes, s.now)
 	if err := u.takeOver(ctx, entry, plan); err != nil {
-		u.inherited, u.inheritAt = false, time.Time{}
+		u.inheritedBy, u.inheritAt = "", time.Time{}
 		return err
 	}
-	u.inherited = true
+	u.inheritedBy = s.self.UID
 	return nil
 }
 

@@ -106,7 +106,7 @@ func (s *store) isCurrent(ctx context.Context) (bool, error) {
 
 // editNode writes the edit, unless it changes nothing.
 func (s *store) editNode(ctx context.Context, edit func(*node.Draft)) error {
-	draft := node.Edit(s.self, s.record)
+	draft := node.Edit(s.self, s.record, s.notes)
 	edit(draft)
 	changed, err := draft.Node()
 	if err != nil {

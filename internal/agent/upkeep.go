@@ -76,8 +76,8 @@ func (u *upkeep) notes(ctx context.Context) turn.Notes {
 	if notes.Lock != "" && notes.Lock != s.config.Lock.String() {
 		return notes
 	}
-	if notes.Lock, notes.SentinelError = s.config.Lock.String(), ""; s.sentinel.Err != nil {
-		notes.SentinelError = s.sentinel.Err.Error()
+	if notes.SentinelError = ""; s.sentinel.Err != nil {
+		notes.Lock, notes.SentinelError = s.config.Lock.String(), s.sentinel.Err.Error()
 	}
 	if notes.Probation.IsOn() {
 		if fault := u.faultOnProbation(ctx); fault.Cause != turn.CauseUnreadable {

@@ -96,7 +96,12 @@ func whileAside(f Facts) Step {
 	if step, needed := tendHolders(f); needed {
 		return step
 	}
-	if rival, _ := f.rival(f.Lock); rival.Name != "" || !watches {
+	rival, _ := f.rival(f.Lock)
+	// Nodes that cannot be made to show that they stand aside would hand over to each other without end.
+	if dwellEnd := f.headSince().Add(passDwell); rival.Name != "" && f.Self.Contends() && !f.retires() && f.Lock.Head.Passes >= quickPasses && f.Now.Before(dwellEnd) {
+		return stayHead(f, Step{WakeAt: dwellEnd}, turn.Block{})
+	}
+	if rival.Name != "" || !watches {
 		return handOver(f, rival)
 	}
 	return stayHead(f, Step{}, turn.Block{})
@@ -146,7 +151,7 @@ func waitAt(f Facts, stop gate.Stop, until time.Time) Step {
 }
 
 func stayHead(f Facts, waiting Step, shared turn.Block) Step {
-	head, watching := f.Lock.Head, !f.Contends
+	head, watching := f.Lock.Head, !f.Contends && !f.Self.Contends()
 	if renewAt := head.Renewed.Add(headRenewal); head.Blocked == shared && head.Watching == watching && f.Now.Before(renewAt) {
 		waiting.Action, waiting.WakeAt = Wait, moment.Sooner(waiting.WakeAt, renewAt)
 		return waiting

@@ -32,7 +32,11 @@ func ParseRecord(text string) (Record, error) {
 }
 
 // Encode gives the stored form, with the fields of later releases that it was read with.
+// An idle node has none.
 func (r Record) Encode() (string, error) {
+	if r.Phase == Idle {
+		return "", nil
+	}
 	r.Version = r.lowestVersion()
 	return stored.Write(r, r.original)
 }

@@ -191,7 +191,7 @@ func (p *process) Reboot(context.Context) error {
 	}
 	switch {
 	case habits.Reaction == Refuses:
-		return fmt.Errorf("%w: the command ended with exit status 1", host.ErrRefused)
+		return fmt.Errorf("%w: the command did not start", host.ErrRefused)
 	case habits.Reaction == Ignores, habits.Reaction == Fails:
 	case habits.ShutdownTime == 0:
 		a.goDown(habits.Reaction)

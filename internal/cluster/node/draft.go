@@ -1,7 +1,9 @@
 package node
 
 import (
+	"errors"
 	"maps"
+	"reflect"
 	"slices"
 	"time"
 
@@ -16,41 +18,43 @@ import (
 type Draft struct {
 	Record turn.Record
 	Notes  turn.Notes
-	node   *corev1.Node
+
+	node       *corev1.Node
+	readRecord turn.Record
+	readNotes  turn.Notes
 }
 
-// Edit starts a draft from a Node and the record read from it. It leaves both as they are.
-func Edit(n *corev1.Node, record turn.Record) *Draft {
-	record.Marks = slices.Clone(record.Marks)
+// Edit starts a draft from a Node and what was read from it. It leaves them as they are.
+func Edit(n *corev1.Node, record turn.Record, notes turn.Notes) *Draft {
 	own := *n
 	own.Labels, own.Annotations = maps.Clone(n.Labels), maps.Clone(n.Annotations)
 	own.Spec.Taints = slices.Clone(n.Spec.Taints)
-	return &Draft{Record: record, Notes: NotesOf(n), node: &own}
+	d := &Draft{Record: record, Notes: notes, node: &own, readRecord: record, readNotes: notes}
+	d.Record.Marks = slices.Clone(record.Marks)
+	return d
 }
 
-// Node gives the changed Node, with the record stored on it.
+// Node gives the changed Node. What has not changed is not encoded again, so another release's wording of it causes no write.
 func (d *Draft) Node() (*corev1.Node, error) {
-	notes, err := d.Notes.Encode()
-	if err != nil {
-		return nil, err
-	}
-	if delete(d.node.Annotations, NotesAnnotation); notes != "" {
-		metav1.SetMetaDataAnnotation(&d.node.ObjectMeta, NotesAnnotation, notes)
-	}
-	delete(d.node.Annotations, TurnAnnotation)
-	delete(d.node.Labels, PhaseLabel)
-	if d.Record.Phase == turn.Idle {
-		return d.node, nil
-	}
-	stored, err := d.Record.Encode()
-	if err != nil {
-		return nil, err
-	}
-	metav1.SetMetaDataAnnotation(&d.node.ObjectMeta, TurnAnnotation, stored)
-	if d.Record.Phase.IsOut() {
+	if delete(d.node.Labels, PhaseLabel); d.Record.Phase.IsOut() {
 		metav1.SetMetaDataLabel(&d.node.ObjectMeta, PhaseLabel, string(d.Record.Phase))
 	}
-	return d.node, nil
+	var recordErr, notesErr error
+	if !reflect.DeepEqual(&d.Record, &d.readRecord) {
+		recordErr = d.store(TurnAnnotation, d.Record.Encode)
+	}
+	if !reflect.DeepEqual(&d.Notes, &d.readNotes) {
+		notesErr = d.store(NotesAnnotation, d.Notes.Encode)
+	}
+	return d.node, errors.Join(recordErr, notesErr)
+}
+
+func (d *Draft) store(key string, encode func() (string, error)) error {
+	text, err := encode()
+	if delete(d.node.Annotations, key); text != "" {
+		metav1.SetMetaDataAnnotation(&d.node.ObjectMeta, key, text)
+	}
+	return err
 }
 
 // Cordon makes the node unschedulable, and remembers whether it was.

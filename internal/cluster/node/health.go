@@ -29,7 +29,8 @@ func healthOf(n *corev1.Node, record turn.Record, notes turn.Notes) Health {
 	case record.Unlocked:
 	case record.Phase == turn.Recovering && record.Recovery.Relapses > 0 && record.Recovery.Back.IsZero():
 		h.Fault = record.Blocked.Reason
-	case record.Phase.IsOut():
+	case record.MayGoDown() || record.Recovery.Booted:
+		// The turn judges the new boot.
 	case record.DueOn.Reported != "" && record.DueOn.Reported != n.Status.NodeInfo.BootID:
 		h.Fault = "it has booted its update outside a turn, and its agent has not reported since"
 	case !h.OnProbation():

@@ -83,7 +83,7 @@ func Apply(n *corev1.Node, edit func(*Draft)) error {
 	if err != nil {
 		return err
 	}
-	draft := Edit(n, record)
+	draft := Edit(n, record, NotesOf(n))
 	edit(draft)
 	changed, err := draft.Node()
 	if err == nil {

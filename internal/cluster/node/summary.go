@@ -88,7 +88,7 @@ func (s Summary) Waits() bool { return s.Phase == turn.Waiting || s.RetirementQu
 
 // Contends tells whether the node could use a slot now.
 func (s Summary) Contends() bool {
-	return s.Ready && (s.RetirementQueued || (s.Phase == turn.Waiting && !s.Aside && s.Barred == ""))
+	return (s.Ready || s.SeeksCure()) && (s.RetirementQueued || (s.Phase == turn.Waiting && !s.Aside && s.Barred == ""))
 }
 
 // SeeksCure reports an unhealthy node whose reboot someone has asked for. It goes first, since it halts all others.

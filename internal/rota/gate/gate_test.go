@@ -182,6 +182,7 @@ func TestCheck(t *testing.T) {
 		}, turn.GateProbation, Everyone, "agent is not running"},
 		"its own sentinel does not reboot it again": {"", func(s *scene) { s.nodes[0].Health.Fault = "cni" }, turn.GateProbation, Everyone, "a (cni)"},
 		"a request does":               {"", func(s *scene) { s.nodes[0].Health.Fault, s.nodes[0].Requested = "cni", true }, "", 0, ""},
+		"even if it is NotReady":       {"", func(s *scene) { n := &s.nodes[0]; n.Health.Fault, n.Requested, n.Ready = node.NotReady, true, false }, "", 0, ""},
 		"and others make way for that": {"", func(s *scene) { s.nodes[1].Health.Fault, s.nodes[1].Requested = "cni", true }, turn.GateProbation, ThisNode, "b (cni)"},
 		"it may be retired":            {"", func(s *scene) { s.retires(0); s.lock.Watch(lock.Watched{Node: "a", Fault: "cni"}) }, "", 0, ""},
 		"one lost node is put up with": {"", func(s *scene) { s.lock.Lose(lock.Lost{Node: "y"}) }, "", 0, ""},

@@ -13,7 +13,7 @@ const mostAgentChecks = 5
 
 // rebootedNodesAreHealthy is promise 6 for faults that show after the boot.
 func rebootedNodesAreHealthy(c Case) Verdict {
-	if c.Self.Health.Fault != "" && c.Self.Requested {
+	if c.Self.SeeksCure() && c.Purpose == Reboot {
 		// Another reboot may be the cure, and puts no healthy node at risk.
 		return open()
 	}

@@ -87,7 +87,7 @@ func lockHasCapacity(c Case) Verdict {
 // kuredHoldsNoLock takes no account of the concurrency.
 func kuredHoldsNoLock(c Case) Verdict {
 	kured := c.Policy.Kured
-	where := fmt.Sprintf("kured's lock (annotation %s on DaemonSet %s/%s)", kured.Annotation, kured.Namespace, kured.Name)
+	where := "kured's lock (annotation " + kured.Annotation + " on DaemonSet " + kured.Namespace + "/" + kured.Name + ")"
 	text, err := c.KuredLock()
 	if err != nil {
 		return unreadable(where, err)

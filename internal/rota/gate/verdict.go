@@ -79,9 +79,10 @@ func (v Verdict) until(then time.Time) Verdict { v.RecheckAt = then; return v }
 
 // unreadable is closed for everyone.
 func unreadable(what string, err error) Verdict {
-	verdict := Verdict{Stops: []Stop{{Block: Unreadable("", what, err), Scope: Everyone}}}
-	verdict.unseen = errors.Is(err, ErrUnseen)
-	return verdict
+	if errors.Is(err, ErrUnseen) {
+		return Verdict{unseen: true}
+	}
+	return Verdict{Stops: []Stop{{Block: Unreadable("", what, err), Scope: Everyone}}}
 }
 
 // Unreadable is the block of a gate whose source failed.

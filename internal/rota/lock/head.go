@@ -43,8 +43,10 @@ func (s *State) Claim(name string, now time.Time, watching bool) {
 	s.Head = claim
 }
 
-// Queues tells whether a node contends for a slot of this lock.
-func (s State) Queues(n node.Summary) bool { return n.Contends() && s.Owns(n) && !s.Holds(n.Name) }
+// Queues tells whether a node contends for a slot of this lock. One that may not write to its Node could not use it.
+func (s State) Queues(n node.Summary) bool {
+	return n.Contends() && s.Owns(n) && !s.Holds(n.Name) && s.RefusalOf(n.Name) == ""
+}
 
 // Present strikes a node off the absent list.
 func (s *State) Present(name string) {
