@@ -41,7 +41,8 @@ func newCleanupCommand(process Process) *cobra.Command {
 		ctx, cancel := context.WithTimeout(command.Context(), *timeout)
 		defer cancel()
 		client := lease.Client{API: cluster.client, Where: where, Clock: clock.RealClock{}}
-		if _, err := checkLock(ctx, client); err != nil {
+		// Any other error is left to Run, which keeps trying.
+		if _, err := checkLock(ctx, client); errors.Is(err, errOtherLock) {
 			return err
 		}
 		err = cleanup.Run(ctx, client, process.Stdout)

@@ -2,6 +2,7 @@ package turn
 
 import (
 	"fmt"
+	"strings"
 	"time"
 )
 
@@ -49,6 +50,8 @@ func whilePodsRemain(f Facts) Step {
 			return atClosedGate(f, cause)
 		case !f.Record.Drain.GateClosedSince.IsZero():
 			return do(NoteGateOpen)
+		case timeout == 0 && cause.Cause == CausePDB:
+			return behindPDB(f, cause)
 		case timeout == 0:
 			return waitFor(cause, time.Time{})
 		case f.Now.Before(until):
@@ -60,6 +63,21 @@ func whilePodsRemain(f Facts) Step {
 		return Step{Action: EndDrain, Block: cause}
 	}
 	return setBack(cause)
+}
+
+// behindPDB waits as long as kubectl would, unless the PDB waits for a pod that only this node can run.
+func behindPDB(f Facts, cause Block) Step {
+	namespaceOf := func(b Block) string { namespace, _, _ := strings.Cut(b.Subject, "/"); return namespace }
+	switch lookAt := f.Record.Drain.Started.Add(f.Settings.gateLimit()); {
+	case f.Now.Before(lookAt):
+		return waitFor(cause, lookAt)
+	case f.Stranded.Result == Unchecked:
+		return do(CheckStranded)
+	case f.Stranded.Result == Held && namespaceOf(f.Stranded.Block) == namespaceOf(cause):
+		cause.Reason += ", and " + f.Stranded.Block.Reason
+		return setBack(cause)
+	}
+	return waitFor(cause, time.Time{})
 }
 
 // atClosedGate always has an end, since the gate may be waiting for something that our own cordon prevents.

@@ -117,7 +117,12 @@ func TestNext(t *testing.T) {
 		"unless they are to halt the roll":                  {Recovering, func(f *Facts) { displaced(f); f.Now, f.Settings.HaltOnWorkloadTimeout = late, true }, Fail, false},
 
 		"a gate that stays closed after the cordon ends the turn": {Draining, func(f *Facts) { gateClosed(f); f.Drain, f.Now = short, noon.Add(15*time.Minute) }, RollBack, true},
-		"also once the node is empty":                             {Draining, func(f *Facts) { gateClosed(f); f.Drain, f.LastGates, f.Now = passed, short, noon.Add(15*time.Minute) }, RollBack, true},
+		"so does a PDB whose replacement needs this node": {Draining, func(f *Facts) {
+			f.Drain, f.Now, f.Stranded = heldByPDB, late, Found(Block{Gate: GateRecovery, Subject: "db/standby"})
+			f.Drain.Block.Cause = CausePDB
+		}, RollBack, true},
+		"but no other PDB": {Draining, func(f *Facts) { f.Drain, f.Now, f.Stranded = heldByPDB, late, passed; f.Drain.Block.Cause = CausePDB }, Wait, false},
+		"a closed gate ends it once the node is empty, too": {Draining, func(f *Facts) { gateClosed(f); f.Drain, f.LastGates, f.Now = passed, short, noon.Add(15*time.Minute) }, RollBack, true},
 		"by --drain-timeout, if there is one": {Draining, func(f *Facts) {
 			gateClosed(f)
 			f.Drain, f.LastGates, f.Now, f.Settings.DrainTimeout = passed, short, soon, time.Second

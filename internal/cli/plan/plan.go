@@ -24,7 +24,6 @@ import (
 	"github.com/noderota/noderota/internal/rota/gate"
 	"github.com/noderota/noderota/internal/rota/lock"
 	"github.com/noderota/noderota/internal/rota/policy"
-	"github.com/noderota/noderota/internal/turn"
 )
 
 const parallelListings = 8
@@ -158,7 +157,7 @@ func (p *planner) read(ctx context.Context, locks lease.Client) (err error) {
 
 func (p *planner) choose() {
 	for i, n := range p.nodes {
-		if p.Group.IsZero() && n.Phase == turn.Waiting || p.Group.Has(n) {
+		if p.Group.IsZero() && n.Waits() && p.lock.Owns(n) || p.Group.Has(n) {
 			p.nodes[i].Leaving, p.nodes[i].Retiring = n.Leaving || p.Retire, n.Retiring || p.Retire
 			p.chosen = append(p.chosen, p.nodes[i])
 		}

@@ -13,6 +13,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/noderota/noderota/internal/cluster/kube"
+	"github.com/noderota/noderota/internal/cluster/pod/isolation"
 	"github.com/noderota/noderota/internal/turn"
 )
 
@@ -23,12 +24,19 @@ type Service struct {
 	Local bool
 	// Nodes have a ready endpoint. They are read only for a Local Service.
 	Nodes []string
+	// Held means that the graceful-drain webhook is installed, and keeps evicted pods serving.
+	Held bool
+
+	isWebhook bool
 }
 
 func (s Service) String() string { return "service/" + s.Namespace + "/" + s.Name }
 
-// Trim gives nil for a Service of another type.
+// Trim gives nil for a Service of another type, unless it is the webhook's.
 func Trim(service *corev1.Service) *Service {
+	if service.Labels["app.kubernetes.io/component"] == isolation.WebhookComponent {
+		return &Service{isWebhook: true}
+	}
 	if service.Spec.Type != corev1.ServiceTypeLoadBalancer {
 		return nil
 	}
@@ -53,11 +61,13 @@ func ReadyNodes(slice *discoveryv1.EndpointSlice) (nodes []string) {
 
 // Complete drops the Services of other types, and adds the nodes that the slices of a Local one name.
 func Complete(trimmed []*Service, slicesOf func(Service) ([][]string, error)) (services []Service, err error) {
+	held := slices.ContainsFunc(trimmed, func(s *Service) bool { return s != nil && s.isWebhook })
 	for _, found := range trimmed {
-		if found == nil {
+		if found == nil || found.isWebhook {
 			continue
 		}
 		service := *found
+		service.Held = held
 		if service.Local {
 			nodes, err := slicesOf(service)
 			if err != nil {
@@ -81,14 +91,17 @@ func Read(ctx context.Context, client kubernetes.Interface) ([]Service, error) {
 	})
 }
 
-// OrderFor says how a node should leave the balancers of these Services.
+// OrderFor says how a node should leave the balancers of these Services. The label takes it out of all at once.
+// So where the webhook keeps the other pods serving, one Service's only pods decide; without it, they fail requests either way.
 func OrderFor(node string, services []Service) (order turn.BalancerOrder) {
 	for _, s := range services {
 		here, elsewhere := slices.Contains(s.Nodes, node), slices.ContainsFunc(s.Nodes, func(other string) bool { return other != node })
 		switch {
+		case here && !elsewhere && s.Held:
+			return turn.DrainThenLeave
 		case here && elsewhere:
-			return turn.LeaveThenDrain
-		case here:
+			order = turn.LeaveThenDrain
+		case here && order != turn.LeaveThenDrain:
 			order = turn.DrainThenLeave
 		default:
 			order = cmp.Or(order, turn.LeaveWhileDraining)
