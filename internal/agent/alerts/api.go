@@ -7,7 +7,9 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"regexp"
 	"slices"
+	"strings"
 )
 
 type sample struct {
@@ -25,6 +27,8 @@ type queryAnswer struct {
 	ErrorType string   `json:"errorType"`
 	Error     string   `json:"error"`
 	Warnings  []string `json:"warnings"`
+	// IsPartial is how VictoriaMetrics reports a storage node that is down.
+	IsPartial bool `json:"isPartial"`
 	Data      struct {
 		ResultType string          `json:"resultType"`
 		Result     json.RawMessage `json:"result"`
@@ -48,11 +52,32 @@ func (s source) query(ctx context.Context, promQL string) ([]sample, error) {
 		return nil, statusError(status)
 	case err != nil || answer.Status != "success":
 		return nil, errNotTheAPI
-	case len(answer.Warnings) > 0:
-		// Thanos and remote read report a store that is down this way, along with its missing alerts.
-		return nil, errors.New("its answer has warnings, so it may be incomplete")
+	}
+	if err := answer.checkComplete(); err != nil {
+		return nil, err
 	}
 	return answer.samples()
+}
+
+// unsteady finds what a warning must not pass on: a URL's credentials and query, and a connection's changing local port.
+var unsteady = regexp.MustCompile(`(://)(?:[^/\s]*@)?([^\s?"]*)(?:\?[^\s"]*)?|:\d+(->)`)
+
+// checkComplete fails on a warning, which is how Thanos and remote read report a store that is down, whose alerts are missing.
+func (a queryAnswer) checkComplete() error {
+	var warnings []string
+	for _, warning := range a.Warnings {
+		// Thanos also puts PromQL's remarks on style here, which Prometheus keeps apart as infos.
+		if !strings.HasPrefix(warning, "PromQL info:") {
+			warnings = append(warnings, unsteady.ReplaceAllString(warning, "$1$2$3"))
+		}
+	}
+	switch {
+	case len(warnings) > 0:
+		return fmt.Errorf("its answer may be incomplete, for it warns: %.200q", slices.Min(warnings))
+	case a.IsPartial:
+		return errors.New("its answer is incomplete: it is marked as partial")
+	}
+	return nil
 }
 
 func (a queryAnswer) samples() ([]sample, error) {

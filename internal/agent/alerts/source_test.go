@@ -70,14 +70,35 @@ func TestAnUnreadableSourceIsAnError(t *testing.T) {
 			}
 		})
 	}
-	t.Run("has a store down", func(t *testing.T) {
-		server := httptest.NewServer(says(200, `{"status":"success","warnings":["store down"],"data":{"resultType":"vector","result":[]}}`))
-		defer server.Close()
-		expectFailure(t, checker(t, "--prometheus-url="+server.URL), "incomplete")
-	})
 	t.Run("at last reports no alerts", func(t *testing.T) {
 		expect(t, checker(t, "--prometheus-url="+monitoring.StartPrometheus(t, monitoring.Prometheus{}).URL+"/"), "a")
 	})
+}
+
+func TestOnlyAnIncompleteAnswerIsAnError(t *testing.T) {
+	t.Parallel()
+	const info = `"PromQL info: metric might not be a counter, name does not end in _total/_sum/_count/_bucket: \"up\""`
+	for fields, want := range map[string]string{
+		`"warnings":[` + info + `]`:                                        "",
+		`"infos":[` + info + `]`:                                           "",
+		`"isPartial":false`:                                                "",
+		`"isPartial":true`:                                                 "marked as partial",
+		`"warnings":[` + info + `,"store down"]`:                           `it warns: "store down"`,
+		`"warnings":["PromQL warning: mixed types"]`:                       "mixed types",
+		`"warnings":["read tcp 10.0.0.1:PORT->10.0.0.2:10901: reset"]`:     "10.0.0.1->10.0.0.2:10901",
+		`"warnings":["Post https://me:s3cret@far/read?key=s3cret failed"]`: "Post https://far/read failed",
+	} {
+		var port atomic.Int32
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			fmt.Fprintf(w, `{"status":"success",%s,"data":{"resultType":"vector","result":[]}}`, strings.ReplaceAll(fields, "PORT", fmt.Sprint(port.Add(1))))
+		}))
+		t.Cleanup(server.Close)
+		if c := checker(t, "--prometheus-url="+server.URL); want == "" {
+			expect(t, c, "a")
+		} else {
+			expectFailure(t, c, want)
+		}
+	}
 }
 
 func TestBasicAuthenticationOverTLS(t *testing.T) {
