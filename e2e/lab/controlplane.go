@@ -116,6 +116,8 @@ func (c *controlPlane) startAPI(ctx context.Context) (err error) {
 		"--service-cluster-ip-range=127.96.0.0/16", "--endpoint-reconciler-type=none",
 		// Simulated nodes register Ready.
 		"--disable-admission-plugins=TaintNodesByCondition",
+		// As on OpenShift. It only refuses more, so what works with it works without.
+		"--enable-admission-plugins=OwnerReferencesPermissionEnforcement",
 		"--allow-privileged", "--enable-priority-and-fairness=false", "--profiling=false")
 	if err != nil {
 		return err

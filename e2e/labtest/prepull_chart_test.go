@@ -1,26 +1,18 @@
 package labtest
 
 import (
-	"context"
 	"fmt"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 
-	authenticationv1 "k8s.io/api/authentication/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/rest"
 
 	"github.com/noderota/noderota/e2e/lab"
-	"github.com/noderota/noderota/internal/cli"
-	"github.com/noderota/noderota/internal/cluster/kube"
 )
 
 const (
@@ -33,95 +25,25 @@ const (
 // The agents' pods are refused there, and play no part.
 type pullerRelease struct {
 	*testLab
+	program string
 	// log is what the hook's pods have printed.
-	log syncBuffer
+	log *syncBuffer
 }
 
 func newPullerRelease(l *testLab) *pullerRelease {
-	r := &pullerRelease{testLab: l}
 	l.addRestrictedNamespace("ops")
-	l.Steer(func(pod *corev1.Pod) bool { return pod.Labels["app.kubernetes.io/component"] == "prepuller-job" }, lab.Behaviour{Fault: lab.Manual})
-	var running sync.WaitGroup
-	l.t.Cleanup(func() {
-		running.Wait()
-		if l.t.Failed() {
-			l.t.Logf("the hook's pods printed:\n%s", r.log.String())
-		}
-	})
-	running.Go(func() { r.playHookPods(&running, l.t.TempDir()) })
-	return r
+	return &pullerRelease{testLab: l, program: "helm", log: l.runHookPods("ops", "prepuller-job")}
 }
 
-// playHookPods runs each pod of the hook's Job as a kubelet would, and stops it when it is deleted.
-func (r *pullerRelease) playHookPods(running *sync.WaitGroup, folder string) {
-	changed := kube.NewSignal()
-	mirror := kube.Watch(r.ctx, r.Client.CoreV1().Pods("ops"), kube.Filter{Labels: hookJobPods}, kube.Whole[*corev1.Pod], changed.Raise)
-	stops := map[types.UID]context.CancelFunc{}
-	for {
-		select {
-		case <-r.ctx.Done():
-			return
-		case <-changed:
-		}
-		pods, _ := mirror.Items()
-		for uid, stop := range stops {
-			if !slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return pod.UID == uid && pod.DeletionTimestamp == nil }) {
-				stop()
-			}
-		}
-		for _, pod := range pods {
-			if stops[pod.UID] == nil && pod.Spec.NodeName != "" {
-				var ctx context.Context
-				ctx, stops[pod.UID] = context.WithCancel(r.ctx)
-				running.Go(func() {
-					if err := r.runHookPod(ctx, pod, filepath.Join(folder, pod.Name)); err != nil {
-						_, _ = fmt.Fprintln(&r.log, err)
-					}
-				})
-			}
-		}
-	}
-}
-
-func (r *pullerRelease) runHookPod(ctx context.Context, pod *corev1.Pod, kubeconfig string) error {
-	token, err := r.Client.CoreV1().ServiceAccounts("ops").CreateToken(ctx, pod.Spec.ServiceAccountName, &authenticationv1.TokenRequest{}, metav1.CreateOptions{})
-	if err != nil {
-		return err
-	}
-	config := rest.CopyConfig(r.Config)
-	config.BearerToken = token.Status.Token
-	link, err := lab.NewLink(config)
-	if err != nil {
-		return err
-	}
-	defer link.Close()
-	if err := link.WriteKubeconfig(kubeconfig); err != nil {
-		return err
-	}
-	phase, container := corev1.PodSucceeded, pod.Spec.Containers[0]
-	if cli.Run(ctx, cli.Process{Args: slices.Concat(container.Command, container.Args), Env: []string{"KUBECONFIG=" + kubeconfig}, Stdout: &r.log, Stderr: &r.log}) != 0 {
-		phase = corev1.PodFailed
-	}
-	_, err = r.Client.CoreV1().Pods("ops").Patch(r.ctx, pod.Name, types.MergePatchType, fmt.Appendf(nil, `{"status":{"phase":%q}}`, phase), metav1.PatchOptions{}, "status")
-	return err
-}
-
-func (r *pullerRelease) helm(args ...string) *exec.Cmd {
-	return exec.CommandContext(r.ctx, "helm", append(args, "--namespace=ops", "--timeout="+labPatience.String(), "--kubeconfig="+r.Kubeconfig)...)
+func (r *pullerRelease) helm(verb string, options ...string) *exec.Cmd {
+	return r.testLab.helm(r.program, verb, append(options, "--namespace=ops")...)
 }
 
 func (r *pullerRelease) upgrade(image string, options ...string) *exec.Cmd {
-	return r.helm(append([]string{
-		"upgrade", "--install", "noderota", "../../charts/noderota", "--disable-openapi-validation",
+	return r.helm("upgrade", append([]string{
+		"--install", "--disable-openapi-validation",
 		"--set=admissionPolicy.enabled=false,prepuller.enabled=true,prepuller.hook.enabled=true,prepuller.images={" + image + "}",
 	}, options...)...)
-}
-
-func (r *pullerRelease) succeeds(command *exec.Cmd) {
-	r.t.Helper()
-	if output, err := command.CombinedOutput(); err != nil {
-		r.t.Fatalf("%s: %v\n%s", command, err, output)
-	}
 }
 
 // expectOnlyContinuous waits until the continuous puller is all that is left, with that image.
@@ -177,7 +99,7 @@ func TestInterruptedUpgradesLeaveOnlyTheContinuousPuller(t *testing.T) {
 
 	r.cutOff("app:4", os.Kill)
 	// Helm itself refuses an upgrade while a killed one is on record. The killed one's hook still runs.
-	r.succeeds(r.helm("rollback", "noderota"))
+	r.succeeds(r.helm("rollback"))
 	r.succeeds(r.upgrade("app:5"))
 	r.expectOnlyContinuous("app:5")
 
@@ -185,12 +107,26 @@ func TestInterruptedUpgradesLeaveOnlyTheContinuousPuller(t *testing.T) {
 	if highest := <-most; highest != 1 || r.pullers()[0].UID != uid {
 		t.Errorf("%d hook pullers at one time; the continuous one was %s and is %s", highest, uid, r.pullers()[0].UID)
 	}
-	r.succeeds(r.helm("uninstall", "noderota", "--no-hooks"))
+	r.succeeds(r.helm("uninstall", "--no-hooks"))
 	r.expectNoPullLeftovers()
-	roles, err := r.Client.RbacV1().ClusterRoles().List(r.ctx, metav1.ListOptions{LabelSelector: hookJobPods})
-	if err != nil || len(roles.Items) > 0 {
-		t.Errorf("the hook's rights outlived it: %v, %v", roles.Items, err)
-	}
+	r.expectNoHookRights(hookJobPods)
+}
+
+func TestFailedHookLeavesNothingBehind(t *testing.T) {
+	t.Parallel()
+	forEachHelm(t, func(t *testing.T, helm string) {
+		r := newPullerRelease(newLab(t, "a"))
+		r.program = helm
+		r.SteerImage("typo:1", lab.Behaviour{Fault: lab.PullFails, Message: "typo:1: not found"})
+		if output, err := r.upgrade("typo:1").CombinedOutput(); err == nil || !strings.Contains(r.log.String(), "cannot pull typo:1") {
+			t.Fatalf("the install ended with %v:\n%s", err, output)
+		}
+		r.expectNoHookRights(hookJobPods)
+
+		r.succeeds(r.upgrade("app:1", "--disable-openapi-validation=false"))
+		r.expectOnlyContinuous("app:1")
+		r.expectNoHookRights(hookJobPods)
+	})
 }
 
 func TestPullerSkipsATaintedNodeAndCoversANewOne(t *testing.T) {

@@ -12,6 +12,7 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/noderota/noderota/e2e/lab"
 )
@@ -267,4 +268,20 @@ func TestPrepullTakesImagesSecretsAndPlacementFromWhatWouldMove(t *testing.T) {
 		"new-ssd default [agent:1 api:1 migrate:1 web:1] []", "new-ssd default [agent:1 db:1] []", "new-ssd shop [agent:1 shop:1] [{key}]")
 	l.expectPull([]string{"prepull", "--from", "deployment/shop/shop", "--from", "sts/db", "extra:1", "--pull-secret=mine", "-l", "pool!=old,disk"},
 		"new-ssd default [agent:1 db:1] []", "new-ssd default [agent:1 extra:1] [{mine}]", "new-ssd shop [agent:1 shop:1] [{key}]")
+}
+
+func TestPrepullPassesOnThePullSecretOfItsOwnImage(t *testing.T) {
+	t.Parallel()
+	l := newLab(t, "a")
+	l.succeeds(l.helm("helm", "install", "--set=image.repository=agent,image.tag=1,image.pullSecrets[0].name=ours,configuration.rebootMethod=logind"))
+	l.runCLI("wait", "ds/noderota", "-n", "kube-system").endsWith(0)
+	l.addRestrictedNamespace("shop")
+	_, err := l.Client.CoreV1().ServiceAccounts("shop").Patch(l.ctx, "default", types.MergePatchType, []byte(`{"imagePullSecrets":[{"name":"shops"}]}`), metav1.PatchOptions{})
+	l.must(err)
+
+	l.expectPull([]string{"prepull", "web:1"}, "a kube-system [agent:1 web:1] [{ours}]")
+	l.expectPull([]string{"prepull", "web:1", "--idle-image=agent:1", "--pull-secret=mine"}, "a default [agent:1 web:1] [{mine} {ours}]")
+	l.expectPull([]string{"prepull", "web:1", "-n", "shop"}, "a shop [agent:1 web:1] [{shops} {ours}]")
+	l.runCLI("prepull", "web:1", "-n", "shop").awaitOutput("a copy of the pull secret kube-system/ours in namespace shop")
+	l.expectPull([]string{"prepull", "agent:1", "--idle-image=public:1"}, "a default [public:1 agent:1] []")
 }

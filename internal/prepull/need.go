@@ -2,6 +2,7 @@
 package prepull
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -35,21 +36,32 @@ func needOfWorkload(ctx context.Context, client kubernetes.Interface, ref worklo
 		return Need{}, err
 	}
 	spec := &template.Spec
-	if len(spec.ImagePullSecrets) > 0 {
-		return needOf(ref.Namespace, spec), nil
-	}
-	// Admission gives a pod that names no pull secrets those of its service account.
-	name := spec.ServiceAccountName
-	if name == "" {
-		name = "default"
-	}
-	account, err := client.CoreV1().ServiceAccounts(ref.Namespace).Get(ctx, name, metav1.GetOptions{})
-	if err == nil {
-		spec.ImagePullSecrets = account.ImagePullSecrets
-	} else if !apierrors.IsNotFound(err) {
+	if spec.ImagePullSecrets, err = pullSecretsOf(ctx, client, ref.Namespace, spec); err != nil {
 		return Need{}, fmt.Errorf("reading the service account of %s: %w", ref, err)
 	}
 	return needOf(ref.Namespace, spec), nil
+}
+
+// pullSecretsOf follows admission, which gives a pod that names no pull secrets those of its service account.
+func pullSecretsOf(ctx context.Context, client kubernetes.Interface, namespace string, spec *corev1.PodSpec) ([]corev1.LocalObjectReference, error) {
+	if len(spec.ImagePullSecrets) > 0 {
+		return spec.ImagePullSecrets, nil
+	}
+	account, err := client.CoreV1().ServiceAccounts(namespace).Get(ctx, cmp.Or(spec.ServiceAccountName, "default"), metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	return account.ImagePullSecrets, nil
+}
+
+func secretNames(secrets []corev1.LocalObjectReference) (names []string) {
+	for _, secret := range secrets {
+		names = append(names, secret.Name)
+	}
+	return names
 }
 
 // needsOfNodes takes the images of the pods that a drain of the nodes would move.
@@ -84,8 +96,8 @@ func needOf(namespace string, spec *corev1.PodSpec) Need {
 			need.Images = append(need.Images, container.Image)
 		}
 	}
-	for _, secret := range spec.ImagePullSecrets {
-		need.Namespace, need.PullSecrets = namespace, append(need.PullSecrets, secret.Name)
+	if len(spec.ImagePullSecrets) > 0 {
+		need.Namespace, need.PullSecrets = namespace, secretNames(spec.ImagePullSecrets)
 	}
 	if spec.Affinity != nil && spec.Affinity.NodeAffinity != nil {
 		need.Affinity = spec.Affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution

@@ -66,15 +66,18 @@ func ForDrain(ctx context.Context, client kubernetes.Interface, clk clock.Clock,
 // Pull returns once every eligible node has its images, and removes its pullers however it ends.
 func Pull(ctx context.Context, client kubernetes.Interface, clk clock.Clock, needs []Need, options Options) (Result, error) {
 	needs, err := merge(needs)
-	if err == nil && len(needs) > 0 && options.IdleImage == "" {
-		options.IdleImage, err = FindIdleImage(ctx, client)
+	var idle idleImage
+	if err == nil && len(needs) > 0 {
+		idle, err = findIdleImage(ctx, client, options.IdleImage)
 	}
 	if err != nil {
 		return Result{}, err
 	}
 	r := newRun(client, clk, options)
 	for _, need := range needs {
-		r.add(cmp.Or(need.Namespace, options.Namespace), Template(need, options.IdleImage, options.PullPolicy))
+		need.Namespace = cmp.Or(need.Namespace, options.Namespace)
+		need = r.passSecrets(ctx, idle, need)
+		r.add(need.Namespace, Template(need, idle.name, options.PullPolicy))
 	}
 	return r.pull(ctx)
 }

@@ -2,20 +2,14 @@ package prepull
 
 import (
 	"cmp"
-	"context"
-	"errors"
 	"fmt"
 	"slices"
 
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/selection"
-	"k8s.io/client-go/kubernetes"
-
-	"github.com/noderota/noderota/internal/cluster/kube"
 )
 
 const (
@@ -28,36 +22,6 @@ const (
 	// The pod runs as this user, whichever one an image names.
 	idleUser int64 = 65532
 )
-
-// ErrNoIdleImage means that the caller must name noderota's image.
-var ErrNoIdleImage = errors.New("--idle-image: name noderota's image")
-
-// FindIdleImage returns the image of the installed agents. It is on their nodes already, so it needs no pull secret.
-func FindIdleImage(ctx context.Context, client kubernetes.Interface) (string, error) {
-	agents := kube.Filter{Labels: componentLabel + "=agent"}
-	images, err := kube.List(ctx, client.AppsV1().DaemonSets(""), agents, func(set *appsv1.DaemonSet) string {
-		// Anyone can label a DaemonSet. One whose present pods were admitted with hostPID is trusted with the nodes already.
-		if !set.Spec.Template.Spec.HostPID || set.Status.ObservedGeneration < set.Generation || set.Status.UpdatedNumberScheduled == 0 {
-			return ""
-		}
-		for _, container := range set.Spec.Template.Spec.Containers {
-			if len(container.Command) > 0 && container.Command[0] == "/noderota" {
-				return container.Image
-			}
-		}
-		return ""
-	})
-	if isRefusal(err) {
-		return "", fmt.Errorf("%w: the agents cannot be read: %w", ErrNoIdleImage, err)
-	}
-	if err != nil {
-		return "", fmt.Errorf("looking for the agents' image: %w", err)
-	}
-	if image := cmp.Or(images...); image != "" {
-		return image, nil
-	}
-	return "", fmt.Errorf("%w: no agents are running to take it from", ErrNoIdleImage)
-}
 
 // Template returns the puller's pod. It passes the restricted Pod Security level. The chart has the same one.
 func Template(need Need, idleImage string, policy corev1.PullPolicy) corev1.PodTemplateSpec {
