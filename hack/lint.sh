@@ -6,7 +6,7 @@ cd "$(dirname "$0")/.."
 git ls-files -z '*.sh' .ci/run 'e2e/cluster/namespaces/node/*' |
   xargs -0 shellcheck --external-sources --source-path=e2e/cluster/namespaces --severity=warning
 helm lint --strict --quiet charts/noderota
-for folder in deploy deploy/signal; do kubectl kustomize "$folder" >/dev/null; done
+for folder in deploy deploy/logind deploy/signal; do kubectl kustomize "$folder" >/dev/null; done
 promtool check rules --lint-fatal deploy/monitoring/rules.yaml
 tofu fmt -check -diff -recursive deploy
 actionlint .github/workflows/*.yaml

@@ -63,7 +63,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning}
             exp_annotations:
-              summary: No node takes a turn, because too many have failed
+              summary: No node takes a turn, because of failed, unhealthy or lost nodes
               runbook_url: https://github.com/noderota/noderota/blob/main/docs/runbook.md#noderotarollhalted
 
   - name: a sentinel survives its reboot
@@ -164,3 +164,101 @@ tests:
             exp_annotations:
               summary: Isolated pods still run after their deadline
               runbook_url: https://github.com/noderota/noderota/blob/main/docs/runbook.md#noderotapodoverdue
+
+  - name: a node on probation stays unhealthy, while another is so for a moment
+    interval: 1m
+    input_series:
+      - {series: 'noderota_unhealthy_node{node="b", unhealthy_node="a"}', values: _x10 1x20 stale}
+      - {series: 'noderota_unhealthy_node{node="c", unhealthy_node="a"}', values: _x10 1x20 stale}
+      - {series: 'noderota_unhealthy_node{node="c", unhealthy_node="b"}', values: _x19 1x2 stale}
+    alert_rule_test:
+      - {eval_time: 10m, alertname: NoderotaNodeUnhealthy}
+      - eval_time: 20m
+        alertname: NoderotaNodeUnhealthy
+        exp_alerts:
+          - exp_labels: {severity: warning, node: a}
+            exp_annotations:
+              summary: a has turned unhealthy since its reboot
+              runbook_url: https://github.com/noderota/noderota/blob/main/docs/runbook.md#noderotanodeunhealthy
+      - {eval_time: 35m, alertname: NoderotaNodeUnhealthy}
+
+  - name: a node is lost, and then forgotten
+    interval: 1m
+    input_series:
+      - {series: 'noderota_lost_node{node="b", lost_node="a"}', values: _x10 1x10 stale}
+      - {series: 'noderota_lost_node{node="c", lost_node="a"}', values: _x10 1x10 stale}
+    alert_rule_test:
+      - {eval_time: 5m, alertname: NoderotaNodeLost}
+      - eval_time: 15m
+        alertname: NoderotaNodeLost
+        exp_alerts:
+          - exp_labels: {severity: warning, node: a}
+            exp_annotations:
+              summary: a was deleted after its reboot, before it had proved healthy
+              runbook_url: https://github.com/noderota/noderota/blob/main/docs/runbook.md#noderotanodelost
+      - {eval_time: 25m, alertname: NoderotaNodeLost}
+
+  - name: a sentinel command keeps failing, while another fails once
+    interval: 1m
+    input_series:
+      - {series: 'noderota_sentinel_error{node="a"}', values: 1x140}
+      - {series: 'noderota_sentinel_error{node="b"}', values: 0x69 1x59 0x10}
+    alert_rule_test:
+      - {eval_time: 115m, alertname: NoderotaSentinelError}
+      - eval_time: 125m
+        alertname: NoderotaSentinelError
+        exp_alerts:
+          - exp_labels: {severity: warning, node: a}
+            exp_annotations:
+              summary: The sentinel of a has given no answer for 2 hours
+              runbook_url: https://github.com/noderota/noderota/blob/main/docs/runbook.md#noderotasentinelerror
+
+  - name: writes are refused again and again, and on another node once
+    interval: 1m
+    input_series:
+      - {series: 'noderota_blocked{node="a", gate="refused"}', values: 1x3 stale _x4 1x3 stale _x4 1x3 stale}
+      - {series: 'noderota_blocked{node="b", gate="refused"}', values: _x4 1 stale}
+      - {series: 'noderota_blocked{node="c", gate="queue"}', values: 1x30}
+    alert_rule_test:
+      - {eval_time: 10m, alertname: NoderotaWriteRefused}
+      - eval_time: 20m
+        alertname: NoderotaWriteRefused
+        exp_alerts:
+          - exp_labels: {severity: warning, node: a}
+            exp_annotations:
+              summary: The API server refuses a write of the agent on a
+              runbook_url: https://github.com/noderota/noderota/blob/main/docs/runbook.md#noderotawriterefused
+      - {eval_time: 40m, alertname: NoderotaWriteRefused}
+
+  - name: a tainted pool never had an agent, unlike nodes that need none or have another alert
+    interval: 1m
+    input_series:
+      - {series: 'noderota_api_reachable{node="a"}', values: 1x80}
+      - {series: 'kube_node_info{node="a", os_image="Debian"}', values: 1x80}
+      - {series: 'kube_node_info{node="gpu", os_image="Debian"}', values: 1x80}
+      - {series: 'kube_node_info{node="fargate", os_image="Debian"}', values: 1x80}
+      - {series: 'kube_node_info{node="excluded", os_image="Debian"}', values: 1x80}
+      - {series: 'kube_node_info{node="crashing", os_image="Debian"}', values: 1x80}
+      - {series: 'kube_node_info{node="gone", os_image="Debian"}', values: 1x80}
+      - {series: 'kube_node_info{node="windows", os_image="Windows Server 2022"}', values: 1x80}
+      - {series: 'kube_node_spec_taint{node="gpu", key="nvidia.com/gpu"}', values: 1x80}
+      - {series: 'kube_node_spec_taint{node="fargate", key="eks.amazonaws.com/compute-type"}', values: 1x80}
+      - {series: 'kube_node_labels{node="excluded", label_noderota_io_exclude="true"}', values: 1x80}
+      - {series: 'up{job="noderota", node="crashing"}', values: 0x80}
+      - {series: 'noderota_api_reachable{node="gone"}', values: 1 stale}
+    alert_rule_test:
+      - {eval_time: 55m, alertname: NoderotaNodeWithoutAgent}
+      - eval_time: 70m
+        alertname: NoderotaNodeWithoutAgent
+        exp_alerts:
+          - exp_labels: {severity: warning, node: gpu}
+            exp_annotations:
+              summary: gpu has no running agent, so it is never rebooted
+              runbook_url: https://github.com/noderota/noderota/blob/main/docs/runbook.md#noderotanodewithoutagent
+
+  - name: with no agent at all, the nodes are not named one by one
+    interval: 1m
+    input_series:
+      - {series: 'kube_node_info{node="a"}', values: 1x80}
+    alert_rule_test:
+      - {eval_time: 70m, alertname: NoderotaNodeWithoutAgent}

@@ -64,10 +64,28 @@ spec:
             "node", "$1", "failed_node", "(.+)")) == 1
           labels:
             severity: critical
+        - alert: NoderotaNodeUnhealthy
+          annotations:
+            runbook_url: https://github.com/noderota/noderota/blob/main/docs/runbook.md#noderotanodeunhealthy
+            summary: '{{ $labels.node }} has turned unhealthy since its reboot'
+          expr: max by (node) (label_replace(max by (unhealthy_node) (noderota_unhealthy_node),
+            "node", "$1", "unhealthy_node", "(.+)")) == 1
+          for: 5m
+          labels:
+            severity: warning
+        - alert: NoderotaNodeLost
+          annotations:
+            runbook_url: https://github.com/noderota/noderota/blob/main/docs/runbook.md#noderotanodelost
+            summary: '{{ $labels.node }} was deleted after its reboot, before it had proved
+              healthy'
+          expr: max by (node) (label_replace(max by (lost_node) (noderota_lost_node), "node",
+            "$1", "lost_node", "(.+)")) == 1
+          labels:
+            severity: warning
         - alert: NoderotaRollHalted
           annotations:
             runbook_url: https://github.com/noderota/noderota/blob/main/docs/runbook.md#noderotarollhalted
-            summary: No node takes a turn, because too many have failed
+            summary: No node takes a turn, because of failed, unhealthy or lost nodes
           expr: max(noderota_roll_halted) == 1
           for: 5m
           labels:
@@ -78,6 +96,22 @@ spec:
             summary: '{{ $labels.node }} still asks for a reboot after it has had one'
           expr: max by (node) (noderota_reboot_loop) == 1
           for: 5m
+          labels:
+            severity: warning
+        - alert: NoderotaSentinelError
+          annotations:
+            runbook_url: https://github.com/noderota/noderota/blob/main/docs/runbook.md#noderotasentinelerror
+            summary: The sentinel of {{ $labels.node }} has given no answer for 2 hours
+          expr: max by (node) (noderota_sentinel_error) == 1
+          for: 2h
+          labels:
+            severity: warning
+        - alert: NoderotaWriteRefused
+          annotations:
+            runbook_url: https://github.com/noderota/noderota/blob/main/docs/runbook.md#noderotawriterefused
+            summary: The API server refuses a write of the agent on {{ $labels.node }}
+          expr: max by (node) (max_over_time(noderota_blocked{gate="refused"}[10m])) == 1
+          for: 15m
           labels:
             severity: warning
         - alert: NoderotaQuorumBlocking
@@ -110,6 +144,20 @@ spec:
             )
             or absent(noderota_api_reachable)
           for: 30m
+          labels:
+            severity: warning
+        - alert: NoderotaNodeWithoutAgent
+          annotations:
+            runbook_url: https://github.com/noderota/noderota/blob/main/docs/runbook.md#noderotanodewithoutagent
+            summary: '{{ $labels.node }} has no running agent, so it is never rebooted'
+          expr: |
+            max by (node) (kube_node_info{os_image!~"Windows.*"})
+            and on () count(noderota_api_reachable)
+            unless on (node) count_over_time(noderota_api_reachable[1d])
+            unless on (node) up{job=~".*noderota.*", job!~".*graceful-drain.*"}
+            unless on (node) kube_node_spec_taint{key=~"eks.amazonaws.com/compute-type|virtual-kubelet.io/provider"}
+            unless on (node) kube_node_labels{label_noderota_io_exclude="true"}
+          for: 1h
           labels:
             severity: warning
         - alert: NoderotaPodOverdue

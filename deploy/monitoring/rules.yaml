@@ -29,13 +29,30 @@ groups:
           summary: '{{ $labels.node }} has not come back from its turn'
           runbook_url: https://github.com/noderota/noderota/blob/main/docs/runbook.md#noderotanodenotback
 
+      - alert: NoderotaNodeUnhealthy
+        expr: max by (node) (label_replace(max by (unhealthy_node) (noderota_unhealthy_node), "node", "$1", "unhealthy_node", "(.+)")) == 1
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: '{{ $labels.node }} has turned unhealthy since its reboot'
+          runbook_url: https://github.com/noderota/noderota/blob/main/docs/runbook.md#noderotanodeunhealthy
+
+      - alert: NoderotaNodeLost
+        expr: max by (node) (label_replace(max by (lost_node) (noderota_lost_node), "node", "$1", "lost_node", "(.+)")) == 1
+        labels:
+          severity: warning
+        annotations:
+          summary: '{{ $labels.node }} was deleted after its reboot, before it had proved healthy'
+          runbook_url: https://github.com/noderota/noderota/blob/main/docs/runbook.md#noderotanodelost
+
       - alert: NoderotaRollHalted
         expr: max(noderota_roll_halted) == 1
         for: 5m
         labels:
           severity: warning
         annotations:
-          summary: No node takes a turn, because too many have failed
+          summary: No node takes a turn, because of failed, unhealthy or lost nodes
           runbook_url: https://github.com/noderota/noderota/blob/main/docs/runbook.md#noderotarollhalted
 
       - alert: NoderotaRebootLoop
@@ -46,6 +63,26 @@ groups:
         annotations:
           summary: '{{ $labels.node }} still asks for a reboot after it has had one'
           runbook_url: https://github.com/noderota/noderota/blob/main/docs/runbook.md#noderotarebootloop
+
+      # An error stands until the next --period, so this takes two in a row.
+      - alert: NoderotaSentinelError
+        expr: max by (node) (noderota_sentinel_error) == 1
+        for: 2h
+        labels:
+          severity: warning
+        annotations:
+          summary: 'The sentinel of {{ $labels.node }} has given no answer for 2 hours'
+          runbook_url: https://github.com/noderota/noderota/blob/main/docs/runbook.md#noderotasentinelerror
+
+      # The agent backs off, and shows other gates between its attempts.
+      - alert: NoderotaWriteRefused
+        expr: max by (node) (max_over_time(noderota_blocked{gate="refused"}[10m])) == 1
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: 'The API server refuses a write of the agent on {{ $labels.node }}'
+          runbook_url: https://github.com/noderota/noderota/blob/main/docs/runbook.md#noderotawriterefused
 
       # A node that gives way reports its gate with gaps, and different nodes may meet the same quorum.
       - alert: NoderotaQuorumBlocking
@@ -81,6 +118,22 @@ groups:
         annotations:
           summary: No agent has answered{{ with $labels.node }} on {{ . }}{{ end }} for 30 minutes
           runbook_url: https://github.com/noderota/noderota/blob/main/docs/runbook.md#noderotaagentmissing
+
+      # Takes over where the rule above ends. Fargate and virtual nodes have no host to reboot.
+      - alert: NoderotaNodeWithoutAgent
+        expr: |
+          max by (node) (kube_node_info{os_image!~"Windows.*"})
+          and on () count(noderota_api_reachable)
+          unless on (node) count_over_time(noderota_api_reachable[1d])
+          unless on (node) up{job=~".*noderota.*", job!~".*graceful-drain.*"}
+          unless on (node) kube_node_spec_taint{key=~"eks.amazonaws.com/compute-type|virtual-kubelet.io/provider"}
+          unless on (node) kube_node_labels{label_noderota_io_exclude="true"}
+        for: 1h
+        labels:
+          severity: warning
+        annotations:
+          summary: '{{ $labels.node }} has no running agent, so it is never rebooted'
+          runbook_url: https://github.com/noderota/noderota/blob/main/docs/runbook.md#noderotanodewithoutagent
 
       - alert: NoderotaPodOverdue
         expr: max(noderota_graceful_drain_overdue_pods) > 0

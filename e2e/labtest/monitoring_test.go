@@ -10,6 +10,8 @@ import (
 	"strings"
 	"testing"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/noderota/noderota/e2e/lab/fleet"
 	"github.com/noderota/noderota/e2e/monitoring"
 )
@@ -70,13 +72,41 @@ func (r *rota) dashboardQueries() (queries []string) {
 	return queries
 }
 
+func (r *rota) startPrometheus(nodes ...string) monitoring.Server {
+	r.t.Helper()
+	var targets []string
+	for _, node := range nodes {
+		targets = append(targets, r.agent(node).Address())
+	}
+	return monitoring.StartPrometheus(r.t, monitoring.Prometheus{Rules: r.monitoringFile("rules.yaml"), Targets: targets})
+}
+
+func TestPrometheusSeesAnUnhealthyNodeAndItsLoss(t *testing.T) {
+	t.Parallel()
+	r := newLab(t, "a", "b").startAgents()
+	prometheus := r.startPrometheus("b")
+	one, none := func(n int) bool { return n == 1 }, func(n int) bool { return n == 0 }
+	r.makeDue("a")
+	r.awaitRebooted("a")
+
+	r.agent("a").Kill()
+	r.stopNode("a")
+	// An idle agent does not watch other nodes, so it takes a due one to notice.
+	r.makeDue("b")
+	r.awaitPromSeries(prometheus, `ALERTS{alertname="NoderotaNodeUnhealthy", node="a"}`, one)
+	r.awaitPromSeries(prometheus, `ALERTS{alertname="NoderotaRollHalted"}`, one)
+
+	r.must(r.Client.CoreV1().Nodes().Delete(r.ctx, "a", metav1.DeleteOptions{}))
+	r.awaitPromSeries(prometheus, `ALERTS{alertname="NoderotaNodeLost", alertstate="firing", node="a"}`, one)
+	r.awaitRebooted("b")
+	r.runCLI("unlock", "a").endsWith(0)
+	r.awaitPromSeries(prometheus, `ALERTS`, none)
+}
+
 func TestPrometheusSeesARollAndANodeThatIsNotBack(t *testing.T) {
 	t.Parallel()
 	r := newLab(t, "a", "b", "c").startAgents("--reboot-timeout=5s")
-	rules := r.monitoringFile("rules.yaml")
-	prometheus := monitoring.StartPrometheus(t, monitoring.Prometheus{
-		Rules: rules, Targets: []string{r.agent("a").Address(), r.agent("b").Address(), r.agent("c").Address()},
-	})
+	rules, prometheus := r.monitoringFile("rules.yaml"), r.startPrometheus("a", "b", "c")
 	some, none := func(n int) bool { return n > 0 }, func(n int) bool { return n == 0 }
 	const firing = `ALERTS{alertstate="firing"}`
 	r.awaitPromSeries(prometheus, `count(noderota_state{state="idle"} == 1) == 3`, some)
@@ -92,9 +122,10 @@ func TestPrometheusSeesARollAndANodeThatIsNotBack(t *testing.T) {
 		t.Fatal(pause.output())
 	}
 
-	// Now every panel has something to show, and every metric that a rule names exists. The webhook does not run here.
-	for _, query := range append(r.dashboardQueries(), regexp.MustCompile(`noderota_\w+`).FindAllString(rules, -1)...) {
-		if strings.Contains(query, "noderota_graceful_drain_") {
+	// Now every panel has something to show, and every metric that a rule names exists. The webhook does not run here,
+	// and the test above has the unhealthy and the lost node.
+	for _, query := range append(r.dashboardQueries(), regexp.MustCompile(`\bnoderota_\w+`).FindAllString(rules, -1)...) {
+		if strings.Contains(query, "noderota_graceful_drain_") || query == "noderota_unhealthy_node" || query == "noderota_lost_node" {
 			r.promQuery(prometheus, query)
 		} else {
 			r.awaitPromSeries(prometheus, query, some)
