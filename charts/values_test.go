@@ -99,7 +99,7 @@ func TestWrongValueGetsASentenceWithAnExample(t *testing.T) {
 		`configuration: {windwo: [sat]}`:                       "configuration.windwo is not a key that the chart knows. Remove it, or use one such as window.",
 		`configuration: {rebootSentinelFile: /run/x}`:          "rebootSentinel,",
 		`configuration: {daemonset: a/b}`:                      "configuration.daemonset is not",
-		`configuraton: {window: [sat]}`:                        "configuraton is not",
+		`Configuration: {window: [sat]}`:                       "Configuration is not",
 		`configuration: [a]`:                                   "configuration must be a map",
 		`configuration: {start-time: "25:00"}`:                 "configuration.startTime must",
 		`configuration: {period: soon}`:                        "configuration.period must",

@@ -17,6 +17,7 @@ import (
 
 	"github.com/noderota/noderota/e2e/lab"
 	"github.com/noderota/noderota/e2e/lab/release"
+	"github.com/noderota/noderota/internal/cluster/node"
 	"github.com/noderota/noderota/internal/drain/surge"
 )
 
@@ -117,7 +118,8 @@ func TestFailedCleanupLeavesNoRights(t *testing.T) {
 	forEachHelm(t, func(t *testing.T, helm string) {
 		l := newLab(t, "a")
 		log := l.runHookPods("kube-system", "cleanup")
-		l.succeeds(l.helm(helm, "install", "--set=cleanup.timeout=1ns"))
+		l.succeeds(l.helm(helm, "install", "--set=cleanup.timeout=2s"))
+		l.patchNode("a", fmt.Sprintf(`{"metadata":{"annotations":{%q:"damaged"}}}`, node.TurnAnnotation))
 		if output, err := l.helm(helm, "uninstall").CombinedOutput(); err == nil || log.String() == "" {
 			t.Fatalf("the uninstall ended with %v:\n%s", err, output)
 		}
