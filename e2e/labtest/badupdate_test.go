@@ -36,6 +36,14 @@ func (r *rota) awaitProbationOver(name string) {
 	})
 }
 
+// nodeWithoutNotes leaves out the one annotation that outlasts a turn.
+func (r *rota) nodeWithoutNotes(name string) *corev1.Node {
+	r.t.Helper()
+	n := r.getNode(name)
+	delete(n.Annotations, node.NotesAnnotation)
+	return n
+}
+
 func (r *rota) mustRun(args ...string) {
 	r.t.Helper()
 	if run := r.runCLI(args...); run.code != 0 {

@@ -28,7 +28,7 @@ func TestNodeRestoresItselfWithoutItsLease(t *testing.T) {
 	r.agent("a").PowerOn()
 	r.awaitRebooted("a", "b")
 	r.expectOrder("a", "b")
-	if a := r.getNode("a"); a.Spec.Unschedulable || len(a.Annotations) > 0 {
+	if a := r.nodeWithoutNotes("a"); a.Spec.Unschedulable || len(a.Annotations) > 0 {
 		t.Errorf("afterwards a has %v and %v", a.Spec, a.Annotations)
 	}
 }

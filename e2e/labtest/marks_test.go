@@ -33,7 +33,7 @@ func TestAutoscalersAreKeptOffForTheTurnAlone(t *testing.T) {
 			t.Fatalf("%s is cordoned and still in the load balancers", node.Name)
 		}
 	}
-	if a, b := r.getNode("a").Annotations, r.getNode("b").Annotations; len(a) > 0 || !maps.Equal(b, map[string]string{autoscalerMark: "true"}) {
+	if a, b := r.nodeWithoutNotes("a").Annotations, r.nodeWithoutNotes("b").Annotations; len(a) > 0 || !maps.Equal(b, map[string]string{autoscalerMark: "true"}) {
 		t.Errorf("afterwards a has %v and b has %v", a, b)
 	}
 }
@@ -96,7 +96,7 @@ func TestTurnLeavesWhatOthersGaveTheNode(t *testing.T) {
 		} else {
 			r.awaitRebooted(name)
 		}
-		got := r.getNode(name)
+		got := r.nodeWithoutNotes(name)
 		got.Spec.Taints = slices.DeleteFunc(got.Spec.Taints, func(t corev1.Taint) bool { return strings.HasPrefix(t.Key, "node.kubernetes.io/") })
 		if !maps.Equal(got.Labels, want.Labels) || !maps.Equal(got.Annotations, want.Annotations) || !reflect.DeepEqual(got.Spec, want.Spec) {
 			t.Errorf("%s has\n%v %v %v, not\n%v %v %v", name, got.Labels, got.Annotations, got.Spec, want.Labels, want.Annotations, want.Spec)

@@ -179,8 +179,7 @@ func TestTurnWhoseRecordIsRemovedIsRestoredFromTheLock(t *testing.T) {
 	r.agent("a").PowerOff()
 	r.agent("a").PowerOn()
 	r.awaitRebooted("a", "b")
-	after := r.getNode("a")
-	delete(after.Annotations, node.NotesAnnotation)
+	after := r.nodeWithoutNotes("a")
 	if after.Spec.Unschedulable || !maps.Equal(after.Labels, before.Labels) || after.Annotations["karpenter.sh/do-not-disrupt"] != "" {
 		t.Errorf("a is left with %v %v, cordoned: %t", after.Labels, after.Annotations, after.Spec.Unschedulable)
 	}
