@@ -98,7 +98,7 @@ func TestStatusWatchFollowsARollThroughAnOutage(t *testing.T) {
 	stream.awaitOutput(`"state":"draining"`)
 	release()
 	r.awaitRebooted("a")
-	r.eventually("a is idle again", func() bool { return strings.Count(text.output(), "a: idle\n") == 2 })
+	r.eventually("a is idle again", func() bool { return strings.Contains(text.output(), "a: idle: on probation until ") })
 	if stream.interrupt(); stream.wait() != 0 || strings.Count(text.output(), "b: idle\n") != 1 {
 		t.Error("Ctrl-C is a failure, or a line without a change was repeated")
 	}

@@ -193,6 +193,17 @@ func TestCheck(t *testing.T) {
 		}, "", 0, ""},
 		"a replica on a node that is being removed is no quorum": {web, func(s *scene) { s.podsOn("a", "b"); s.nodes[1].Leaving = true }, turn.GateQuorum, ThisNode, "has 0"},
 		"but one that a retirement has yet to move is":           {"--quorum=sts/shop/web", func(s *scene) { s.podsOn("a", "b"); s.guarded.Ref.Kind = workload.StatefulSet; s.retires(0, 1) }, "", 0, ""},
+		"not for a new turn": {web, func(s *scene) {
+			s.podsOn("b")
+			s.retires(1)
+			s.purpose = Reboot
+		}, turn.GateQuorum, Everyone, "has 0"},
+		"only for one that has begun": {web, func(s *scene) {
+			s.podsOn("b")
+			s.retires(1)
+			s.holds("a", "")
+			s.purpose = Reboot
+		}, "", 0, ""},
 		"until its node is drained": {"--quorum=sts/shop/web", func(s *scene) {
 			s.podsOn("a", "b")
 			s.retires(0, 1)

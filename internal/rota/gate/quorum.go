@@ -84,7 +84,8 @@ func countPods(c Case, status workload.Status, nodes []node.Summary) podCount {
 	var out []string
 	for _, n := range nodes {
 		// A retirement moves its nodes one by one, so the pods on those that it has yet to drain still serve.
-		awaitsRetirement := c.Purpose == Retirement && n.Retiring && !n.Drained && !c.Lock.IsOut(n)
+		// They also do for a turn that has begun, since the retirement waits for its end.
+		awaitsRetirement := (c.Purpose == Retirement || c.Lock.Holds(c.Self.Name)) && n.Retiring && !n.Drained && !c.Lock.IsOut(n)
 		if !c.Lock.Stays(n) && !awaitsRetirement {
 			out = append(out, n.Name)
 		}
