@@ -111,13 +111,11 @@ func TestCalendarCountsInAnySpelling(t *testing.T) {
 	}
 }
 
-func TestSentinelCommandThatKuredLeftOutStaysOut(t *testing.T) {
+func TestSentinelCommandAlwaysReplacesTheFile(t *testing.T) {
 	t.Parallel()
 	const command = `rebootSentinelCommand: 'sh -c "! needs-restarting -r"'`
-	if !maps.Equal(render(t, "configuration: {rebootMethod: signal, "+command+"}"), render(t, "configuration: {rebootMethod: signal}")) {
-		t.Error("the command changes what is rendered")
-	}
 	for _, values := range []string{
+		"configuration: {" + command + "}",
 		"configuration: {useRebootSentinelHostPath: false, " + command + "}",
 		"configuration: {rebootSentinelExitCode: 1, " + command + "}",
 		"extraArgs: {reboot-sentinel-command: needs-restarting}",
@@ -131,7 +129,7 @@ func TestSentinelCommandThatKuredLeftOutStaysOut(t *testing.T) {
 func TestNotesSayWhereAValueActsDifferently(t *testing.T) {
 	t.Parallel()
 	for values, want := range map[string]string{
-		`configuration: {rebootSentinelCommand: check}`:   "configuration.rebootSentinelCommand is ignored",
+		`configuration: {rebootSentinelCommand: check}`:   "configuration.rebootSentinelCommand replaces the sentinel file",
 		`configuration: {timezone: UTC}`:                  "configuration.timezone is taken as timeZone",
 		`configuration: {drainGracePeriod: 0}`:            "pods are killed at once",
 		`configuration: {endTime: 0}`:                     "midnight",

@@ -11,7 +11,7 @@ fullnameOverride: ""
 # Every flag of `noderota agent`, in camel case: --lock-ttl is lockTtl. A repeatable flag takes a list.
 # A key that is absent, "" or [] leaves the agent's default; 0 and false are passed on.
 configuration:
-  # Mounts the folder of rebootSentinel from the host. Not a flag. Set it to false to use a rebootSentinelCommand.
+  # Mounts the folder of rebootSentinel from the host. Not a flag, and unused with a rebootSentinelCommand.
   useRebootSentinelHostPath: true
   rebootSentinel: /var/run/reboot-required
   metricsPort: 8080

@@ -62,7 +62,7 @@ func TestUpgradeKeepsASentinelCommandThatTheAgentsRun(t *testing.T) {
 	notes := l.succeeds(l.helm("helm", "upgrade", "--reuse-values", "--set=configuration.period=7m"))
 	l.awaitPodsWith("agent", "--period=7m", 1)
 	l.awaitPodsWith("agent", "--reboot-sentinel-command=check", 1)
-	if !strings.Contains(notes, "rebootSentinelCommand stays in use") {
+	if !strings.Contains(notes, "rebootSentinelCommand replaces the sentinel file") {
 		t.Errorf("Helm printed\n%s", notes)
 	}
 }

@@ -7,13 +7,7 @@
 {{- /* kured's chart leaves the command out while the sentinel's folder is mounted, so it may never have run. */ -}}
 {{- $isOurs := or (hasKey $configuration "rebootSentinelExitCode") (hasKey $configuration "rebootSentinelTimeout") (hasKey ($values.extraArgs | default dict) "reboot-sentinel-exit-code") -}}
 {{- if and $configuration.rebootSentinelCommand (dig "useRebootSentinelHostPath" true $configuration) (not $isOurs) -}}
-  {{- $installed := lookup "apps/v1" "DaemonSet" .root.Release.Namespace (include "noderota.fullname" .root) -}}
-  {{- if dig "spec" "template" "spec" "containers" list $installed | toJson | contains "\"--reboot-sentinel-command=" -}}
-    {{- include "noderota.note" (list $check "configuration.rebootSentinelCommand stays in use, because the installed agents run it. A new install would watch the file: set configuration.useRebootSentinelHostPath=false, or remove the command.") -}}
-  {{- else -}}
-    {{- $_ := unset $configuration "rebootSentinelCommand" -}}
-    {{- include "noderota.note" (list $check "configuration.rebootSentinelCommand is ignored, as by kured's chart. To run it in place of watching the file, set configuration.useRebootSentinelHostPath=false.") -}}
-  {{- end -}}
+  {{- include "noderota.note" (list $check "configuration.rebootSentinelCommand replaces the sentinel file. kured's chart ignores it here, so it may never have run on your hosts. Remove it to watch the file, or confirm it with configuration.useRebootSentinelHostPath=false.") -}}
 {{- end -}}
 
 {{- if eq (include "noderota.setting" (list .root "drainGracePeriod")) "0" -}}
