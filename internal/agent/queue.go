@@ -27,7 +27,7 @@ func (q *queue) remember(failure error) {
 	if failure != nil {
 		q.memory = q.memory.AfterOutage()
 	} else {
-		q.memory = q.memory.Seeing(q.store.lock, q.store.now)
+		q.memory = q.memory.Seeing(q.store.lock, q.store.now).Proving(q.store.lock, q.store.summary.Health.Proven)
 	}
 }
 

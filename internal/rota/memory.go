@@ -18,6 +18,8 @@ type Memory struct {
 	head          lock.Head
 	headChangedAt time.Time
 	holders       []sighting
+	// testsLoss is the last loss that was in the lock while this node had yet to prove itself.
+	testsLoss time.Time
 }
 
 // sighting is since when a holder's entry has been seen unchanged.
@@ -36,6 +38,15 @@ func (m Memory) Seeing(state lock.State, now time.Time) Memory {
 		seen[i] = sighting{h, cmp.Or(m.unchangedSince(h), now)}
 	}
 	m.holders = seen
+	return m
+}
+
+// Proving notes the losses that the node's own probation may end. Timestamps alone would let a node
+// whose clock is ahead end one with an earlier reboot.
+func (m Memory) Proving(state lock.State, proven bool) Memory {
+	if !proven && len(state.Lost) > 0 {
+		m.testsLoss = state.Lost[len(state.Lost)-1].At
+	}
 	return m
 }
 

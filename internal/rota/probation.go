@@ -44,7 +44,9 @@ const (
 func tendOwnProbation(f Facts) (step Step, needed bool) {
 	self := f.Self
 	entry, watched := f.Lock.Watching(self.Name)
-	outlived := func(l lock.Lost) bool { return self.Health.Proven && l.At.Before(self.Health.Booted) }
+	outlived := func(l lock.Lost) bool {
+		return self.Health.Proven && l.At.Before(self.Health.Booted) && !l.At.After(f.Memory.testsLoss)
+	}
 	if f.retires() || self.Phase.IsOut() || !f.Lock.Owns(self) || (watched && entry.UID != self.UID) ||
 		(!watched && self.Health.Fault == "" && !slices.ContainsFunc(f.Lock.Lost, outlived)) {
 		return Step{}, false

@@ -50,11 +50,15 @@ func TestWhatBecomesOfARebootedNode(t *testing.T) {
 		"and if it does not, it went down unseen":       {func(f *Facts) { onProbation(f, ""); f.Lock.Probation[0].GoneAt = ago(farewell); deleted(f) }, "[lost] lost"},
 		"a later node's probation forgets a loss": {func(f *Facts) {
 			f.Lock.Lose(lock.Lost{Node: "z", At: ago(time.Hour)})
-			f.Self.Health = node.Health{Booted: noon, Proven: true}
+			f.Self.Health, f.Memory = node.Health{Booted: noon, Proven: true}, f.Memory.Proving(f.Lock, false)
 		}, "[]"},
+		"not one that was over before it, by a clock that is ahead": {func(f *Facts) {
+			f.Lock.Lose(lock.Lost{Node: "z", At: ago(time.Minute)})
+			f.Self.Health, f.Memory = node.Health{Booted: noon, Proven: true}, f.Memory.Proving(f.Lock, true)
+		}, "no write"},
 		"an earlier node's does not": {func(f *Facts) {
 			f.Lock.Lose(lock.Lost{Node: "z", At: noon})
-			f.Self.Health = node.Health{Booted: ago(time.Hour), Proven: true}
+			f.Self.Health, f.Memory = node.Health{Booted: ago(time.Hour), Proven: true}, f.Memory.Proving(f.Lock, false)
 		}, "no write"},
 	} {
 		f := asB()
