@@ -76,6 +76,19 @@ func TestLogindWaitsForTheHostAndTheAgentAndThenRebootsFullyAndGracefully(t *tes
 	}
 }
 
+func TestKexecBootsTheLoadedKernel(t *testing.T) {
+	for _, method := range []string{"logind", "command"} {
+		t.Run(method, func(t *testing.T) {
+			install(t, "configuration: {kexec: true, detectSentinel: true, rebootMethod: "+method+"}")
+			kernelWasBooted := loadKernel(t)
+			finish(t, shared.StartRoll(t))
+			if !kernelWasBooted() {
+				t.Error("the reboot was no kexec")
+			}
+		})
+	}
+}
+
 func TestSignalNeedsAppArmorLiftedAndSkipsTheGracefulShutdown(t *testing.T) {
 	const values = "configuration: {rebootMethod: signal}\n"
 	release := install(t, values+"containerSecurityContext: {appArmorProfile: {type: RuntimeDefault}}")
@@ -93,19 +106,6 @@ func TestSignalNeedsAppArmorLiftedAndSkipsTheGracefulShutdown(t *testing.T) {
 	finish(t, roll)
 	if preStopRan() {
 		t.Error("the DaemonSet got its preStop, which docs/hosts.md says it does not")
-	}
-}
-
-func TestKexecBootsTheLoadedKernel(t *testing.T) {
-	for _, method := range []string{"logind", "command"} {
-		t.Run(method, func(t *testing.T) {
-			install(t, "configuration: {kexec: true, detectSentinel: true, rebootMethod: "+method+"}")
-			kernelWasBooted := loadKernel(t)
-			finish(t, shared.StartRoll(t))
-			if !kernelWasBooted() {
-				t.Error("the reboot was no kexec")
-			}
-		})
 	}
 }
 
