@@ -84,6 +84,9 @@ func awaitGate(t *testing.T, roll *cluster.Roll, gate, text string) {
 		if roll.Reboots(t, Node) > 0 {
 			t.Fatalf("the host rebooted before the gate %s held it", gate)
 		}
+		if turn.Blocked.Gate == "backoff" {
+			t.Fatalf("a turn was rolled back before the gate %s held it: %s", gate, turn.Blocked.Reason)
+		}
 		if turn.Blocked.Gate != gate || !strings.Contains(turn.Blocked.Subject+" "+turn.Blocked.Reason, text) {
 			return fmt.Errorf("the turn is %+v", turn)
 		}

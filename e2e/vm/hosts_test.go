@@ -95,7 +95,7 @@ func TestSignalNeedsAppArmorLiftedAndSkipsTheGracefulShutdown(t *testing.T) {
 	preStopRan := startDaemon(t)
 	offerSoftReboot(t)
 	roll := shared.StartRoll(t)
-	awaitGate(t, roll, "reboot-method", "may not signal PID 1")
+	awaitGate(t, roll, "reboot-method", "may not signal PID 1 under the AppArmor profile")
 	neverCordoned(t, 5*time.Second)
 
 	letGo := inhibit(t)

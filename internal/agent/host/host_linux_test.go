@@ -332,3 +332,14 @@ func TestAPrivilegedAgentSeesTheHostsOwnFilesUnlessToldNotToWait(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyARuntimesEnforcedAppArmorProfileIsKnownToStopTheSignal(t *testing.T) {
+	for profile, want := range map[string]bool{
+		"cri-containerd.apparmor.d (enforce)": true, "crio-default (enforce)": true, "docker-default (enforce)": true,
+		"docker-default (complain)": false, "unconfined": false, "own-profile (enforce)": false, "system_u:system_r:spc_t:s0": false,
+	} {
+		if isRuntimeDefault(profile) != want {
+			t.Errorf("%s: want %t", profile, want)
+		}
+	}
+}

@@ -57,7 +57,11 @@ func (s bySignal) String() string { return fmt.Sprintf("%s %d", BySignal, s) }
 func (s bySignal) check(context.Context) error {
 	// Signal 0 is never delivered. It only tries the permissions.
 	if err := syscall.Kill(1, 0); err != nil {
-		return fmt.Errorf("may not signal PID 1, which takes AppArmor's Unconfined or SELinux's spc_t: %w", err)
+		return fmt.Errorf("may not signal PID 1, which under SELinux takes the type spc_t: %w", err)
+	}
+	// AppArmor lets signal 0 pass where it denies the others.
+	if profile := readText("/proc/self/attr/current"); isRuntimeDefault(profile) {
+		return fmt.Errorf("may not signal PID 1 under the AppArmor profile %s; the container needs Unconfined", oneLine(profile))
 	}
 	// The kernel drops a signal that an init does not expect. How other inits wait for theirs may not show.
 	const systemdReboot = 39
@@ -65,6 +69,11 @@ func (s bySignal) check(context.Context) error {
 		return fmt.Errorf("PID 1 is not systemd, and would ignore signal %d (--reboot-signal)", s)
 	}
 	return nil
+}
+
+// isRuntimeDefault knows the AppArmor profiles of containerd, CRI-O and Docker. What a user's own allows cannot be told.
+func isRuntimeDefault(profile string) bool {
+	return regexp.MustCompile(`^(cri-containerd\.apparmor\.d|(crio|containers|docker)-default\S*) \(enforce\)`).MatchString(profile)
 }
 
 // expects tells from /proc/PID/status whether a process catches a signal, or blocks it to read it from a file.
