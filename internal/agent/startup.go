@@ -43,7 +43,7 @@ func (u *startUp) prepare(ctx context.Context) (progress, error) {
 		return u.rebuildLock(ctx)
 	}
 	if s.lockErr != nil {
-		return settled, nil
+		return settled, nil //nolint:nilerr // a turn goes on without a readable lock, and the queue shows why it waits
 	}
 	u.sawLock, u.lostLockAt, u.waiting = true, time.Time{}, s.lock.Waiting
 	if u.inheritedBy != s.self.UID || kured.HoldsUpQueue(s.name(), s.lock) {
