@@ -157,6 +157,7 @@ func TestDaemonSetRunsTwoPodsOnANodeOnlyWithMaxSurge(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			w := newLab(t, "a", "b").newWebhookRig(time.Second)
+			w.SteerImage("edge:1", lab.Behaviour{StopTime: time.Second})
 			set := lab.DaemonSet("edge")
 			set.Spec.UpdateStrategy.RollingUpdate = &appsv1.RollingUpdateDaemonSet{
 				MaxSurge: new(intstr.FromInt32(c.maxSurge)), MaxUnavailable: new(intstr.FromInt32(1 - c.maxSurge)),
