@@ -3,24 +3,20 @@
 package clustertest
 
 import (
-	"fmt"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/noderota/noderota/e2e/cluster"
-	"github.com/noderota/noderota/internal/drain/surge"
 )
 
 func TestRetiringTheWebhooksOnlyNodeFailsNoRequest(t *testing.T) {
 	release := shared.Release(t)
-	apps := servedApps{shared.Namespace(t)}
 	old, others := shared.Nodes[0], shared.Nodes[1:]
 	selector := "--selector=" + corev1.LabelHostname + "=" + old
 	shared.Kubectl(t, append([]string{"cordon"}, others...)...)
-	shared.Apply(t, apps.namespace, cluster.WebApp("web", 2, "")+"---"+webPDB+"---"+cluster.WebApp("lone", 1, surge.Annotation+`: "true"`))
-	release.Upgrade(t, fmt.Sprintf(webhookValues, "replicas: 1"))
-	apps.settle(t)
+	apps := startServedApps(t)
+	release.Upgrade(t, withWebhook("replicas: 1"))
 	shared.Kubectl(t, append([]string{"uncordon"}, others...)...)
 	webhookNodes := func() string {
 		return shared.Kubectl(t, "get", "pods", "-n", cluster.ReleaseNamespace, "-l", webhookPods, "-o", "jsonpath={.items[*].spec.nodeName}")
@@ -29,7 +25,7 @@ func TestRetiringTheWebhooksOnlyNodeFailsNoRequest(t *testing.T) {
 		t.Fatalf("the webhook runs on %q, not on %s alone", nodes, old)
 	}
 
-	apps.scenario(t, "noderota drain", func(t *testing.T) {
+	apps.expectNoLoss(t, func(t *testing.T) {
 		t.Log(shared.Noderota(t, "drain", selector, "--timeout", cluster.Patience.String()))
 	})
 
