@@ -148,7 +148,7 @@ service:
 gracefulDrain:
   enabled: false
   replicas: 2
-  # How long a pod keeps running after it has left its Services. A delete gets at most 25s.
+  # How long a pod keeps running after it has left its Services. A delete that is held gets at most 25s.
   delay: 60s
   # How long a pod that asks for surge waits for its replacement.
   surgeTimeout: 10m

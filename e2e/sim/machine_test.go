@@ -24,6 +24,7 @@ type machine struct {
 	process *process
 
 	boots, reportedBoot int
+	bootedAt            time.Time
 	down, goingDown     bool
 	sentinel            bool
 	sentinelFailsUntil  time.Time
@@ -190,7 +191,7 @@ func (m *machine) goDown() {
 func (m *machine) comeUp() {
 	w := m.world
 	m.boots++
-	m.down = false
+	m.down, m.bootedAt = false, w.now
 	w.note("%s has booted", m.name)
 	boots := m.boots
 	w.after(w.upTo(5*time.Second), m.startAgent)

@@ -156,6 +156,8 @@ func (p *process) Since(t time.Time) time.Duration { return p.Now().Sub(t) }
 
 func (p *process) Boot() (host.Boot, error) { return p.machine.boot(), nil }
 
+func (p *process) BootTime() time.Time { return p.machine.bootedAt.Add(p.machine.skew) }
+
 func (p *process) Sentinel() agent.Sentinel {
 	if p.world.now.Before(p.machine.sentinelFailsUntil) {
 		return agent.Sentinel{Err: errors.New("the sentinel command timed out")}

@@ -82,7 +82,7 @@ func (h *health) faultOf(daemon turn.Daemon, pods []*corev1.Pod, steadiness time
 		switch availableAt := workload.ReadySince(pod).Add(needed); {
 		case !workload.IsReady(pod):
 			fault = fmt.Sprintf("pod %s: %s", pod.Name, workload.WhyNotReady(pod))
-		case runOf(pod) == daemon.Run:
+		case runOf(pod) == daemon.Run, daemon.Run == turn.RunUnknown && isUnchangedSince(pod, h.parts.Machine.BootTime()):
 			fault = fmt.Sprintf("pod %s still shows its status from before the boot", pod.Name)
 		case needed > 0 && h.view.now.Before(availableAt):
 			h.alarm.set(availableAt)
@@ -92,6 +92,14 @@ func (h *health) faultOf(daemon turn.Daemon, pods []*corev1.Pod, steadiness time
 		}
 	}
 	return fault
+}
+
+// isUnchangedSince compares with the kubelet's timestamps, which are in whole seconds of the same clock.
+func isUnchangedSince(pod *corev1.Pod, boot time.Time) bool {
+	boot = boot.Truncate(time.Second)
+	return workload.ReadySince(pod).Before(boot) && !slices.ContainsFunc(pod.Status.ContainerStatuses, func(c corev1.ContainerStatus) bool {
+		return c.State.Running != nil && !c.State.Running.StartedAt.Time.Before(boot)
+	})
 }
 
 // isExcused tells whether a DaemonSet's fault has another cause than the reboot. What cannot be read is no excuse.

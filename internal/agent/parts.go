@@ -75,6 +75,7 @@ type Cluster interface {
 // Machine is the agent's host.
 type Machine interface {
 	Boot() (host.Boot, error)
+	BootTime() time.Time
 	// Sentinel gives the result of the latest look at it.
 	Sentinel() Sentinel
 	Busy(ctx context.Context) (string, error)

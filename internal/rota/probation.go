@@ -47,7 +47,7 @@ func tendOwnProbation(f Facts) (step Step, needed bool) {
 	outlived := func(l lock.Lost) bool {
 		return self.Health.Proven && l.At.Before(self.Health.Booted) && !l.At.After(f.Memory.testsLoss)
 	}
-	if f.retires() || self.Phase.IsOut() || !f.Lock.Owns(self) || (watched && entry.UID != self.UID) ||
+	if f.retires() || self.Phase.IsOut() || !f.Lock.Owns(self) || (watched && (entry.UID != self.UID || !entry.GoneAt.IsZero())) ||
 		(!watched && self.Health.Fault == "" && !slices.ContainsFunc(f.Lock.Lost, outlived)) {
 		return Step{}, false
 	}

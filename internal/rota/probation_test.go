@@ -48,6 +48,12 @@ func TestWhatBecomesOfARebootedNode(t *testing.T) {
 		"or an autoscaler had tainted it":               {func(f *Facts) { knownFor(f, time.Second, ""); f.Nodes[0].Dismissed = true }, "[]"},
 		"a healthy one's agent gets a moment to say so": {func(f *Facts) { onProbation(f, ""); deleted(f) }, "[] watched"},
 		"and if it does not, it went down unseen":       {func(f *Facts) { onProbation(f, ""); f.Lock.Probation[0].GoneAt = ago(farewell); deleted(f) }, "[lost] lost"},
+		"an agent that has yet to see its own deletion does not deny it": {func(f *Facts) {
+			f.Self.Health = node.Health{Booted: ago(time.Minute), ProbationUntil: noon.Add(time.Hour)}
+			gone := lock.WatchedFor(f.Self)
+			gone.GoneAt, f.Lock.Head.Node = noon, "a"
+			f.Lock.Watch(gone)
+		}, "no write"},
 		"a later node's probation forgets a loss": {func(f *Facts) {
 			f.Lock.Lose(lock.Lost{Node: "z", At: ago(time.Hour)})
 			f.Self.Health, f.Memory = node.Health{Booted: noon, Proven: true}, f.Memory.Proving(f.Lock, false)

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/sirupsen/logrus"
 	"k8s.io/client-go/rest"
@@ -43,6 +44,7 @@ type Agent struct {
 	due       bool
 	asks      int
 	goingDown bool
+	bootedAt  time.Time
 }
 
 // process is one run of the agent, and its view of the host.

@@ -112,7 +112,7 @@ func (a *Agent) PowerOff() {
 func (a *Agent) PowerOn() {
 	a.mu.Lock()
 	if !a.Node.IsUp() && !a.retired {
-		a.goingDown = false
+		a.goingDown, a.bootedAt = false, time.Now()
 		a.setDue(a.due && a.habits.SentinelSticks)
 		a.Node.Start()
 	}
@@ -131,6 +131,12 @@ func (a *Agent) goDown(reaction Reaction) {
 }
 
 func (p *process) Boot() (host.Boot, error) { return p.boot, nil }
+
+func (p *process) BootTime() time.Time {
+	p.agent.mu.Lock()
+	defer p.agent.mu.Unlock()
+	return p.agent.bootedAt
+}
 
 func (p *process) Describe() host.Description {
 	return host.Description{System: "a simulated host", Sentinel: "a simulated sentinel", Method: string(host.ByCommand)}

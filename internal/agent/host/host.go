@@ -18,6 +18,8 @@ type Boot struct {
 // Host is the machine that an agent runs on.
 type Host interface {
 	Boot() (Boot, error)
+	// BootTime is when the kernel started, and zero if that is not known.
+	BootTime() time.Time
 	// Describe says how the host is read and rebooted.
 	Describe() Description
 	// RebootRequired asks the sentinel. An error is no answer, neither yes nor no.

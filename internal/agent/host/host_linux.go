@@ -4,8 +4,10 @@ import (
 	"context"
 	"fmt"
 	"sync"
+	"time"
 
 	"github.com/sirupsen/logrus"
+	"golang.org/x/sys/unix"
 )
 
 type machine struct {
@@ -48,6 +50,14 @@ func New(settings Settings, log logrus.FieldLogger) (Host, error) {
 }
 
 func (m machine) Boot() (Boot, error) { return m.view().boot() }
+
+func (machine) BootTime() time.Time {
+	var up unix.Timespec
+	if unix.ClockGettime(unix.CLOCK_BOOTTIME, &up) != nil {
+		return time.Time{}
+	}
+	return time.Now().Add(-time.Duration(up.Nano()))
+}
 
 func (m machine) Describe() Description {
 	return Description{System: m.view().systemName(), Sentinel: m.sentinel.String(), Method: m.method.String()}
