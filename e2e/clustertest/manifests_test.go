@@ -89,12 +89,14 @@ func expectDrainedFirst(t *testing.T, namespace string, before []corev1.Pod) {
 	}
 }
 
-// awaitMarks waits until the nodes carry no marks but those given.
+// awaitMarks waits until the nodes carry no marks but those given, and the notes that outlast a turn.
 func awaitMarks(t *testing.T, want map[string][]string) {
 	t.Helper()
 	cluster.Eventually(t, "nodes without our marks", func() error {
 		for _, name := range shared.Nodes {
-			if got := cluster.Marks(shared.Node(t, name)); !slices.Equal(got, want[name]) {
+			node := shared.Node(t, name)
+			delete(node.Annotations, "noderota.io/notes")
+			if got := cluster.Marks(node); !slices.Equal(got, want[name]) {
 				return fmt.Errorf("%s has %q, want %q", name, got, want[name])
 			}
 		}

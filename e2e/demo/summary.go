@@ -10,6 +10,8 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/noderota/noderota/internal/cluster/node"
 )
 
 // summarize says only what the cluster's objects show.
@@ -27,6 +29,10 @@ func (d *demo) summarize(ctx context.Context, out io.Writer, before []*corev1.No
 	fmt.Fprintln(table, "\nNODE\tREBOOTS\tBOOT ID\tCORDONED BEFORE\tCORDONED NOW\tLABELS AND ANNOTATIONS")
 	for i, now := range after {
 		was, marks := before[i], "as before"
+		if _, has := now.Annotations[node.NotesAnnotation]; has {
+			delete(now.Annotations, node.NotesAnnotation)
+			marks += ", plus its probation"
+		}
 		if !maps.Equal(was.Labels, now.Labels) || !maps.Equal(was.Annotations, now.Annotations) {
 			marks = "changed"
 		}
