@@ -21,6 +21,8 @@ const (
 	blameInterval = 10 * time.Second
 	// mostWitnesses bounds the other nodes that are looked up for that.
 	mostWitnesses = 5
+	// statusLingers is how long after a boot timestamps are believed over a ready status. The clock may have been set since.
+	statusLingers = 5 * time.Minute
 	// drainSkew allows for the API server's clock, by which pods are dated.
 	drainSkew = 2 * time.Minute
 )
@@ -61,7 +63,7 @@ func (h *health) unwellDaemon(ctx context.Context, e examination) turn.Block {
 		return gate.Unreadable(turn.GateRecovery, "the node's pods", err)
 	}
 	for _, daemon := range e.daemons {
-		fault := h.faultOf(daemon, pods, e.steadiness)
+		fault := h.faultOf(daemon, pods, e)
 		if fault == "" || (!daemon.Static && (fault == noPod || e.wasHealthy) && h.isExcused(ctx, daemon, e.wasHealthy)) {
 			continue
 		}
@@ -72,17 +74,17 @@ func (h *health) unwellDaemon(ctx context.Context, e examination) turn.Block {
 
 const noPod = "it has no pod here"
 
-func (h *health) faultOf(daemon turn.Daemon, pods []*corev1.Pod, steadiness time.Duration) string {
+func (h *health) faultOf(daemon turn.Daemon, pods []*corev1.Pod, e examination) string {
 	fault := noPod
 	for _, pod := range pods {
 		if found, is := daemonOf(pod); !is || found.String() != daemon.String() || pod.DeletionTimestamp != nil {
 			continue
 		}
-		needed := max(steadiness, time.Duration(daemon.MinReadySeconds)*time.Second)
+		needed := max(e.steadiness, time.Duration(daemon.MinReadySeconds)*time.Second)
 		switch availableAt := workload.ReadySince(pod).Add(needed); {
 		case !workload.IsReady(pod):
 			fault = fmt.Sprintf("pod %s: %s", pod.Name, workload.WhyNotReady(pod))
-		case runOf(pod) == daemon.Run, daemon.Run == turn.RunUnknown && isUnchangedSince(pod, h.parts.Machine.BootTime()):
+		case runOf(pod) == daemon.Run, !e.wasHealthy && h.predatesBoot(pod):
 			fault = fmt.Sprintf("pod %s still shows its status from before the boot", pod.Name)
 		case needed > 0 && h.view.now.Before(availableAt):
 			h.alarm.set(availableAt)
@@ -94,9 +96,13 @@ func (h *health) faultOf(daemon turn.Daemon, pods []*corev1.Pod, steadiness time
 	return fault
 }
 
-// isUnchangedSince compares with the kubelet's timestamps, which are in whole seconds of the same clock.
-func isUnchangedSince(pod *corev1.Pod, boot time.Time) bool {
-	boot = boot.Truncate(time.Second)
+// predatesBoot is for a pod that restarted just before the host went down. The kubelet's timestamps are in whole seconds.
+func (h *health) predatesBoot(pod *corev1.Pod) bool {
+	boot := h.parts.Machine.BootTime().Truncate(time.Second)
+	if !h.view.now.Before(boot.Add(statusLingers)) {
+		return false
+	}
+	h.alarm.set(boot.Add(statusLingers))
 	return workload.ReadySince(pod).Before(boot) && !slices.ContainsFunc(pod.Status.ContainerStatuses, func(c corev1.ContainerStatus) bool {
 		return c.State.Running != nil && !c.State.Running.StartedAt.Time.Before(boot)
 	})

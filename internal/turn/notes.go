@@ -156,7 +156,6 @@ func (n Notes) toWatch(ready []Daemon) []Daemon {
 	daemons := slices.Clone(ready)
 	for _, earlier := range n.Probation.Daemons {
 		if n.Probation.Fault.Subject == earlier.String() && !slices.ContainsFunc(ready, func(d Daemon) bool { return d.String() == earlier.String() }) {
-			earlier.Run = RunUnknown
 			daemons = append(daemons, earlier)
 		}
 	}

@@ -157,9 +157,6 @@ type Daemon struct {
 	MinReadySeconds int32  `json:"minReadySeconds,omitempty"`
 }
 
-// RunUnknown is the run of a daemon that was not ready, and may have become so just before the host went down.
-const RunUnknown = "unknown"
-
 func (d Daemon) String() string {
 	if d.Static {
 		return "pod/" + d.Namespace + "/" + d.Name
