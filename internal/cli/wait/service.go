@@ -11,6 +11,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/utils/ptr"
 
+	"github.com/noderota/noderota/internal/cluster/balancer"
 	"github.com/noderota/noderota/internal/cluster/kube"
 	"github.com/noderota/noderota/internal/cluster/workload"
 )
@@ -42,7 +43,7 @@ type backend struct {
 }
 
 func watchService(ctx context.Context, client kubernetes.Interface, name types.NamespacedName, changed func()) serviceWatch {
-	ofService := kube.Filter{Labels: labels.Set{discoveryv1.LabelServiceName: name.Name}.String()}
+	ofService := balancer.SliceFilter(name.Name)
 	return serviceWatch{
 		service: kube.Watch(ctx, client.CoreV1().Services(name.Namespace), kube.Named(name.Name), trimService, changed),
 		slices:  kube.Watch(ctx, client.DiscoveryV1().EndpointSlices(name.Namespace), ofService, trimEndpointSlice, changed),

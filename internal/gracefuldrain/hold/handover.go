@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/noderota/noderota/internal/cluster/workload"
 	"github.com/noderota/noderota/internal/gracefuldrain/coverage"
 	"github.com/noderota/noderota/internal/support/moment"
 )
@@ -46,19 +47,10 @@ func handoverTime(pod *corev1.Pod, others []*corev1.Pod, delay time.Duration, no
 	if len(others) == 0 || sharesNode(pod, others) {
 		return time.Time{}
 	}
-	since := readySince(slices.MinFunc(others, func(a, b *corev1.Pod) int { return readySince(a).Compare(readySince(b)) }))
+	since := workload.ReadySince(slices.MinFunc(others, func(a, b *corev1.Pod) int { return workload.ReadySince(a).Compare(workload.ReadySince(b)) }))
 	// A node whose clock is far ahead must not hold up the drain.
 	if age := now.Sub(since); age.Abs() >= delay {
 		return time.Time{}
 	}
 	return since.Add(delay)
-}
-
-func readySince(pod *corev1.Pod) time.Time {
-	for _, condition := range pod.Status.Conditions {
-		if condition.Type == corev1.PodReady {
-			return condition.LastTransitionTime.Time
-		}
-	}
-	return time.Time{}
 }

@@ -21,6 +21,7 @@ import (
 	"github.com/noderota/noderota/internal/drain/surge"
 	"github.com/noderota/noderota/internal/gracefuldrain/fallback"
 	"github.com/noderota/noderota/internal/gracefuldrain/notice"
+	"github.com/noderota/noderota/internal/support/moment"
 )
 
 const (
@@ -128,9 +129,9 @@ func (r *Reaper) tend(ctx context.Context, pod *corev1.Pod, record isolation.Rec
 		state.retryAt, err = now.Add(firstRetry), r.remove(bounded, pod, record)
 	default:
 		err = errors.Join(r.endIfNeeded(bounded, pod, record), r.adopt(bounded, pod, record), r.renewDisruption(bounded, pod, state))
-		state.retryAt = earlier(removal, state.renewed.Add(pdb.RenewEvery))
+		state.retryAt = moment.Sooner(removal, state.renewed.Add(pdb.RenewEvery))
 		if len(record.Needs) > 0 {
-			state.retryAt = earlier(state.retryAt, now.Add(checkNeedsEvery))
+			state.retryAt = moment.Sooner(state.retryAt, now.Add(checkNeedsEvery))
 		}
 	}
 	switch {
@@ -227,11 +228,4 @@ func (r *Reaper) renewDisruption(ctx context.Context, pod *corev1.Pod, state *pr
 		state.renewed = now
 	}
 	return err
-}
-
-func earlier(a, b time.Time) time.Time {
-	if b.Before(a) {
-		return b
-	}
-	return a
 }
