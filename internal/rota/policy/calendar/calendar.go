@@ -159,13 +159,38 @@ func (c Calendar) nextBlackoutEdge(after time.Time) (next time.Time) {
 	return next
 }
 
+// NeverOpens tells whether the settings leave no time for a reboot.
+func (c Calendar) NeverOpens() bool {
+	anyTime := time.Unix(0, 0)
+	return !c.isOpen(anyTime) && c.NextChange(anyTime).IsZero()
+}
+
+// Settings returns those that the calendar was made from.
+func (c Calendar) Settings() Settings {
+	if c.settings == nil {
+		return Unrestricted()
+	}
+	return *c.settings
+}
+
+// published is the stored form. The first release cannot read a monthly window, so Windows has it as a weekly one:
+// that release's commands then never say that a node will wait while its agent would go.
+type published struct {
+	Settings
+	// ExactWindows takes the place of Windows if any of them is monthly.
+	ExactWindows []string `json:"exactWindows,omitempty"`
+}
+
 // MarshalJSON writes the settings, for a reader on another machine.
 func (c Calendar) MarshalJSON() ([]byte, error) {
 	if c.settings == nil {
 		return []byte("null"), nil
 	}
-	settings := *c.settings
+	settings := published{Settings: *c.settings}
 	settings.Zone = portableZone(settings.Zone)
+	if weekly := asWeekly(settings.Windows); !slices.Equal(weekly, settings.Windows) {
+		settings.Windows, settings.ExactWindows = weekly, settings.Windows
+	}
 	return json.Marshal(settings)
 }
 
@@ -175,11 +200,14 @@ func (c *Calendar) UnmarshalJSON(data []byte) error {
 		*c = Calendar{}
 		return nil
 	}
-	settings := Unrestricted()
+	settings := published{Settings: Unrestricted()}
 	if err := json.Unmarshal(data, &settings); err != nil {
 		return err
 	}
-	parsed, err := New(settings)
+	if len(settings.ExactWindows) > 0 {
+		settings.Windows = settings.ExactWindows
+	}
+	parsed, err := New(settings.Settings)
 	if err == nil {
 		*c = parsed
 	}

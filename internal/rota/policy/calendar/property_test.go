@@ -111,6 +111,7 @@ func roundTrip(t *testing.T, c Calendar) (read Calendar) {
 func FuzzWindows(f *testing.F) {
 	f.Add("mon-fri 22:00-04:00 Europe/Berlin", "2026-12-24..2027-01-02", uint32(1798156800))
 	f.Add("sat, SUN", "2026-03-29 02:30 to 2026-03-29T04:00 europe/berlin", uint32(1774746000))
+	f.Add("1st,last sat 22:00-04:00 America/Santiago", "2026-09-05", uint32(1788000000))
 	f.Add("10 pm-24:00 UTC+05:45", "2026-1-1/9999-12-31", uint32(0))
 	f.Fuzz(func(t *testing.T, window, blackout string, seconds uint32) {
 		settings := Unrestricted()

@@ -16,24 +16,35 @@ const everyDay weekdays = 1<<7 - 1
 
 func (w weekdays) has(d time.Weekday) bool { return w&(1<<d) != 0 }
 
-func (w weekdays) dayAfter() weekdays { return (w<<1 | w>>6) & everyDay }
-
 // span is open on its days while the clock shows from or later, but not yet to.
 type span struct {
 	days     weekdays
+	weeks    ordinals
 	from, to time.Duration
 	zone     *time.Location
+	// nextDay marks the part of a night that lies after the midnight of its days.
+	nextDay bool
+}
+
+func (s span) contains(t time.Time) bool {
+	local := t.In(s.zone)
+	if clock := clockOf(local); clock < s.from || clock >= s.to {
+		return false
+	}
+	year, month, dayOfMonth := local.Date()
+	if s.nextDay {
+		dayOfMonth--
+	}
+	// In UTC, every day has 24 hours.
+	date := time.Date(year, month, dayOfMonth, 0, 0, 0, 0, time.UTC)
+	return s.days.has(date.Weekday()) && s.weeks.has(date)
 }
 
 // schedule is open when any of its spans is.
 type schedule []span
 
 func (s schedule) contains(t time.Time) bool {
-	return slices.ContainsFunc(s, func(span span) bool {
-		local := t.In(span.zone)
-		clock := clockOf(local)
-		return span.days.has(local.Weekday()) && span.from <= clock && clock < span.to
-	})
+	return slices.ContainsFunc(s, func(span span) bool { return span.contains(t) })
 }
 
 // nextEdge returns the next time at which the schedule might open or close.

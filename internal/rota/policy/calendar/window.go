@@ -25,10 +25,11 @@ func parseDaily(settings Settings, zone *time.Location) (daily schedule, restric
 		return nil, false, SettingError{"end-time", err}
 	}
 	closes := end + time.Second
+	between := func(from, to time.Duration) span { return span{days: days, from: from, to: to, zone: zone} }
 	if start > end {
-		return schedule{{days, 0, closes, zone}, {days, start, day, zone}}, true, nil
+		return schedule{between(0, closes), between(start, day)}, true, nil
 	}
-	return schedule{{days, start, closes, zone}}, days != everyDay || start > 0 || closes < day, nil
+	return schedule{between(start, closes)}, days != everyDay || start > 0 || closes < day, nil
 }
 
 var (
@@ -36,15 +37,22 @@ var (
 	looseMeridiem  = regexp.MustCompile(`(?i)(\d)\s+([ap]m)\b`)
 )
 
-// parseWindow reads "[DAYS] [FROM-TO] [ZONE]". The days are those on which the window opens.
+func wordsOf(window string) []string {
+	window = strings.Join(strings.Fields(window), " ")
+	window = looseSeparator.ReplaceAllString(strings.ReplaceAll(window, "–", "-"), "$1")
+	return strings.Fields(looseMeridiem.ReplaceAllString(window, "$1$2"))
+}
+
+// parseWindow reads "[[ORDINALS] DAYS] [FROM-TO] [ZONE]". The days are those on which the window opens.
 func parseWindow(text string, zone *time.Location) (schedule, error) {
-	text = looseSeparator.ReplaceAllString(strings.ReplaceAll(text, "–", "-"), "$1")
-	words := strings.Fields(looseMeridiem.ReplaceAllString(text, "$1$2"))
+	weeks, words, err := cutOrdinals(wordsOf(text))
+	if err != nil {
+		return nil, err
+	}
 	if len(words) == 0 {
 		return nil, errors.New("it is empty; write it as mon-fri 22:00-04:00 Europe/Berlin")
 	}
 	days, from, to := everyDay, time.Duration(0), day
-	var err error
 	if !startsWithDigit(words[0]) {
 		if days, err = parseDays(strings.Split(words[0], ",")); err != nil {
 			return nil, err
@@ -63,10 +71,13 @@ func parseWindow(text string, zone *time.Location) (schedule, error) {
 	if zone, err = ownZone(words, zone); err != nil {
 		return nil, err
 	}
+	whole := span{days: days, weeks: weeks, from: from, to: to, zone: zone}
 	if from < to {
-		return schedule{{days, from, to, zone}}, nil
+		return schedule{whole}, nil
 	}
-	return schedule{{days, from, day, zone}, {days.dayAfter(), 0, to, zone}}, nil
+	evening, morning := whole, whole
+	evening.to, morning.from, morning.nextDay = day, 0, true
+	return schedule{evening, morning}, nil
 }
 
 func startsWithDigit(word string) bool { return word[0] >= '0' && word[0] <= '9' }
