@@ -25,9 +25,12 @@ values:
     annotateNodes: switch
     blackout: blackouts
     blockingPodSelector: selectors
+    blockingPodTimeout: duration
+    canarySoak: duration
     checkBootId: switch
-    concurrency: positive
+    concurrency: concurrency
     config: text
+    cordonBlocked: limit
     detectSentinel: switch
     drainDelay: duration
     drainGracePeriod: integer
@@ -40,6 +43,8 @@ values:
     excludeFromLoadBalancers: switch
     forceReboot: switch
     haltOnWorkloadTimeout: switch
+    hook: hookFlags
+    hookTimeout: duration
     kexec: switch
     loadBalancerDelay: duration
     loadBalancerReturn: duration
@@ -53,13 +58,16 @@ values:
     maxFailedNodes: count
     maxLostNodes: count
     maxUnreadyNodes: limit
+    maxUptime: duration
     messageTemplateDrain: message
     messageTemplateReboot: message
     messageTemplateUncordon: message
     metricsHost: text
     metricsPort: port
+    nodeConditions: switch
     notifyUrl: text
     period: period
+    policy: name
     postRebootNodeLabels: nodeLabels
     preferNoScheduleTaint: labelKey
     preRebootNodeLabels: nodeLabels
@@ -76,6 +84,7 @@ values:
     rebootDelay: duration
     rebootLoopBackoff: duration
     rebootMethod: rebootMethod
+    rebootOnCondition: conditions
     rebootSentinel: text
     rebootSentinelCommand: text
     rebootSentinelExitCode: exitCode
@@ -83,6 +92,7 @@ values:
     rebootSignal: signal
     rebootTimeout: duration
     recoveryTimeout: duration
+    require: requirements
     skipWaitForDeleteTimeout: count
     slackChannel: text
     slackHookUrl: text
@@ -207,6 +217,7 @@ kinds:
   count: {is: a whole number from 0, example: "2", zero: true, pattern: &digits '^\s*[0-9]*\s*$'}
   positive: {is: a whole number from 1, example: "2", pattern: *digits, min: 1}
   limit: {is: a number of nodes or a share up to 100%, example: 10%, zero: true, pattern: '^\s*([0-9]*|(100|[0-9]{1,2}) ?%)\s*$'}
+  concurrency: {is: a number of nodes from 1 or a share up to 100%, example: 2 or 25%, pattern: '^\s*(0*[1-9][0-9]*|(100|[1-9][0-9]?) ?%)?\s*$'}
   exitCode: {is: an exit code from 0 to 255, example: "1", zero: true, pattern: *digits, max: 255}
   signal: {is: a signal's number from 1 to 64, example: "39", pattern: *digits, min: 1, max: 64}
   port: {is: a port from 1 to 65535, example: "8080", pattern: *digits, min: 1, max: 65535}
@@ -233,7 +244,7 @@ kinds:
     is: a window of days, hours and a time zone
     example: '"mon-fri 22:00-04:00 Europe/Berlin"'
     shape: many
-    pattern: '^(?i)\s*$|^\s*(((su(n|nday)?|mo(n|nday)?|tu(es?|esday)?|we(d|dnesday)?|th(ur?s?|ursday)?|fr(i|iday)?|sa(t|turday)?)\s*[-–,]?\s*)+(([01]?[0-9]|2[0-4])(:[0-5][0-9]){0,2}\s*([ap]m)?\s*[-–]\s*([01]?[0-9]|2[0-4])(:[0-5][0-9]){0,2}\s*([ap]m)?)?|([01]?[0-9]|2[0-4])(:[0-5][0-9]){0,2}\s*([ap]m)?\s*[-–]\s*([01]?[0-9]|2[0-4])(:[0-5][0-9]){0,2}\s*([ap]m)?)(\s+[a-z]\S*)?\s*$'
+    pattern: '^(?i)\s*$|^\s*((((1st|2nd|3rd|[45]th|first|second|third|fourth|fifth|last)[\s,]+)*(su(n|nday)?|mo(n|nday)?|tu(es?|esday)?|we(d|dnesday)?|th(ur?s?|ursday)?|fr(i|iday)?|sa(t|turday)?)\s*[-–,]?\s*)+(([01]?[0-9]|2[0-4])(:[0-5][0-9]){0,2}\s*([ap]m)?\s*[-–]\s*([01]?[0-9]|2[0-4])(:[0-5][0-9]){0,2}\s*([ap]m)?)?|([01]?[0-9]|2[0-4])(:[0-5][0-9]){0,2}\s*([ap]m)?\s*[-–]\s*([01]?[0-9]|2[0-4])(:[0-5][0-9]){0,2}\s*([ap]m)?)(\s+[a-z]\S*)?\s*$'
   blackouts:
     is: a date or a range of dates
     example: '"2026-12-24..2027-01-02 Europe/Berlin"'
@@ -255,6 +266,18 @@ kinds:
     example: deployment/kube-system/coredns=2
     shape: many
     pattern: '^(?i)(\s*(deploy(ments?)?|sts|statefulsets?|ds|daemonsets?)(\.(v1\.)?apps)?/[a-z0-9-]+/[a-z0-9.-]+(\s*=\s*([0-9]+%?|majority))?\s*(,|$))*$'
+  requirements:
+    is: RESOURCE/[NAMESPACE/]NAME JSONPATH=VALUE, or a list of those
+    example: '["cephclusters.ceph.rook.io/rook-ceph/rook-ceph {.status.ceph.health}=HEALTH_OK"]'
+    shape: many
+    pattern: '^(?is)\s*([a-z0-9.-]+(/[a-z0-9-]+)?/([\w.:-]+|\*)\s+\S.*=.*)?$'
+  conditions: {is: the type of a node condition or a list of them, example: '[KernelDeadlock]', shape: many, pattern: '^[\w./,\s-]*$'}
+  hookFlags:
+    is: STAGE=TARGET, or a list of those
+    example: '["after-boot=exec:/usr/local/bin/smoke-test"]'
+    shape: many
+    secret: true
+    pattern: '^(?is)\s*((before-drain|before-reboot|after-boot|finally)\s*=\s*\S.*)?$'
   share:
     is: a number of nodes, a share of them or "majority"
     example: 80%

@@ -13,6 +13,10 @@
 {{- include "noderota.setting" (list . "lockNamespace") | default .Release.Namespace -}}
 {{- end -}}
 
+{{- define "noderota.publishesConditions" -}}
+{{- include "noderota.hostSwitch" (list . "nodeConditions" false) -}}
+{{- end -}}
+
 {{- define "noderota.metricsPort" -}}
 {{- include "noderota.setting" (list . "metricsPort") | default "8080" -}}
 {{- end -}}

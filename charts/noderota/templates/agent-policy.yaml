@@ -1,6 +1,7 @@
 {{- /* 1.30 brought both the API and the node's name in a pod's token. Asking for the version also works without a cluster. */ -}}
 {{- if and .Values.admissionPolicy.enabled (semverCompare ">=1.30.0-0" .Capabilities.KubeVersion.Version) }}
 {{- $name := include "noderota.fullname" . -}}
+{{- $publishesConditions := include "noderota.publishesConditions" . -}}
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
@@ -17,7 +18,7 @@ spec:
       - apiGroups: [""]
         apiVersions: [v1]
         operations: [UPDATE, DELETE]
-        resources: [nodes, pods]
+        resources: [nodes, pods{{ if $publishesConditions }}, nodes/status{{ end }}]
         scope: "*"
       - apiGroups: [coordination.k8s.io]
         apiVersions: [v1]
@@ -34,6 +35,10 @@ spec:
       expression: request.resource.resource
     - name: keepsFinalizers
       expression: object.metadata.?finalizers.orValue([]) == oldObject.metadata.?finalizers.orValue([])
+    {{- if $publishesConditions }}
+    - name: ownConditions
+      expression: '["MaintenancePlanned", "DrainInProgress", "Drained", "MaintenanceInProgress"]'
+    {{- end }}
   validations:
     - expression: variables.ownNode != ""
       message: a noderota agent needs the token of a pod, which names its node
@@ -46,6 +51,22 @@ spec:
         object.metadata.?ownerReferences.orValue([]) == oldObject.metadata.?ownerReferences.orValue([])
       message: a noderota agent may not change the owners or finalizers of its Node
       reason: Forbidden
+    {{- if $publishesConditions }}
+    - expression: >-
+        request.?subResource.orValue("") != "status" ||
+        dyn(object.status).all(field, field == "conditions" || field in dyn(oldObject.status)) &&
+        dyn(oldObject.status).all(field, field == "conditions" ||
+        field in dyn(object.status) && dyn(object.status)[field] == dyn(oldObject.status)[field])
+      message: a noderota agent may change nothing in its Node's status but conditions
+      reason: Forbidden
+    - expression: >-
+        request.?subResource.orValue("") != "status" ||
+        sets.equivalent(
+        object.status.?conditions.orValue([]).filter(condition, !(condition.type in variables.ownConditions)),
+        oldObject.status.?conditions.orValue([]).filter(condition, !(condition.type in variables.ownConditions)))
+      message: a noderota agent may change only the maintenance and drain conditions of its Node
+      reason: Forbidden
+    {{- end }}
     - expression: variables.resource != "pods" || oldObject.spec.?nodeName.orValue("") == variables.ownNode
       messageExpression: '"the noderota agent of " + variables.ownNode + " may change only the pods of its own node"'
       reason: Forbidden

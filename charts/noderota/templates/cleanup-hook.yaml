@@ -32,6 +32,10 @@ rules:
   - apiGroups: [""]
     resources: [nodes, pods]
     verbs: [get, list, patch]
+  # Agents may have run with --node-conditions at any earlier time.
+  - apiGroups: [""]
+    resources: [nodes/status]
+    verbs: [patch]
   # OwnerReferencesPermissionEnforcement asks this of whoever changes a pod's owners, as undoing a surge does.
   - apiGroups: [""]
     resources: [pods]
