@@ -124,7 +124,10 @@ func (c *Cluster) reset(t testing.TB, before *corev1.Node) {
 	c.waitUntilUsable(t, before.Name)
 }
 
-// Marks lists the cordon, and each taint, label and annotation that a turn may put on a Node.
+// LastingAnnotations outlast a turn. Only a cleanup removes them.
+var LastingAnnotations = []string{"noderota.io/notes", "noderota.io/history"}
+
+// Marks lists the cordon, and each taint, label and annotation that a turn may put on a Node until it ends.
 func Marks(node *corev1.Node) []string {
 	var marks []string
 	if node.Spec.Unschedulable {
@@ -138,7 +141,7 @@ func Marks(node *corev1.Node) []string {
 	}
 	for _, key := range slices.Concat(slices.Sorted(maps.Keys(node.Labels)), slices.Sorted(maps.Keys(node.Annotations))) {
 		for _, part := range []string{"noderota.io/", "kured-reboot-in-progress", "scale-down-disabled", "do-not-disrupt", "exclude-from-external-load-balancers"} {
-			if strings.Contains(key, part) {
+			if strings.Contains(key, part) && !slices.Contains(LastingAnnotations, key) {
 				marks = append(marks, key)
 			}
 		}

@@ -14,28 +14,6 @@ import (
 	"github.com/noderota/noderota/e2e/cluster"
 )
 
-// holdDrain puts a pod on the node that no drain can evict until release is called.
-func holdDrain(t *testing.T, node string) (release func()) {
-	t.Helper()
-	namespace := shared.Namespace(t)
-	shared.Apply(t, namespace, `
-apiVersion: v1
-kind: Pod
-metadata: {name: holder, labels: {app: holder}}
-spec:
-  nodeName: `+node+`
-  terminationGracePeriodSeconds: 1
-  containers: [{name: sleep, image: `+cluster.Busybox+`, command: [sleep, "86400"]}]
----
-apiVersion: policy/v1
-kind: PodDisruptionBudget
-metadata: {name: holder}
-spec: {minAvailable: 1, selector: {matchLabels: {app: holder}}}
-`)
-	shared.Kubectl(t, "wait", "-n", namespace, "pod/holder", "--for=condition=Ready", "--timeout="+cluster.Patience.String())
-	return func() { shared.Kubectl(t, "delete", "-n", namespace, "poddisruptionbudget/holder") }
-}
-
 func awaitPhase(t *testing.T, node, phase string) {
 	t.Helper()
 	cluster.Eventually(t, node+" to be "+phase, func() error {
@@ -59,9 +37,16 @@ func awaitRecord(t *testing.T, node, text string) {
 
 func expectNothingLeft(t *testing.T) {
 	t.Helper()
-	for _, node := range shared.Nodes {
-		if marks := cluster.Marks(shared.Node(t, node)); len(marks) > 0 {
-			t.Errorf("%s still has %q", node, marks)
+	for _, name := range shared.Nodes {
+		node := shared.Node(t, name)
+		marks := cluster.Marks(node)
+		for _, key := range cluster.LastingAnnotations {
+			if metav1.HasAnnotation(node.ObjectMeta, key) {
+				marks = append(marks, key)
+			}
+		}
+		if len(marks) > 0 {
+			t.Errorf("%s still has %q", name, marks)
 		}
 	}
 	_, err := shared.Client.CoordinationV1().Leases(cluster.ReleaseNamespace).Get(t.Context(), "noderota", metav1.GetOptions{})
@@ -80,7 +65,7 @@ func TestHelmInstallRollUpgradeAndUninstall(t *testing.T) {
 	first, others := shared.Nodes[0], shared.Nodes[1:]
 
 	t.Log("an upgrade replaces every agent while one drains and two wait")
-	letGo := holdDrain(t, first)
+	letGo := shared.HoldDrain(t, first)
 	firstRoll := shared.StartRoll(t, first)
 	awaitPhase(t, first, "draining")
 	otherRoll := shared.StartRoll(t, others...)
@@ -104,7 +89,7 @@ func TestHelmInstallRollUpgradeAndUninstall(t *testing.T) {
 func TestUninstallInMidTurnLeavesNoMark(t *testing.T) {
 	release := shared.Install(t, "configuration: {preferNoScheduleTaint: example.com/reboot-due, annotateNodes: true}")
 	draining, waiting := shared.Nodes[0], shared.Nodes[1]
-	holdDrain(t, draining)
+	shared.HoldDrain(t, draining)
 	roll := shared.StartRoll(t, draining)
 	awaitPhase(t, draining, "draining")
 	shared.OnNode(t, waiting, "touch", cluster.Sentinel)

@@ -89,14 +89,12 @@ func expectDrainedFirst(t *testing.T, namespace string, before []corev1.Pod) {
 	}
 }
 
-// awaitMarks waits until the nodes carry no marks but those given, and the notes that outlast a turn.
+// awaitMarks waits until the nodes carry no marks but those given.
 func awaitMarks(t *testing.T, want map[string][]string) {
 	t.Helper()
 	cluster.Eventually(t, "nodes without our marks", func() error {
 		for _, name := range shared.Nodes {
-			node := shared.Node(t, name)
-			delete(node.Annotations, "noderota.io/notes")
-			if got := cluster.Marks(node); !slices.Equal(got, want[name]) {
+			if got := cluster.Marks(shared.Node(t, name)); !slices.Equal(got, want[name]) {
 				return fmt.Errorf("%s has %q, want %q", name, got, want[name])
 			}
 		}
@@ -126,7 +124,7 @@ func TestUnprivilegedAgentsRollBySignalThroughAGitOpsSync(t *testing.T) {
 			t.Fatalf("%s runs with %v", pod.Name, context)
 		}
 	}
-	release := holdDrain(t, shared.Nodes[0])
+	release := shared.HoldDrain(t, shared.Nodes[0])
 	roll := shared.StartRoll(t)
 	awaitPhase(t, shared.Nodes[0], "draining")
 	shared.Kubectl(t, "apply", "--server-side", "--force-conflicts", "-k", overlay)

@@ -44,7 +44,7 @@ func TestLogindWaitsForTheHostAndTheAgentAndThenRebootsFullyAndGracefully(t *tes
 	offerSoftReboot(t)
 	expectText(t, onHost(t, "grep -E 'CapEff|NSpid' /proc/$(pgrep -x noderota)/status"), "CapEff:\t0000000000000000", "\t1\n")
 	expectNoBlindSpot(t)
-	allowEviction := holdDrain(t)
+	allowEviction := shared.HoldDrain(t, Node)
 
 	t.Log("no turn starts while the agent could not return, an inhibitor is held or dpkg works")
 	removeTaint := addTaint(t)
@@ -150,23 +150,4 @@ func expectNoBlindSpot(t *testing.T) {
 	if log := agentLog(t); strings.Contains(log, "--wait-for-busy-host") {
 		t.Errorf("the agent warns:\n%s", log)
 	}
-}
-
-// holdDrain puts a pod on the node that no drain can evict until release is called.
-func holdDrain(t *testing.T) (release func()) {
-	t.Helper()
-	namespace := shared.Namespace(t)
-	shared.Apply(t, namespace, `
-apiVersion: v1
-kind: Pod
-metadata: {name: holder, labels: {app: holder}}
-spec: {containers: [{name: sleep, image: `+cluster.Busybox+`}]}
----
-apiVersion: policy/v1
-kind: PodDisruptionBudget
-metadata: {name: holder}
-spec: {minAvailable: 1, selector: {matchLabels: {app: holder}}}
-`)
-	shared.Kubectl(t, "wait", "-n", namespace, "pod/holder", "--for=condition=Ready", "--timeout="+cluster.Patience.String())
-	return func() { shared.Kubectl(t, "delete", "-n", namespace, "poddisruptionbudget/holder") }
 }
