@@ -75,7 +75,7 @@ func TestPlanNamesWhatWouldBlockEachNode(t *testing.T) {
 		"old-1 blocks budget strict", "old-1 warns surge dns", "old-1 warns last-replica deployment/default/cache",
 	}), append(args, "--retire")...)
 	text := l.runCLI(append([]string{"plan"}, args...)...)
-	if !drainSaysAll(text.output(), "1. old-1 cannot be drained, 7 pods to move", "budget default/strict, which can never allow an eviction: it needs 1 of 1 pods") {
+	if !drainSaysAll(text.output(), "1. old-1 cannot be drained, 7 pods to move", "PDB default/strict, which can never allow an eviction: it needs 1 of 1 pods") {
 		t.Errorf("printed:\n%s", text.output())
 	}
 	l.expectOnlyReads(link)

@@ -54,6 +54,7 @@ Exit codes: 0 every node can be drained, 1 one cannot or the cluster cannot be r
 	flags.StringVarP(&f.selector, "selector", "l", "", "labels of the nodes to plan for")
 	flags.BoolVar(&f.request.Retire, "retire", false, "plan for noderota drain of these nodes, not for reboots")
 	flags.StringArrayVar(&f.quorum, "quorum", nil, "guard KIND/NAMESPACE/NAME[=N|N%|majority] in place of the agents' list; repeatable")
+	flags.BoolVar(&f.request.All, "all", false, fmt.Sprintf("check the pods of every waiting node, and not only of the first %d", plan.MostChecked))
 	flags.BoolVar(&f.request.Surge, "surge", false, "plan as if every lone replica were surged")
 	return command
 }

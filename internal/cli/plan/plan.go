@@ -1,4 +1,4 @@
-// Package plan foresees what would hold each node's drain. It only reads.
+// Package plan foresees what would block each node's drain. It only reads.
 package plan
 
 import (
@@ -8,9 +8,7 @@ import (
 	"slices"
 	"time"
 
-	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/utils/clock"
 
@@ -26,8 +24,6 @@ import (
 	"github.com/noderota/noderota/internal/rota/policy"
 )
 
-const parallelListings = 8
-
 // Request says what to plan.
 type Request struct {
 	// Group is zero for the nodes that wait for a turn.
@@ -40,6 +36,8 @@ type Request struct {
 	Surge  bool
 	// DiscardLocalData is that of `noderota drain`.
 	DiscardLocalData bool
+	// All checks the pods of every waiting node, and not only of the first MostChecked. A Group is always checked whole.
+	All bool
 }
 
 // Plan lists the nodes in the order in which they would go.
@@ -56,6 +54,8 @@ type Node struct {
 	Pods      int       `json:"pods"`
 	Drainable bool      `json:"drainable"`
 	Findings  []Finding `json:"findings"`
+	// Unchecked says that its pods were not read. Then Pods is 0, and Drainable goes by the Node alone.
+	Unchecked bool `json:"unchecked,omitempty"`
 }
 
 // Finding is one thing to know beforehand.
@@ -113,16 +113,27 @@ func (request Request) Make(ctx context.Context, client kubernetes.Interface, cl
 	if err := p.read(ctx, lease.Client{API: client, Where: request.Lock, Clock: clk}); err != nil {
 		return Plan{}, err
 	}
-	plan := Plan{Findings: p.commonFindings(), Nodes: make([]Node, len(p.chosen))}
-	var group errgroup.Group
-	group.SetLimit(parallelListings)
-	for i, n := range p.chosen {
-		group.Go(func() (err error) {
-			plan.Nodes[i], err = p.planNode(ctx, n)
-			return err
-		})
+	checked := p.chosen
+	if p.Group.IsZero() && !p.All {
+		checked = checked[:min(len(checked), MostChecked)]
 	}
-	return plan, group.Wait()
+	pods, err := podsOn(ctx, client, checked)
+	if err != nil {
+		return Plan{}, err
+	}
+	plan := Plan{Findings: p.commonFindings(), Nodes: make([]Node, len(p.chosen))}
+	for i, n := range p.chosen {
+		if i >= len(checked) {
+			plan.Nodes[i] = judged(Node{Name: n.Name, Unchecked: true}, p.reportedFindings(n))
+		} else if plan.Nodes[i], err = p.planNode(n, pods[n.Name]); err != nil {
+			return Plan{}, err
+		}
+	}
+	if left := len(p.chosen) - len(checked); left > 0 {
+		const format = "pods, PDBs and quorums were checked for the first %d nodes, and not for the other %d; --all checks every node"
+		plan.Findings = append(plan.Findings, Finding{Severity: Warns, Kind: kindUnchecked, Message: fmt.Sprintf(format, len(checked), left)})
+	}
+	return plan, nil
 }
 
 func (p *planner) read(ctx context.Context, locks lease.Client) (err error) {
@@ -171,11 +182,7 @@ func (p *planner) choose() {
 	p.chosen = rota.Order(p.chosen, p.lock, p.nodes, p.settings)
 }
 
-func (p *planner) planNode(ctx context.Context, n node.Summary) (Node, error) {
-	pods, err := kube.List(ctx, p.client.CoreV1().Pods(metav1.NamespaceAll), kube.OnNode(n.Name), kube.Whole[*corev1.Pod])
-	if err != nil {
-		return Node{}, fmt.Errorf("listing the pods of %s: %w", n.Name, err)
-	}
+func (p *planner) planNode(n node.Summary, pods []*corev1.Pod) (Node, error) {
 	options := drain.Options{Node: n.Name, Settings: p.settings.Drain}
 	if p.Retire {
 		options = retire.DrainOptions(n.Name, policy.Drain{}, p.settings)
@@ -188,9 +195,13 @@ func (p *planner) planNode(ctx context.Context, n node.Summary) (Node, error) {
 	for _, pod := range leaving {
 		findings = append(findings, p.podFindings(n, pod, leaving, options)...)
 	}
-	findings = tidy(findings)
-	blocked := slices.ContainsFunc(findings, func(f Finding) bool { return f.Severity == Blocks })
-	return Node{Name: n.Name, Pods: len(leaving), Drainable: !blocked, Findings: findings}, nil
+	return judged(Node{Name: n.Name, Pods: len(leaving)}, findings), nil
+}
+
+func judged(n Node, findings []Finding) Node {
+	n.Findings = tidy(findings)
+	n.Drainable = !slices.ContainsFunc(findings, func(f Finding) bool { return f.Severity == Blocks })
+	return n
 }
 
 // tidy puts the gravest first, and says each thing once.

@@ -33,6 +33,7 @@ const (
 	kindNoOtherNode  = "no-other-node"
 	kindSurge        = "surge"
 	kindFinalizer    = "finalizer"
+	kindUnchecked    = "unchecked"
 )
 
 // workloads is what pods are judged against.
@@ -52,7 +53,7 @@ func readWorkloads(ctx context.Context, client kubernetes.Interface) (workloads,
 	all, everywhere := kube.Filter{}, metav1.NamespaceAll
 	pdbs, err := kube.List(ctx, client.PolicyV1().PodDisruptionBudgets(everywhere), all, kube.Whole[*pdb.PDB])
 	if err != nil {
-		return workloads{}, fmt.Errorf("listing the budgets: %w", err)
+		return workloads{}, fmt.Errorf("listing the PDBs: %w", err)
 	}
 	deployments, err := kube.List(ctx, client.AppsV1().Deployments(everywhere), all, func(d *appsv1.Deployment) size {
 		return size{workload.Ref{Kind: workload.Deployment, Namespace: d.Namespace, Name: d.Name}, int(d.Status.ReadyReplicas), workload.SuitsLoneSurge(d)}
@@ -119,10 +120,10 @@ func (p *planner) podFindings(n node.Summary, pod *corev1.Pod, leaving []*corev1
 
 // describeObstacle has no severity for pdb.None.
 func describeObstacle(obstacle pdb.Obstacle, selecting []*pdb.PDB) (severity Severity, kind, message string) {
-	under := "is under budget " + pdb.Names(selecting)
+	under := "is under PDB " + pdb.Names(selecting)
 	switch obstacle {
 	case pdb.Overlapping:
-		return Blocks, kindTwoPDBs, "can never be evicted, as more than one budget selects it: " + pdb.Names(selecting)
+		return Blocks, kindTwoPDBs, "can never be evicted, as more than one PDB selects it: " + pdb.Names(selecting)
 	case pdb.SyncFailed:
 		failure, _ := pdb.SyncFailure(selecting[0])
 		return Blocks, kindPDB, under + ", which its controller cannot work out: " + failure

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/noderota/noderota/internal/cli/progress"
+	"github.com/noderota/noderota/internal/support/phrase"
 )
 
 // Text is the plan for people.
@@ -23,15 +24,18 @@ func (p Plan) Text() string {
 		text.WriteString("No node waits for a turn. Pass node names or --selector to plan for others.\n")
 	}
 	for i, n := range p.Nodes {
-		verdict, pods := "can be drained", "pods"
-		if !n.Drainable {
-			verdict = "cannot be drained"
-		}
-		if n.Pods == 1 {
-			pods = "pod"
-		}
-		fmt.Fprintf(&text, "%d. %s %s, %d %s to move\n", i+1, n.Name, verdict, n.Pods, pods)
+		fmt.Fprintf(&text, "%d. %s %s\n", i+1, n.Name, n.verdict())
 		list(n.Findings)
 	}
 	return text.String()
+}
+
+func (n Node) verdict() string {
+	switch {
+	case n.Unchecked:
+		return "was not checked"
+	case n.Drainable:
+		return "can be drained, " + phrase.Count(n.Pods, "pod") + " to move"
+	}
+	return "cannot be drained, " + phrase.Count(n.Pods, "pod") + " to move"
 }

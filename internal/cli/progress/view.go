@@ -33,6 +33,8 @@ type Row struct {
 	// Gone, if set, is printed in a pipe when the row is no longer shown.
 	Gone string
 	Tone Tone
+	// Header marks a row that only sums up others. A pipe gets it with the first rows, and not again.
+	Header bool
 }
 
 // View is safe for concurrent use. It needs no closing: the last block stays on the screen.
@@ -118,7 +120,7 @@ func changes(before, after []Row) string {
 		}
 	}
 	for _, row := range after {
-		if row.Text != "" && shown[row.identity()] != row.Text {
+		if row.Text != "" && (!row.Header || len(before) == 0) && shown[row.identity()] != row.Text {
 			lines.WriteString(Clean(row.Text) + "\n")
 		}
 	}

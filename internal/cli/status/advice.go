@@ -3,6 +3,7 @@ package status
 import (
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/noderota/noderota/internal/cluster/node"
 	"github.com/noderota/noderota/internal/rota/gate"
@@ -15,7 +16,25 @@ const (
 		node.TurnAnnotation + " and the label " + node.PhaseLabel + ", and uncordon the node yourself"
 )
 
+// patience is how long something that usually passes may last before the text gives advice on it.
+const patience = 5 * time.Minute
+
 func advised(cause turn.Block, name string) Block { return Block{cause, adviceFor(cause, name)} }
+
+// isStuck tells a block that calls for a person from one that a healthy roll meets all the time.
+func isStuck(cause turn.Block, since, now time.Time) bool {
+	return !oftenPasses(cause) || now.Sub(since) >= patience
+}
+
+func oftenPasses(cause turn.Block) bool {
+	switch cause.Gate {
+	case turn.GateDrain:
+		return cause.Cause != turn.CauseSeveralPDBs
+	case turn.GateQuorum, turn.GateAlerts, turn.GateBlockingPod, turn.GateNodeHealth, turn.GateControlPlane, turn.GateKuredLock:
+		return cause.Cause != turn.CauseUnreadable
+	}
+	return false
+}
 
 // adviceFor is empty where waiting is all that it takes, or the reason already says what to do.
 func adviceFor(cause turn.Block, name string) string {
@@ -35,15 +54,15 @@ func adviceFor(cause turn.Block, name string) string {
 }
 
 func drainAdvice(cause turn.Block) string {
-	const giveUp = "; `noderota pause` gives the node back"
+	const giveUp = "; `noderota pause` rolls the turn back"
 	namespace, pod, _ := strings.Cut(cause.Subject, "/")
 	switch {
 	case pod == "", cause.Cause == turn.CauseStopping:
 		return ""
 	case cause.Cause == turn.CauseSeveralPDBs:
-		return "change the budgets so that only one selects the pod" + giveUp
+		return "change the PDBs so that only one selects the pod" + giveUp
 	case cause.Cause == turn.CausePDB:
-		return "make the budget's other pods ready, add a replica, or relax the budget" + giveUp
+		return "make the PDB's other pods ready, add a replica, or relax the PDB" + giveUp
 	case cause.Cause == turn.CauseFinalizer:
 		return "check the controller that owns the finalizer" + giveUp
 	default:

@@ -14,6 +14,7 @@ import (
 	"github.com/noderota/noderota/internal/rota/lock"
 	"github.com/noderota/noderota/internal/rota/policy"
 	"github.com/noderota/noderota/internal/rota/policy/calendar"
+	"github.com/noderota/noderota/internal/support/moment"
 	"github.com/noderota/noderota/internal/turn"
 )
 
@@ -56,7 +57,9 @@ func Build(facts Facts, now time.Time, choice Choice) Report {
 		r.Queue = append(r.Queue, n.Name)
 		b.positions[n.Name] = len(r.Queue)
 	}
+	r.movedAt = state.Head.Since
 	for _, sighting := range facts.Nodes {
+		r.movedAt = moment.Later(r.movedAt, sighting.Health.Booted)
 		if choice.picks(sighting) {
 			n := b.explain(sighting)
 			r.Nodes = append(r.Nodes, n)
@@ -100,9 +103,9 @@ func windowOf(days calendar.Calendar, now time.Time) Window {
 	if until.IsZero() {
 		return Window{}
 	}
-	window := Window{Open: true, Until: until, Text: "open until " + days.Format(until)}
+	window := Window{Open: true, Until: until, Text: "open until " + moment.Stamp(until)}
 	if next := days.NextChange(until); !next.IsZero() {
-		window.Text += "; the next opens " + days.Format(next)
+		window.Text += "; the next opens " + moment.Stamp(next)
 	}
 	return window
 }

@@ -27,6 +27,8 @@ type Report struct {
 
 	now     time.Time
 	listAll bool
+	// movedAt is when the queue last moved or a turn last ended.
+	movedAt time.Time
 }
 
 // Summary counts the chosen nodes. Each is one of idle, waiting, out and failed.
@@ -74,7 +76,7 @@ const (
 	Requested State = "requested"
 	// Retiring is a node that `noderota drain` is emptying.
 	Retiring State = "retiring"
-	// Unlocked is a node that was given up in mid-turn, and that its agent has yet to give back.
+	// Unlocked is a node that was given up in mid-turn, and that its agent has yet to restore.
 	Unlocked State = "unlocked"
 	// Deleted is a holder without a Node.
 	Deleted State = "deleted"

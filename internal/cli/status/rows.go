@@ -46,10 +46,10 @@ type page struct {
 const labelWidth = len("Warning: ")
 
 func (p *page) addOverview() {
-	p.addLine("Nodes", p.Summary.String(), progress.Plain, "")
-	p.addLine("Lock", p.Lock.String(), progress.Plain, "")
+	p.addHeader("Nodes", p.Summary.String())
+	p.addHeader("Lock", p.Lock.String())
 	if len(p.Queue) > 0 {
-		p.addLine("Queue", phrase.List(p.Queue), progress.Plain, "")
+		p.addHeader("Queue", phrase.List(p.Queue))
 	}
 	if len(p.Lost) > 0 {
 		names := make([]string, len(p.Lost))
@@ -67,11 +67,19 @@ func (p *page) addOverview() {
 	}
 	if p.Blocked.Holds() && p.Blocked.Gate != turn.GatePause {
 		p.addLine("Blocked", string(p.Blocked.Gate)+": "+p.Blocked.Reason, progress.Bad, "Blocked: no longer")
-		p.addAdvice("Blocked", labelWidth, p.Blocked.Advice)
+		if isStuck(p.Blocked.Block, p.movedAt, p.now) {
+			p.addAdvice("Blocked", labelWidth, p.Blocked.Advice)
+		}
 	}
 	for _, warning := range p.Warnings {
 		p.rows = append(p.rows, progress.Row{Text: "Warning: " + warning, Tone: progress.Bad, Gone: "No longer so: " + warning})
 	}
+}
+
+// addHeader is for a line that sums up the nodes' rows, which tell a pipe of each change.
+func (p *page) addHeader(label, text string) {
+	p.addLine(label, text, progress.Plain, "")
+	p.rows[len(p.rows)-1].Header = true
 }
 
 func (p *page) addLine(label, text string, tone progress.Tone, gone string) {
@@ -125,7 +133,9 @@ func (p *page) addNodes() {
 			row.Gone = g.Name + ": no longer " + string(g.State)
 		}
 		p.rows = append(p.rows, row)
-		p.addAdvice(g.Name, 2, g.Blocked.Advice)
+		if g.State == Failed || (g.Blocked != p.Blocked && isStuck(g.Blocked.Block, g.Since, p.now)) {
+			p.addAdvice(g.Name, 2, g.Blocked.Advice)
+		}
 	}
 	if p.table && leftOut > 0 {
 		p.rows = append(p.rows, progress.Row{Text: fmt.Sprintf("%d more; --all lists every node", leftOut)})
@@ -136,7 +146,7 @@ func (p *page) detail(n Node) string {
 	var parts []string
 	switch cause := n.Blocked; {
 	case cause.Holds() && cause == p.Blocked:
-		parts = append(parts, "held by "+string(cause.Gate))
+		parts = append(parts, "blocked by "+string(cause.Gate))
 	case cause.Gate == turn.GateQueue, n.State != Waiting && cause.Reason != "":
 		parts = append(parts, cause.Reason)
 	case cause.Holds():

@@ -74,7 +74,7 @@ func expectTexts(t *testing.T, output string, texts ...string) {
 }
 
 func TestASmallClusterIsShownWhole(t *testing.T) {
-	held := turn.Block{Gate: turn.GateDrain, Cause: turn.CausePDB, Subject: "shop/db-0", Reason: "pod shop/db-0 is held by budget shop/db"}
+	held := turn.Block{Gate: turn.GateDrain, Cause: turn.CausePDB, Subject: "shop/db-0", Reason: "pod shop/db-0 is held by PDB shop/db"}
 	facts := factsOf(t, lock.State{Holders: []lock.Holder{{Node: "node-2"}}, Head: lock.Head{Node: "node-3", Passes: 1}}, []Sighting{
 		sight("node-1", turn.Record{}),
 		sight("node-2", turn.Record{Phase: turn.Draining, Since: ago(12), Blocked: held}),
@@ -84,12 +84,12 @@ func TestASmallClusterIsShownWhole(t *testing.T) {
 	want := `Nodes:   4 (1 out, 2 waiting, 1 idle)
 Lock:    held by node-2; concurrency 1
 Queue:   node-3, node-4
-Window:  open until Mon 2026-06-01 17:00 CEST; the next opens Tue 2026-06-02 09:00 CEST
+Window:  open until 2026-06-01T15:00:00Z; the next opens 2026-06-02T07:00:00Z
 
 NODE    STATE     FOR     DETAIL
 node-1  idle
-node-2  draining  12m     pod shop/db-0 is held by budget shop/db
-  to do: make the budget's other pods ready, add a replica, or relax the budget; ` + "`noderota pause`" + ` gives the node back
+node-2  draining  12m     pod shop/db-0 is held by PDB shop/db
+  to do: make the PDB's other pods ready, add a replica, or relax the PDB; ` + "`noderota pause`" + ` rolls the turn back
 node-3  waiting   20m     in the queue
 node-4  waiting   30m     in the queue
 `
@@ -121,7 +121,7 @@ func TestWhatNoAgentCanSayIsWorkedOut(t *testing.T) {
 		"a group drain that was killed holds nothing": {
 			lock.State{Holders: []lock.Holder{killed}}, sight("a", turn.Record{}), []string{"no holder", "1 idle"}},
 		"the next node's gate is everyone's, and its text cannot steer the terminal": {
-			lock.State{Head: lock.Head{Node: "z", Blocked: alerts}}, sight("a", waiting(5)), []string{"Blocked: alerts: Prometheus reports  [2JDiskSlow", "--alert-ignore", "held by alerts"}},
+			lock.State{Head: lock.Head{Node: "z", Blocked: alerts}}, sight("a", waiting(5)), []string{"Blocked: alerts: Prometheus reports  [2JDiskSlow", "--alert-ignore", "blocked by alerts"}},
 		"a pause that has run out holds nothing": {
 			lock.State{Pause: lock.Pause{Since: ago(9), Until: ago(1)}, Head: lock.Head{Node: "a", Blocked: stalePause.Blocked}}, sight("a", stalePause), []string{"in the queue"}},
 		"a dead agent is named": {
@@ -147,6 +147,45 @@ func TestWhatNeedsAPersonComesWithAdvice(t *testing.T) {
 		{Gate: turn.GateRebootLoop}: "noderota reboot a",
 	} {
 		expectTexts(t, adviceFor(cause, "a"), want)
+	}
+}
+
+func TestTheTextGivesAdviceOnlyOnWhatIsStuckAndJSONAlways(t *testing.T) {
+	draining := func(cause turn.Cause, minutes int) Facts {
+		record := turn.Record{Phase: turn.Draining, Since: ago(minutes), Blocked: turn.Block{Gate: turn.GateDrain, Cause: cause, Subject: "n/p", Reason: "waits"}}
+		return factsOf(t, lock.State{Holders: []lock.Holder{{Node: "a"}}}, []Sighting{sight("a", record)})
+	}
+	alerting := func(minutes int) Facts {
+		head := lock.Head{Node: "a", Since: ago(minutes), Blocked: turn.Block{Gate: turn.GateAlerts, Subject: "DiskSlow", Reason: "fires"}}
+		return factsOf(t, lock.State{Head: head}, []Sighting{sight("a", waiting(60))})
+	}
+	for name, c := range map[string]struct {
+		facts Facts
+		stuck bool
+	}{
+		"a drain that has just met a PDB":    {draining(turn.CausePDB, 1), false},
+		"one that has waited long for it":    {draining(turn.CausePDB, 5), true},
+		"two PDBs, which no waiting fixes":   {draining(turn.CauseSeveralPDBs, 0), true},
+		"an alert just after the last turn":  {alerting(1), false},
+		"an alert that has stopped the roll": {alerting(9), true},
+	} {
+		if text := printed(c.facts, Choice{}); strings.Contains(text, "to do:") != c.stuck {
+			t.Errorf("%s: got:\n%s", name, text)
+		}
+		if Build(c.facts, now, Choice{}).Nodes[0].Blocked.Advice == "" {
+			t.Errorf("%s: the JSON has no advice", name)
+		}
+	}
+}
+
+func TestAPipeGetsTheHeaderOnceAndThenEachChange(t *testing.T) {
+	var out bytes.Buffer
+	view := progress.New(&out, nil)
+	for _, record := range []turn.Record{{}, waiting(1), {Phase: turn.Draining}, {Phase: turn.Draining}, {}} {
+		view.Show(Build(factsOf(t, lock.State{}, []Sighting{sight("a", record)}), now, Choice{}).Rows(false))
+	}
+	if want := "Nodes: 1 (1 idle)\nLock: no holder; concurrency 1\na: idle\na: waiting: in the queue\na: draining\na: idle\n"; out.String() != want {
+		t.Errorf("got:\n%s", &out)
 	}
 }
 

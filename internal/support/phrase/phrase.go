@@ -25,5 +25,13 @@ func Join(items []string, separator string, most int) string {
 	return strings.Join(items[:most], separator) + separator + More(len(items)-most)
 }
 
+// Count is a number with its noun, which must have a regular plural.
+func Count(count int, noun string) string {
+	if count != 1 {
+		noun += "s"
+	}
+	return fmt.Sprintf("%d %s", count, noun)
+}
+
 // More stands for items that were left out.
 func More(count int) string { return fmt.Sprintf("and %d more", count) }

@@ -1,0 +1,57 @@
+package plan
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
+
+	"github.com/noderota/noderota/internal/cluster/kube"
+	"github.com/noderota/noderota/internal/cluster/node"
+)
+
+const (
+	// MostChecked is how many waiting nodes have their pods read, unless all are asked for. The pods of a large
+	// cluster weigh many times what its Nodes do, and most will have moved before a later node has its turn.
+	MostChecked      = 200
+	parallelListings = 8
+)
+
+// podsOn gives the pods of each node, by its name. It asks for a few nodes one by one, and for many in one listing.
+func podsOn(ctx context.Context, client kubernetes.Interface, nodes []node.Summary) (map[string][]*corev1.Pod, error) {
+	filters := []kube.Filter{{}}
+	if len(nodes) <= MostChecked {
+		filters = nil
+		for _, n := range nodes {
+			filters = append(filters, kube.OnNode(n.Name))
+		}
+	}
+	listings := make([][]*corev1.Pod, len(filters))
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(parallelListings)
+	for i, filter := range filters {
+		group.Go(func() (err error) {
+			listings[i], err = kube.List(ctx, client.CoreV1().Pods(metav1.NamespaceAll), filter, withoutContainers)
+			return err
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return nil, fmt.Errorf("listing the pods: %w", err)
+	}
+	pods := map[string][]*corev1.Pod{}
+	for _, pod := range slices.Concat(listings...) {
+		pods[pod.Spec.NodeName] = append(pods[pod.Spec.NodeName], pod)
+	}
+	return pods, nil
+}
+
+// withoutContainers drops the bulk of a pod, which has no say in a drain.
+func withoutContainers(pod *corev1.Pod) *corev1.Pod {
+	pod.Spec.InitContainers, pod.Spec.Containers = nil, nil
+	pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses = nil, nil
+	return kube.Whole(pod)
+}
