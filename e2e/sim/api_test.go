@@ -14,6 +14,7 @@ import (
 	"github.com/noderota/noderota/internal/agent/alerts"
 	"github.com/noderota/noderota/internal/cluster/node"
 	"github.com/noderota/noderota/internal/cluster/workload"
+	"github.com/noderota/noderota/internal/rota/policy"
 )
 
 var (
@@ -207,7 +208,7 @@ func (p *process) Workload(_ context.Context, ref workload.Ref, how agent.Freshn
 	return p.world.status(), err
 }
 
-func (p *process) Alerts(context.Context) (alerts.Finding, error) {
+func (p *process) Alerts(context.Context, policy.AlertRules) (alerts.Finding, error) {
 	if p.world.alertsDown {
 		return alerts.Finding{}, errLost
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/noderota/noderota/internal/cluster/workload"
 	"github.com/noderota/noderota/internal/drain"
+	"github.com/noderota/noderota/internal/rota/policy"
 )
 
 const guarded = "deployment/default/guarded"
@@ -89,7 +90,7 @@ func (w *world) status() workload.Status {
 }
 
 // Drain keeps to the contract of package drain: it asks the guard before it evicts, and is done by a fresh listing.
-func (p *process) Drain(ctx context.Context, _ time.Time, guard drain.Guard) drain.Progress {
+func (p *process) Drain(ctx context.Context, _ time.Time, _ policy.Drain, guard drain.Guard) drain.Progress {
 	w, m := p.world, p.machine
 	p.streams[podStream].read = true
 	retry := drain.Progress{Reason: "cannot read the pods", RetryAt: p.Now().Add(5 * time.Second)}

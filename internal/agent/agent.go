@@ -36,7 +36,7 @@ type Agent struct {
 
 // New sends no request.
 func New(parts Parts) *Agent {
-	store, alarm := newStore(parts), &alarm{}
+	store, alarm := newStore(&parts), &alarm{}
 	narrator := &narrator{parts: &parts, store: store, alarm: alarm}
 	checker := newChecker(&parts, store, alarm, narrator)
 	queue := &queue{parts: &parts, store: store, alarm: alarm, narrator: narrator, checker: checker, spread: spreadOf(parts.Config.NodeID)}

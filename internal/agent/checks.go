@@ -22,7 +22,7 @@ type checker struct {
 	narrator *narrator
 	health   *health
 	agents   *agentPods
-	alerts   alertMemory
+	alerts   []alertMemory
 	activity gate.Activity
 	// servicesForbidden is set for good, since rights that are granted come with a new agent.
 	servicesForbidden bool
@@ -81,7 +81,9 @@ func (c *checker) forgetAfter(ctx context.Context, action turn.Action, findings 
 func (c *checker) interruption(ctx context.Context) turn.Block {
 	if c.store.record.Phase == turn.Idle {
 		// Only the metrics follow the end of a pause.
-		c.alarm.set(c.store.lock.Pause.Until)
+		for _, pause := range c.store.lock.ActivePauses(c.store.now) {
+			c.alarm.set(pause.Until)
+		}
 		return turn.Block{}
 	}
 	return c.sources(ctx, Watched).check(gate.DuringTurn).Block()
@@ -89,6 +91,7 @@ func (c *checker) interruption(ctx context.Context) turn.Block {
 
 // allGates is the last look before the cordon.
 func (c *checker) allGates(ctx context.Context) gate.Verdict {
+	c.store.refreshPolicy(ctx)
 	return c.sources(ctx, Fresh).check(gate.BeforeQueue | gate.BeforeTurn)
 }
 
@@ -115,7 +118,7 @@ func (c *checker) drainOnce(ctx context.Context) turn.Finding {
 		c.parts.Cluster.KeepNodes()
 	}
 	guard := &drainGuard{checker: c, nodes: c.sources(ctx, Watched)}
-	result := c.parts.Cluster.Drain(ctx, c.store.record.Drain.Started, guard)
+	result := c.parts.Cluster.Drain(ctx, c.store.record.Drain.Started, c.parts.Config.Drain, guard)
 	for _, warning := range result.Warnings {
 		c.narrator.warnOnce(report.PodsWithoutController, warning)
 	}

@@ -18,6 +18,7 @@ import (
 	"github.com/noderota/noderota/internal/cluster/node"
 	"github.com/noderota/noderota/internal/cluster/workload"
 	"github.com/noderota/noderota/internal/drain"
+	"github.com/noderota/noderota/internal/rota/policy"
 	"github.com/noderota/noderota/internal/turn"
 )
 
@@ -34,7 +35,13 @@ type apiCluster struct {
 	// pods is keyed by node, which is empty for those that have none.
 	pods      *kube.OnDemand[string, *kube.Mirror[*corev1.Pod]]
 	workloads *kube.OnDemand[workload.Ref, *workload.Follower]
-	drains    *kube.OnDemand[time.Time, *drain.Drain]
+	drains    *kube.OnDemand[drainKey, *drain.Drain]
+}
+
+// drainKey starts a drain anew when the policy changes its settings.
+type drainKey struct {
+	since    time.Time
+	settings policy.Drain
 }
 
 // only is the key where there is just one watch of a kind.
@@ -63,8 +70,8 @@ func newAPICluster(life context.Context, c config.Agent, client lease.Client, ch
 		workloads: kube.NewOnDemand(life, func(ctx context.Context, ref workload.Ref) *workload.Follower {
 			return workload.Follow(ctx, api, ref, changed)
 		}),
-		drains: kube.NewOnDemand(life, func(ctx context.Context, since time.Time) *drain.Drain {
-			return drain.Start(ctx, api, client.Clock, drain.Options{Node: c.NodeID, Settings: c.Drain, Since: since}, changed)
+		drains: kube.NewOnDemand(life, func(ctx context.Context, key drainKey) *drain.Drain {
+			return drain.Start(ctx, api, client.Clock, drain.Options{Node: c.NodeID, Settings: key.settings, Since: key.since}, changed)
 		}),
 	}
 }
@@ -150,12 +157,16 @@ func (c *apiCluster) Balancers(ctx context.Context) ([]balancer.Service, error) 
 	})
 }
 
-func (c *apiCluster) Alerts(ctx context.Context) (alerts.Finding, error) {
-	return c.checker.Check(ctx, c.name)
+func (c *apiCluster) Alerts(ctx context.Context, rules policy.AlertRules) (alerts.Finding, error) {
+	checker, err := c.checker.With(rules)
+	if err != nil {
+		return alerts.Finding{}, err
+	}
+	return checker.Check(ctx, c.name)
 }
 
-func (c *apiCluster) Drain(ctx context.Context, since time.Time, guard drain.Guard) drain.Progress {
-	return c.drains.Get(since).Pass(ctx, guard)
+func (c *apiCluster) Drain(ctx context.Context, since time.Time, settings policy.Drain, guard drain.Guard) drain.Progress {
+	return c.drains.Get(drainKey{since, settings}).Pass(ctx, guard)
 }
 
 func (c *apiCluster) UndoSurges(ctx context.Context) error {

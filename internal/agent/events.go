@@ -134,9 +134,13 @@ func (n *narrator) tellOfOthers(step rota.Step) {
 			n.tellAbout(name, uid, report.NodeUnhealthy, unhealthyMessage(name, notice.Reason))
 		case rota.IsWellAgain:
 			n.tellAbout(name, uid, report.NodeHealthy, "node "+name+" is healthy again")
+		case rota.IsBlocked:
+			n.tellAbout(name, uid, report.Blocked, notice.Reason)
 		case rota.IsLost:
 			message := "node " + name + " is lost: " + notice.Reason
-			if len(step.Lock.Lost) > n.parts.Config.MaxLostNodes {
+			if step.Lock.Lost[len(step.Lock.Lost)-1].Canary {
+				message += "; it was a canary, so the roll is halted"
+			} else if len(step.Lock.Lost) > n.parts.Config.MaxLostNodes {
 				message += "; that is more than --max-lost-nodes, so the roll is halted"
 			}
 			n.tellAbout(name, uid, report.NodeLost, message)

@@ -65,8 +65,8 @@ func (n *narrator) showAs(record turn.Record, cause turn.Block) {
 	for _, lost := range s.lock.Lost {
 		snapshot.LostNodes = append(snapshot.LostNodes, lost.Node)
 	}
-	if standing.Paused {
-		snapshot.PausedSince = s.lock.Pause.Since
+	if pause, paused := s.lock.PauseOf(s.config.Pool, s.now); paused {
+		snapshot.PausedSince = pause.Since
 	}
 	n.parts.Reporter.Show(snapshot)
 }

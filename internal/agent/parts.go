@@ -20,14 +20,18 @@ import (
 	"github.com/noderota/noderota/internal/cluster/node"
 	"github.com/noderota/noderota/internal/cluster/workload"
 	"github.com/noderota/noderota/internal/drain"
+	"github.com/noderota/noderota/internal/rota/policy"
 	"github.com/noderota/noderota/internal/turn"
 )
 
 // Parts is everything outside an Agent. Run supplies the real ones, and the simulation its own.
 type Parts struct {
-	Config   config.Agent
-	Node     kube.Remote[*corev1.Node]
-	Lease    kube.Remote[*coordinationv1.Lease]
+	// Config.Policy is kept at the rules of the node's own pool.
+	Config config.Agent
+	Node   kube.Remote[*corev1.Node]
+	Lease  kube.Remote[*coordinationv1.Lease]
+	// Policy is nil without --policy.
+	Policy   kube.Readable[*corev1.ConfigMap]
 	Cluster  Cluster
 	Machine  Machine
 	Reporter Reporter
@@ -64,9 +68,9 @@ type Cluster interface {
 	PodsOf(ctx context.Context, set *appsv1.DaemonSet, node string) ([]*corev1.Pod, error)
 	DaemonSet(ctx context.Context, ref workload.Ref) (*appsv1.DaemonSet, error)
 	DaemonSets(ctx context.Context) ([]turn.Daemon, error)
-	Alerts(ctx context.Context) (alerts.Finding, error)
+	Alerts(ctx context.Context, rules policy.AlertRules) (alerts.Finding, error)
 	// Drain makes one pass of the drain that began at since.
-	Drain(ctx context.Context, since time.Time, guard drain.Guard) drain.Progress
+	Drain(ctx context.Context, since time.Time, settings policy.Drain, guard drain.Guard) drain.Progress
 	UndoSurges(ctx context.Context) error
 	// Sweep ends the watches that nothing has read since the last Sweep.
 	Sweep()

@@ -56,3 +56,21 @@ func watchLease(ctx context.Context, client lease.Client, changed func()) remote
 	mirror := kube.Watch(ctx, leases, kube.Named(client.Where.Name), kube.Whole[*coordinationv1.Lease], changed)
 	return remoteLease{watchedOne[*coordinationv1.Lease]{mirror}, client}
 }
+
+type remotePolicy struct {
+	watchedOne[*corev1.ConfigMap]
+	configMaps corev1client.ConfigMapInterface
+	name       string
+}
+
+func watchPolicy(ctx context.Context, configMaps corev1client.ConfigMapInterface, name string, changed func()) kube.Readable[*corev1.ConfigMap] {
+	if name == "" {
+		return nil
+	}
+	mirror := kube.Watch(ctx, configMaps, kube.Named(name), kube.Whole[*corev1.ConfigMap], changed)
+	return remotePolicy{watchedOne[*corev1.ConfigMap]{mirror}, configMaps, name}
+}
+
+func (r remotePolicy) Fetch(ctx context.Context) (*corev1.ConfigMap, error) {
+	return r.configMaps.Get(ctx, r.name, metav1.GetOptions{})
+}

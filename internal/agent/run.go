@@ -60,6 +60,7 @@ func Run(ctx context.Context, o Options) error {
 		Config: o.Config, Reporter: reporter, Clock: client.Clock, Log: log,
 		Node:    watchNode(ctx, o.Client.CoreV1().Nodes(), o.Config.NodeID, wake.Raise),
 		Lease:   watchLease(ctx, client, wake.Raise),
+		Policy:  watchPolicy(ctx, o.Client.CoreV1().ConfigMaps(o.Config.Lock.Namespace), o.Config.ConfigMap, wake.Raise),
 		Cluster: newAPICluster(ctx, o.Config, client, checker, wake.Raise),
 		Machine: watchMachine(ctx, o.Host, o.Config.Period, log, wake.Raise),
 	})

@@ -2,6 +2,8 @@ package agent
 
 import (
 	"context"
+	"reflect"
+	"slices"
 	"sync"
 	"time"
 
@@ -14,6 +16,7 @@ import (
 	"github.com/noderota/noderota/internal/cluster/node"
 	"github.com/noderota/noderota/internal/cluster/workload"
 	"github.com/noderota/noderota/internal/rota/gate"
+	"github.com/noderota/noderota/internal/rota/policy"
 )
 
 // sources gives the gates and rota their facts, for one decision.
@@ -60,22 +63,26 @@ func (s *sources) FetchNode(name string) (node.Summary, error) {
 	return node.Summarize(fetched), nil
 }
 
-// alertMemory is the last answer of the alert sources, which cannot be watched.
+// alertMemory is the last answer of the alert sources, which cannot be watched. Pools with the same filters share one.
 type alertMemory struct {
+	rules policy.AlertRules
 	found alerts.Finding
 	err   error
 	until time.Time
 }
 
-func (s *sources) Alerts() (gate.Alerts, error) {
-	c, memory := s.checker, &s.checker.alerts
-	if !c.parts.Config.Alerts.Enabled() {
+func (s *sources) Alerts(pool policy.Policy) (gate.Alerts, error) {
+	c, rules := s.checker, pool.Gates.Alerts
+	if !c.parts.Config.Alerts.Enabled() && len(rules.Queries) == 0 {
 		return gate.Alerts{}, nil
 	}
-	if s.how == Fresh || !c.store.now.Before(memory.until) {
-		memory.found, memory.err = s.cluster.Alerts(s.ctx)
-		memory.until = c.parts.Clock.Now().Add(min(c.parts.Config.Period, pollInterval))
+	isOurs := func(m alertMemory) bool { return reflect.DeepEqual(m.rules, rules) }
+	c.alerts = slices.DeleteFunc(c.alerts, func(m alertMemory) bool { return !c.store.now.Before(m.until) || (s.how == Fresh && isOurs(m)) })
+	if !slices.ContainsFunc(c.alerts, isOurs) {
+		found, err := s.cluster.Alerts(s.ctx, rules)
+		c.alerts = append(c.alerts, alertMemory{rules, found, err, c.parts.Clock.Now().Add(min(c.parts.Config.Period, pollInterval))})
 	}
+	memory := c.alerts[slices.IndexFunc(c.alerts, isOurs)]
 	c.alarm.set(memory.until)
 	return gate.Alerts(memory.found), memory.err
 }

@@ -23,6 +23,7 @@ type store struct {
 	view
 	nodeAPI  *kube.Tracked[*corev1.Node]
 	leaseAPI *kube.Tracked[*coordinationv1.Lease]
+	rules    *livePolicy
 	machine  Machine
 	clock    clock.PassiveClock
 	// published is set once the Lease has shown this agent's settings.
@@ -33,9 +34,9 @@ type store struct {
 	refusal turn.Refusal
 }
 
-func newStore(parts Parts) *store {
+func newStore(parts *Parts) *store {
 	return &store{
-		view: view{config: &parts.Config}, machine: parts.Machine, clock: parts.Clock,
+		view: view{config: &parts.Config}, rules: newLivePolicy(parts), machine: parts.Machine, clock: parts.Clock,
 		nodeAPI: kube.Track(parts.Node), leaseAPI: kube.Track(parts.Lease),
 	}
 }
@@ -61,12 +62,20 @@ func (s *store) observe(ctx context.Context) error {
 	if err := s.setNode(self); err != nil {
 		return stuck{turn.Block{Gate: turn.GateLock, Subject: self.Name, Reason: err.Error()}}
 	}
+	s.config.Policy = s.rules.current(ctx).For(self.Labels)
 	boot, err := s.machine.Boot()
 	if err != nil {
 		return stuck{turn.Block{Gate: turn.GateIdentity, Subject: "boot", Reason: "cannot read the host's boot: " + err.Error()}}
 	}
 	s.boot = turn.Boot(boot)
 	return nil
+}
+
+// refreshPolicy asks the API server, and tells whether the rules have changed since the step began.
+func (s *store) refreshPolicy(ctx context.Context) (changed bool) {
+	before := s.config.Fleet
+	s.config.Policy = s.rules.fetch(ctx).For(s.self.Labels)
+	return s.config.Fleet != before
 }
 
 // readSentinel lets the last answer stand when there is none. After a restart, the record shows what that was.
@@ -165,23 +174,20 @@ func (s *store) releaseSlot(ctx context.Context) error {
 	if _, holds := s.slot(); !holds {
 		return nil
 	}
-	return s.editLock(ctx, func(state *lock.State) {
-		if state.Release(s.name()); s.summary.Health.OnProbation() {
-			if _, watched := state.Watching(s.name()); watched && s.summary.Health.Fault != "" {
-				return
-			}
-			state.Watch(lock.WatchedFor(s.summary))
-		}
-	})
+	return s.editLock(ctx, func(state *lock.State) { rota.Release(state, s.summary, s.config.Policy, s.now) })
 }
 
 func (s *store) writeLock(ctx context.Context, state lock.State) error {
+	publishes := !s.published || s.lease == nil || s.lease.Annotations[lease.SettingsAnnotation] == ""
+	if state.DropEndedPauses(s.now); publishes || s.lockErr != nil {
+		state.Policy = s.rules.base.ConfigMap
+	}
 	changed, err := lease.WithState(s.lease, s.config.Lock, state)
 	if err != nil {
 		return err
 	}
-	if !s.published || changed.Annotations[lease.SettingsAnnotation] == "" {
-		settings, err := lease.EncodePolicy(s.config.Policy)
+	if publishes {
+		settings, err := lease.EncodePolicy(s.rules.base)
 		if err != nil {
 			return err
 		}
@@ -201,8 +207,8 @@ func (s *store) publishSettings(ctx context.Context) (progress, error) {
 	if s.published {
 		return settled, nil
 	}
-	ours, err := lease.EncodePolicy(s.config.Policy)
-	if s.published = ours == s.lease.Annotations[lease.SettingsAnnotation]; s.published || err != nil {
+	ours, err := lease.EncodePolicy(s.rules.base)
+	if s.published = ours == s.lease.Annotations[lease.SettingsAnnotation] && s.lock.Policy == s.rules.base.ConfigMap; s.published || err != nil {
 		return settled, err
 	}
 	return again, s.writeLock(ctx, s.lock)

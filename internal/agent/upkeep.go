@@ -7,6 +7,7 @@ import (
 
 	"github.com/noderota/noderota/internal/agent/report"
 	"github.com/noderota/noderota/internal/cluster/node"
+	"github.com/noderota/noderota/internal/rota"
 	"github.com/noderota/noderota/internal/support/moment"
 	"github.com/noderota/noderota/internal/turn"
 )
@@ -80,6 +81,7 @@ func (u *upkeep) notes(ctx context.Context) turn.Notes {
 		notes.Lock, notes.SentinelError = s.config.Lock.String(), s.sentinel.Err.Error()
 	}
 	if notes.Probation.IsOn() {
+		notes.Probation.Until = rota.ProbationEnd(s.lock, s.summary, s.config.Policy, s.now)
 		if fault := u.faultOnProbation(ctx); fault.Cause != turn.CauseUnreadable {
 			notes = notes.Judged(fault, s.now)
 		}

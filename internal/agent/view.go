@@ -69,7 +69,7 @@ func (v *view) facts() turn.Facts {
 			DrainDelay: c.DrainDelay, DrainTimeout: c.Drain.Timeout, RebootDelay: c.RebootDelay,
 			WorkloadTimeout: c.WorkloadTimeout, ReleaseDelay: c.LockReleaseDelay, ForceReboot: c.ForceReboot,
 			RebootTimeout: c.RebootTimeout, RecoveryTimeout: c.RecoveryTimeout, LoopBackoff: c.RebootLoopBackoff,
-			SurgeTimeout: c.Drain.SurgeTimeout, Probation: c.Probation, BalancerDelay: c.BalancerDelay, BalancerReturn: c.BalancerReturn,
+			SurgeTimeout: c.Drain.SurgeTimeout, Probation: rota.ProbationFor(slot, c.Policy), BalancerDelay: c.BalancerDelay, BalancerReturn: c.BalancerReturn,
 			HaltOnWorkloadTimeout: c.HaltOnWorkloadTimeout, IgnoreBootID: !c.CheckBootID, Lock: c.Lock.String(),
 		},
 		Sentinel: v.sentinel.Set, Reason: v.sentinel.Reason, Request: node.RequestOf(v.self),

@@ -85,6 +85,7 @@ const (
 	HandOver   Action = "hand over"
 	MarkFailed Action = "mark failed" // also frees the slots of nodes that are gone
 	MarkHealth Action = "mark the health of nodes on probation"
+	MarkSoak   Action = "mark the canary's soak"
 	Take       Action = "take"
 )
 

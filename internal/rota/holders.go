@@ -31,7 +31,7 @@ func tendHolders(f Facts) (step Step, needed bool) {
 			return Step{Action: FetchNode, Node: h.Node}, true
 		case missing && !isAmong(h, f.Fetched):
 			if step.Lock.Release(h.Node); fresh.UID != h.UID && h.IsAtRisk() {
-				step.lose(h.Node, h.UID, "its Node was deleted between its reboot and its recovery", f.Now)
+				step.lose(lock.Lost{Node: h.Node, At: f.Now, Reason: "its Node was deleted between its reboot and its recovery", Canary: h.Canary}, h.UID)
 			}
 		case h.IsAtRisk() && slices.ContainsFunc(f.Nodes, func(n node.Summary) bool { return n.UID == h.UID && n.Dismissed }):
 			h.Dismissed = true

@@ -29,8 +29,11 @@ const (
 // Next picks the step that follows from the facts.
 func Next(f Facts) Step {
 	step, tends := tendOwnProbation(f)
+	soak, soaks := tendOwnSoak(f)
 	switch {
 	case tends:
+	case soaks:
+		step = soak
 	case f.Contends && f.retires():
 		step = whileRetiring(f)
 	case f.Contends:
@@ -38,7 +41,7 @@ func Next(f Facts) Step {
 	default:
 		step = whileAside(f)
 	}
-	step.WakeAt = moment.Sooner(step.WakeAt, f.nextTrouble())
+	step.WakeAt = moment.Sooner(moment.Sooner(step.WakeAt, soak.WakeAt), f.nextTrouble())
 	return step
 }
 
@@ -165,7 +168,7 @@ func stayHead(f Facts, waiting Step, shared turn.Block) Step {
 // The head names its successor in the same write.
 func take(f Facts) Step {
 	return f.write(Take, func(s *lock.State) {
-		if s.Put(f.Slot); f.isHead() {
+		if Occupy(s, f.Slot, f.Self, f.Nodes, f.Policy, f.Now); f.isHead() {
 			successor, _ := f.rival(*s)
 			s.HandOver(successor.QueueName(), f.Now, f.Nodes)
 			s.Head.Passes = 0

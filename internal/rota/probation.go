@@ -38,6 +38,8 @@ const (
 	IsUnhealthy
 	IsWellAgain
 	IsLost
+	// IsBlocked is said of the first node of a pool that a gate has begun to stop.
+	IsBlocked
 )
 
 // tendOwnProbation has the lock follow what the node's own agent has found.
@@ -45,7 +47,7 @@ func tendOwnProbation(f Facts) (step Step, needed bool) {
 	self := f.Self
 	entry, watched := f.Lock.Watching(self.Name)
 	outlived := func(l lock.Lost) bool {
-		return self.Health.Proven && l.At.Before(self.Health.Booted) && !l.At.After(f.Memory.testsLoss)
+		return self.Health.Proven && !l.Canary && l.At.Before(self.Health.Booted) && !l.At.After(f.Memory.testsLoss)
 	}
 	if f.retires() || self.Phase.IsOut() || !f.Lock.Owns(self) || (watched && (entry.UID != self.UID || !entry.GoneAt.IsZero())) ||
 		(!watched && self.Health.Fault == "" && !slices.ContainsFunc(f.Lock.Lost, outlived)) {
@@ -155,13 +157,15 @@ func (s *Step) settleDeleted(entry lock.Watched, f Facts) {
 		s.Lock.Watch(entry)
 	case entry.Fault != "" || moment.HasCome(f.nextReport(entry), f.Now):
 		s.Lock.Unwatch(entry.Node)
-		s.lose(entry.Node, entry.UID, "its Node was deleted while it was on probation: "+cmp.Or(entry.Fault, "its agent had gone silent"), f.Now)
+		reason := "its Node was deleted while it was on probation: " + cmp.Or(entry.Fault, "its agent had gone silent")
+		s.lose(lock.Lost{Node: entry.Node, At: f.Now, Reason: reason}, entry.UID)
 	}
 }
 
-func (s *Step) lose(name string, uid types.UID, reason string, now time.Time) {
-	s.Lock.Lose(lock.Lost{Node: name, At: now, Reason: reason})
-	s.Notices = append(s.Notices, Notice{IsLost, name, uid, reason})
+func (s *Step) lose(lost lock.Lost, uid types.UID) {
+	lost.Canary = s.Lock.DropCanary(lost.Node) || lost.Canary
+	s.Lock.Lose(lost)
+	s.Notices = append(s.Notices, Notice{IsLost, lost.Node, uid, lost.Reason})
 }
 
 func (s *Step) changesHealth(before lock.State) bool {

@@ -93,8 +93,12 @@ func contenders(state lock.State, nodes []node.Summary, rules policy.Policy) (wa
 }
 
 func seniority(n node.Summary) time.Time {
-	if n.SeeksCure() {
-		return time.Unix(0, 0)
+	const century = 100 * 365 * 24 * time.Hour
+	switch {
+	case n.SeeksCure():
+		return n.QueuedSince.Add(-2 * century)
+	case n.Urgent:
+		return n.QueuedSince.Add(-century)
 	}
 	return n.QueuedSince
 }

@@ -26,6 +26,11 @@ const (
 	GateRebootMethod Gate = "reboot-method"
 	GateAgent        Gate = "agent"
 	GateLoadBalancer Gate = "load-balancer"
+	GatePolicy       Gate = "policy"
+	GateAfter        Gate = "after"
+	GateCanary       Gate = "canary"
+	GateRequire      Gate = "require"
+	GateMaintenance  Gate = "maintenance"
 	GateQuorum       Gate = "quorum"
 )
 
@@ -34,6 +39,7 @@ const (
 	GateDrain    Gate = "drain"
 	GateReboot   Gate = "reboot"
 	GateRecovery Gate = "recovery"
+	GateHook     Gate = "hook"
 	GateDelay    Gate = "delay"
 	GateIdentity Gate = "identity"
 	GateRefused  Gate = "refused"

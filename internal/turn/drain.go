@@ -34,7 +34,7 @@ func whileDraining(f Facts) Step {
 		return delay("load-balancer-delay", letGoAt)
 	case f.LastGates.Result == Unchecked:
 		return do(CheckLastGates)
-	case f.LastGates.Result == Held:
+	case f.LastGates.Result == Unmet:
 		return atClosedGate(f, f.LastGates.Block)
 	}
 	return withInventory(f, RecordReboot)
@@ -42,7 +42,7 @@ func whileDraining(f Facts) Step {
 
 func whilePodsRemain(f Facts) Step {
 	cause, timeout := f.Drain.Block, f.Settings.DrainTimeout
-	if f.Drain.Result == Held {
+	if f.Drain.Result == Unmet {
 		until, byGate := f.Record.Drain.Started.Add(timeout), cause.Gate != GateDrain
 		switch {
 		// Force overrides a drain that had its time, not one that a gate kept from running.
@@ -73,7 +73,7 @@ func behindPDB(f Facts, cause Block) Step {
 		return waitFor(cause, lookAt)
 	case f.Stranded.Result == Unchecked:
 		return do(CheckStranded)
-	case f.Stranded.Result == Held && namespaceOf(f.Stranded.Block) == namespaceOf(cause):
+	case f.Stranded.Result == Unmet && namespaceOf(f.Stranded.Block) == namespaceOf(cause):
 		cause.Reason += ", and " + f.Stranded.Block.Reason
 		return setBack(cause)
 	}

@@ -82,7 +82,7 @@ type Result int
 // The results. Only a drain can be Broken.
 const (
 	Unchecked Result = iota
-	Held
+	Unmet
 	Clear
 	Broken
 )
@@ -90,7 +90,7 @@ const (
 // Found is the finding of a check that met this block, or none.
 func Found(b Block) Finding {
 	if b.Holds() {
-		return Finding{Held, b}
+		return Finding{Unmet, b}
 	}
 	return Finding{Result: Clear}
 }

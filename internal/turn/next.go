@@ -90,7 +90,7 @@ func whileWaiting(f Facts) Step {
 		step = do(HoldLoop)
 	case f.OwnGates.Result == Unchecked:
 		return do(CheckOwnGates)
-	case f.OwnGates.Result == Held:
+	case f.OwnGates.Result == Unmet:
 		step = Step{Action: StandAside, Block: f.OwnGates.Block}
 	}
 	switch {

@@ -10,6 +10,7 @@ const (
 	Waiting     Phase = "waiting"
 	Cordoning   Phase = "cordoning"
 	Draining    Phase = "draining"
+	Held        Phase = "held"
 	Rebooting   Phase = "rebooting"
 	Recovering  Phase = "recovering"
 	RollingBack Phase = "rolling-back"
@@ -18,7 +19,7 @@ const (
 
 // Phases lists every phase.
 func Phases() []Phase {
-	return []Phase{Idle, Waiting, Cordoning, Draining, Rebooting, Recovering, RollingBack, Failed}
+	return []Phase{Idle, Waiting, Cordoning, Draining, Held, Rebooting, Recovering, RollingBack, Failed}
 }
 
 // IsOut tells whether a node in this phase needs a lock slot.

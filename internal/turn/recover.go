@@ -54,7 +54,7 @@ func whileUnhealthy(f Facts, cause Block) Step {
 		return waiting
 	case f.Stranded.Result == Unchecked:
 		return do(CheckStranded)
-	case f.Stranded.Result == Held:
+	case f.Stranded.Result == Unmet:
 		return Step{Action: Uncordon, Block: f.Stranded.Block}
 	}
 	return waiting

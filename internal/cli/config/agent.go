@@ -27,20 +27,11 @@ type Agent struct {
 	MetricsAddress string
 
 	policy.Policy
-	Lock             lease.Location
-	LockReleaseDelay time.Duration
-	// RebootTTL takes the place of LockTTL while the host is down, and cannot renew.
-	RebootTTL time.Duration
+	Lock lease.Location
 
-	Host                                                                            host.Settings
-	RebootDelay, RebootTimeout, RecoveryTimeout, WorkloadTimeout, RebootLoopBackoff time.Duration
-
-	Probation                          time.Duration
-	HaltOnWorkloadTimeout, CheckBootID bool
-	BalancerDelay, BalancerReturn      time.Duration
-
-	ForceReboot bool
-	DrainDelay  time.Duration
+	Host                     host.Settings
+	RebootLoopBackoff        time.Duration
+	CheckBootID, ForceReboot bool
 
 	Alerts alerts.Settings
 	Marks  Marks
@@ -102,25 +93,13 @@ func (r *reader) agent() Agent {
 		LogFormat:      r.choice("log-format", logging.Text, logging.JSON),
 		MetricsAddress: net.JoinHostPort(optional(r, "metrics-host", parseHost), strconv.Itoa(r.integer("metrics-port", 0, 65535))),
 
-		Lock:             r.lock(),
-		Policy:           r.policy(),
-		LockReleaseDelay: r.duration("lock-release-delay"),
+		Lock:   r.lock(),
+		Policy: r.policy(),
 
 		Host:              r.host(),
-		RebootDelay:       r.duration("reboot-delay"),
-		RebootTimeout:     r.positiveDuration("reboot-timeout"),
-		RecoveryTimeout:   r.positiveDuration("recovery-timeout"),
-		WorkloadTimeout:   r.duration("workload-timeout"),
 		RebootLoopBackoff: r.positiveDuration("reboot-loop-backoff"),
-
-		Probation:             r.duration("probation"),
-		HaltOnWorkloadTimeout: r.boolean("halt-on-workload-timeout"),
-		CheckBootID:           r.boolean("check-boot-id"),
-		BalancerDelay:         r.duration("load-balancer-delay"),
-		BalancerReturn:        r.duration("load-balancer-return"),
-
-		ForceReboot: r.boolean("force-reboot"),
-		DrainDelay:  r.duration("drain-delay"),
+		CheckBootID:       r.boolean("check-boot-id"),
+		ForceReboot:       r.boolean("force-reboot"),
 
 		Alerts: r.alerts(),
 		Marks:  r.marks(),

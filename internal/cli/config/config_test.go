@@ -110,7 +110,8 @@ func TestValuesReachTheirFields(t *testing.T) {
 	expectEqual(t, "host", got.Host, host.Settings{SentinelFile: "/var/run/reboot-required", SentinelCommand: list{"sh", "-c", "! played-check -r"},
 		SentinelExitCode: 102, SentinelTimeout: 13 * s, Method: host.ByCommand, Command: list{"played-reboot"}, Signal: 39, WaitWhileBusy: true, ObserveOnly: true})
 	expectEqual(t, "marks", got.Marks, Marks{PreRebootLabels: []Label{{"a", "1"}, {"b", ""}}})
-	expectEqual(t, "gates", got.Gates, policy.Gates{Calendar: got.Gates.Calendar, BlockingPods: list{"a=1,b=2", "c"}, MaxUnready: tenPercent, MaxCordoned: &policy.Limit{}, TopologyKey: "zone"})
+	expectEqual(t, "gates", got.Gates, policy.Gates{Calendar: got.Gates.Calendar, BlockingPods: list{"a=1,b=2", "c"}, MaxUnready: tenPercent, MaxCordoned: &policy.Limit{}, TopologyKey: "zone",
+		Alerts: policy.AlertRules{Timeout: 10 * s}})
 	expectEqual(t, "the rest", fmt.Sprintf("%s %d %v", got.MetricsAddress, got.MaxFailedNodes, got.DryRun), "[::1]:8080 3 true")
 }
 
@@ -206,6 +207,7 @@ func TestGatesSurviveBeingPublished(t *testing.T) {
 	if err != nil || json.Unmarshal(data, &read) != nil {
 		t.Fatalf("%s: %v", data, err)
 	}
+	agent.Gates.Alerts = policy.AlertRules{}
 	expectEqual(t, "gates", read, agent.Gates)
 	reason, _ := read.Calendar.Closed(time.Date(2026, 12, 26, 1, 0, 0, 0, time.UTC))
 	expectEqual(t, "reason", reason, "in the blackout 2026-12-26; the next window opens Sat 2027-01-02 00:00 UTC")

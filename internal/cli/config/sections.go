@@ -21,6 +21,30 @@ func (r *reader) policy() policy.Policy {
 		Gates:          r.gates(),
 		Drain:          r.drain(),
 		Kured:          r.lock().Kured,
+		Timing:         r.timing(),
+	}
+}
+
+func (r *reader) timing() policy.Timing {
+	return policy.Timing{
+		DrainDelay:            r.duration("drain-delay"),
+		RebootDelay:           r.duration("reboot-delay"),
+		LockReleaseDelay:      r.duration("lock-release-delay"),
+		RebootTimeout:         r.positiveDuration("reboot-timeout"),
+		RecoveryTimeout:       r.positiveDuration("recovery-timeout"),
+		WorkloadTimeout:       r.duration("workload-timeout"),
+		HaltOnWorkloadTimeout: r.boolean("halt-on-workload-timeout"),
+		Probation:             r.duration("probation"),
+		BalancerDelay:         r.duration("load-balancer-delay"),
+		BalancerReturn:        r.duration("load-balancer-return"),
+	}
+}
+
+func (r *reader) alertRules() policy.AlertRules {
+	return policy.AlertRules{
+		NameFilter: r.text("alert-filter-regexp"), MatchOnly: r.boolean("alert-filter-match-only"), FiringOnly: r.boolean("alert-firing-only"),
+		Match: r.items("alert-match", ""), Ignore: r.items("alert-ignore", ""), Queries: r.items("alert-query", ""),
+		Timeout: r.positiveDuration("alert-timeout"),
 	}
 }
 
@@ -43,6 +67,7 @@ func (r *reader) gates() policy.Gates {
 		Quorum:          each(r, "quorum", ",;", policy.ParseQuorum),
 		MaxUnready:      required(r, "max-unready-nodes", policy.ParseLimit),
 		LeavesBalancers: r.boolean("exclude-from-load-balancers"),
+		Alerts:          r.alertRules(),
 		TopologyKey:     optional(r, "topology-key", parseKey),
 	}
 	if r.text("max-cordoned-nodes") != "" {

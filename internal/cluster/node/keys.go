@@ -19,6 +19,8 @@ const (
 const (
 	// RequestAnnotation asks for one reboot, with any value but "false". The agent removes it after the boot.
 	RequestAnnotation = "noderota.io/reboot-requested"
+	// HoldAnnotation holds a turn.Hold. Its removal releases the node.
+	HoldAnnotation = "noderota.io/hold"
 	// KeepCordonedKey, as an annotation or a label, stands for a cordon made after ours.
 	KeepCordonedKey = "noderota.io/keep-cordoned"
 	// ExcludeLabel keeps a node out of rolls.

@@ -22,6 +22,11 @@ type Summary struct {
 	// Dismissed nodes are leaving for a reason that is not their health, so their deletion is no loss.
 	Dismissed bool
 	Requested bool
+	// Hold says that the node's turn is, or will be, a hold. Urgent turns go first, and skip the calendar and the alerts.
+	Hold, Urgent bool
+	System       System
+	// Maintenance is what someone else is doing to the node, if they have said so.
+	Maintenance string
 	// Lock names the install that the node belongs to, if that is known.
 	Lock   string
 	Health Health
@@ -31,15 +36,20 @@ type Summary struct {
 	// Barred says why the node takes no new turn, if it does not.
 	Barred string
 	// Phase is turn.Failed for a record that is missing or cannot be read on a node labelled as out.
-	Phase       turn.Phase
-	QueuedSince time.Time
-	Aside       bool
+	Phase                 turn.Phase
+	QueuedSince, DueSince time.Time
+	Aside                 bool
 	// Blocked is what a waiting node has announced.
 	Blocked  turn.Block
 	Unlocked bool
 	// RetirementQueued says that `noderota drain` waits for a slot for it, and Drained that it has emptied it.
 	RetirementQueued, Drained bool
 }
+
+// System is what a node has booted.
+type System struct{ Kernel, OSImage string }
+
+func (s System) String() string { return s.OSImage + ", " + s.Kernel }
 
 // Summarize trims a Node.
 func Summarize(n *corev1.Node) Summary {
@@ -65,6 +75,12 @@ func SummarizeWith(n *corev1.Node, record turn.Record, notes turn.Notes) Summary
 	s.Ready, _ = Readiness(n)
 	s.ControlPlane = switchedOn(n.Labels, controlPlaneRole) || switchedOn(n.Labels, masterRole) || switchedOn(n.Labels, etcdRole)
 	s.Requested, s.Dismissed = RequestOf(n) != nil, IsDismissed(n)
+	s.System, s.DueSince = System{n.Status.NodeInfo.KernelVersion, n.Status.NodeInfo.OSImage}, record.Queue.DueSince
+	if hold := HoldOf(n); hold != nil {
+		s.Hold, s.Urgent = true, hold.Urgent
+	} else if s.Requested {
+		s.Urgent = turn.ParseRequest(*RequestOf(n)).Urgent
+	}
 	s.Lock, s.Health = notes.Lock, healthOf(n, record, notes)
 	if record.Phase != turn.Idle {
 		s.Lock = record.Lock
@@ -88,11 +104,11 @@ func (s Summary) Waits() bool { return s.Phase == turn.Waiting || s.RetirementQu
 
 // Contends tells whether the node could use a slot now.
 func (s Summary) Contends() bool {
-	return (s.Ready || s.SeeksCure()) && (s.RetirementQueued || (s.Phase == turn.Waiting && !s.Aside && s.Barred == ""))
+	return (s.Ready || s.SeeksCure() || s.Hold) && (s.RetirementQueued || (s.Phase == turn.Waiting && !s.Aside && s.Barred == ""))
 }
 
-// SeeksCure reports an unhealthy node whose reboot someone has asked for. It goes first, since it halts all others.
-func (s Summary) SeeksCure() bool { return s.Health.Fault != "" && s.Requested }
+// SeeksCure reports an unhealthy node whose reboot or hold someone has asked for. It goes first, since it halts all others.
+func (s Summary) SeeksCure() bool { return s.Health.Fault != "" && (s.Requested || s.Hold) }
 
 // QueueName is the name under which the node waits.
 func (s Summary) QueueName() string { return QueueName(s.Name, s.RetirementQueued) }

@@ -3,6 +3,7 @@ package gate
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/noderota/noderota/internal/cluster/node"
 	"github.com/noderota/noderota/internal/turn"
@@ -59,4 +60,9 @@ func agentAdvice(_ turn.Block, name string) string {
 // Halting tells whether a gate of that name halts the roll.
 func Halting(name turn.Gate) bool {
 	return slices.ContainsFunc(table, func(g Gate) bool { return g.Name == name && g.Halts })
+}
+
+// pauseAdvice has the flags of the pause as its subject.
+func pauseAdvice(cause turn.Block, _ string) string {
+	return "`" + strings.TrimSpace("noderota resume "+cause.Subject) + "` ends the pause"
 }

@@ -7,7 +7,7 @@ import (
 )
 
 func noAlertBlocks(c Case) Verdict {
-	found, err := c.Alerts()
+	found, err := c.Alerts(c.Policy)
 	if err != nil {
 		return unreadable("the alerts", err)
 	}

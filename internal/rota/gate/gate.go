@@ -22,7 +22,9 @@ type Gate struct {
 	When    Moment
 	// Halts marks the gates that stop the roll for a bad update.
 	Halts bool
-	Check func(Case) Verdict
+	// Routine marks the gates that an urgent turn skips.
+	Routine bool
+	Check   func(Case) Verdict
 	// Advice is nil where waiting is all that it takes, or the reason already says what to do.
 	Advice func(cause turn.Block, node string) string
 }
@@ -31,7 +33,7 @@ type Gate struct {
 type Scope int
 
 const (
-	// Everyone is stopped, so the queue stays as it is.
+	// Everyone in the pool is stopped, so its queue stays as it is.
 	Everyone Scope = iota + 1
 	// ThisNode is stopped for a reason of its own, and should let others pass.
 	ThisNode
@@ -46,6 +48,7 @@ type Purpose int
 const (
 	Reboot Purpose = 1 << iota
 	Retirement
+	Hold
 )
 
 // Moment is when a gate is checked. A Gate has a set of them.
@@ -79,6 +82,7 @@ type Case struct {
 // Check runs the gates of those moments, and reads no more than it needs to name what stops the node.
 func Check(c Case, when Moment) Verdict {
 	var result Verdict
+	c = c.particular()
 	for g := range gatesFor(c, when) {
 		result = result.and(g.judge(c))
 		if !result.IsOpen() && (g.When&BeforeQueue != 0 || result.Stop().Scope == Everyone) {
@@ -91,6 +95,7 @@ func Check(c Case, when Moment) Verdict {
 // CheckEach runs every gate of those moments that usually has one of the scopes.
 func CheckEach(c Case, when Moment, scopes ...Scope) Verdict {
 	var result Verdict
+	c = c.particular()
 	for g := range gatesFor(c, when) {
 		if slices.Contains(scopes, g.Scope) {
 			result = result.and(g.judge(c))
@@ -101,6 +106,7 @@ func CheckEach(c Case, when Moment, scopes ...Scope) Verdict {
 
 // Halts gives the closed gates that halt the roll.
 func Halts(c Case) (stops []Stop) {
+	c = c.particular()
 	for g := range gatesFor(c, BeforeTurn) {
 		if g.Halts {
 			stops = append(stops, g.judge(c).Stops...)
@@ -109,10 +115,21 @@ func Halts(c Case) (stops []Stop) {
 	return stops
 }
 
+// particular goes by what the node itself says: its pool, and whether its turn is a hold.
+func (c Case) particular() Case {
+	if c.Self.Name != "" {
+		c.Policy = c.Policy.For(c.Self.Labels)
+	}
+	if c.Purpose == Reboot && c.Self.Hold {
+		c.Purpose = Hold
+	}
+	return c
+}
+
 func gatesFor(c Case, when Moment) iter.Seq[Gate] {
 	return func(yield func(Gate) bool) {
 		for _, g := range table {
-			if g.Applies&c.Purpose != 0 && g.When&when != 0 && !yield(g) {
+			if g.Applies&c.Purpose != 0 && g.When&when != 0 && (!g.Routine || !c.Self.Urgent) && !yield(g) {
 				return
 			}
 		}
@@ -136,9 +153,9 @@ func (g Gate) judge(c Case) Verdict {
 
 // asReported repeats what the agents have said of a gate that the caller cannot read.
 func (g Gate) asReported(c Case) Verdict {
-	switch {
-	case c.Lock.Head.Blocked.Gate == g.Name:
-		return Verdict{Stops: []Stop{{Block: c.Lock.Head.Blocked, Scope: Everyone}}}
+	switch reported := c.Lock.Reported(c.Policy.Pool); {
+	case reported.Gate == g.Name:
+		return Verdict{Stops: []Stop{{Block: reported, Scope: Everyone}}}
 	case c.Self.Blocked.Gate == g.Name:
 		return Verdict{Stops: []Stop{{Block: c.Self.Blocked, Scope: ThisNode}}}
 	}

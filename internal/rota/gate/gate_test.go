@@ -17,6 +17,7 @@ import (
 	"github.com/noderota/noderota/internal/cluster/node"
 	"github.com/noderota/noderota/internal/cluster/workload"
 	"github.com/noderota/noderota/internal/rota/lock"
+	"github.com/noderota/noderota/internal/rota/policy"
 	"github.com/noderota/noderota/internal/turn"
 )
 
@@ -93,7 +94,7 @@ func (s *scene) AgentOn(site workload.Site) (workload.Presence, error) {
 	return cmp.Or(s.agents[site.Name], workload.Assumed), nil
 }
 func (s *scene) KuredLock() (string, error) { return s.kured, s.fault("kured") }
-func (s *scene) Alerts() (Alerts, error) {
+func (s *scene) Alerts(policy.Policy) (Alerts, error) {
 	return s.alerts, s.fault("alerts")
 }
 func (s *scene) Workload(workload.Ref) (workload.Status, error) {

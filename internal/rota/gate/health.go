@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/noderota/noderota/internal/cluster/node"
+	"github.com/noderota/noderota/internal/rota/lock"
 	"github.com/noderota/noderota/internal/support/phrase"
 )
 
@@ -13,7 +14,7 @@ const mostAgentChecks = 5
 
 // rebootedNodesAreHealthy is promise 6 for faults that show after the boot.
 func rebootedNodesAreHealthy(c Case) Verdict {
-	if c.Self.SeeksCure() && c.Purpose == Reboot {
+	if c.Self.SeeksCure() && c.Purpose != Retirement {
 		// Another reboot may be the cure, and puts no healthy node at risk.
 		return open()
 	}
@@ -86,6 +87,9 @@ func rebootedNodesHaveAgents(c Case, nodes []node.Summary) Verdict {
 
 func fewNodesAreLost(c Case) Verdict {
 	lost := c.Lock.Lost
+	if i := slices.IndexFunc(lost, func(l lock.Lost) bool { return l.Canary }); i >= 0 {
+		return closed(lost[i].Node, "the roll is halted by the lost canary "+lost[i].Node+", deleted after its reboot")
+	}
 	if len(lost) <= c.Policy.MaxLostNodes {
 		return open()
 	}

@@ -12,18 +12,21 @@ import (
 )
 
 func isNotPaused(c Case) Verdict {
-	pause := c.Lock.Pause
-	if !pause.ActiveAt(c.Now) {
+	pause, paused := c.Lock.PauseOf(c.Policy.Pool, c.Now)
+	if !paused {
 		return open()
 	}
 	reason := "the roll is paused"
+	if pause.Pool != "" {
+		reason = "pool " + pause.Pool + " is paused"
+	}
 	if pause.By != "" {
 		reason += " by " + pause.By
 	}
 	if !pause.Until.IsZero() {
 		reason += " until " + moment.Stamp(pause.Until)
 	}
-	return closed("", reason+": "+pause.Reason).until(pause.Until)
+	return closed(pause.Flags(), reason+": "+pause.Reason).until(pause.Until)
 }
 
 // failedNodes leaves out those that a retirement is removing, since that is one way to end a halt.
@@ -42,7 +45,7 @@ func (c Case) RetiresToo(name string) bool {
 
 func fewNodesHaveFailed(c Case) Verdict {
 	failed := c.failedNodes()
-	if len(failed) <= c.Policy.MaxFailedNodes {
+	if len(failed) <= c.Policy.MaxFailedNodes && !slices.ContainsFunc(failed, func(h lock.Holder) bool { return h.Canary }) {
 		return open()
 	}
 	names := make([]string, len(failed))
@@ -51,37 +54,6 @@ func fewNodesHaveFailed(c Case) Verdict {
 	}
 	const format = "the roll is halted by failed node %s; repair it, delete it, or run `noderota unlock %s`"
 	return closed(failed[0].Node, fmt.Sprintf(format, phrase.List(names), failed[0].Node))
-}
-
-// lockHasCapacity counts a node whose record says that it is out, even if the lock has lost it.
-func lockHasCapacity(c Case) Verdict {
-	var busy []string
-	failed := len(c.failedNodes())
-	for _, h := range c.Lock.Holders {
-		if h.Node == c.Self.Name || h.Failure != "" {
-			continue
-		}
-		busy = append(busy, h.Node)
-		// It takes a while to write a holder off. No node may slip out meanwhile.
-		if trouble := h.Trouble(c.Now); trouble != "" && h.Kind == lock.Reboot {
-			if failed++; failed > c.Policy.MaxFailedNodes {
-				return closed(h.Node, "node "+h.Node+" holds the lock and is overdue: "+trouble)
-			}
-		}
-	}
-	out, err := c.othersOut()
-	for _, n := range out {
-		if !c.Lock.Holds(n.Name) {
-			busy = append(busy, n.Name)
-		}
-	}
-	switch {
-	case len(busy) >= max(1, c.Policy.Concurrency):
-		return closed(busy[0], "the lock is held by "+phrase.List(busy))
-	case err != nil:
-		return unreadable("the nodes", err)
-	}
-	return open()
 }
 
 // kuredHoldsNoLock takes no account of the concurrency.

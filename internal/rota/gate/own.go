@@ -30,7 +30,7 @@ func calendarIsOpen(c Case) Verdict {
 }
 
 func nodeIsReady(c Case) Verdict {
-	if !c.Self.Ready && !c.Self.SeeksCure() {
+	if !c.Self.Ready && !c.Self.SeeksCure() && c.Purpose != Hold {
 		return closed(c.Self.Name, "the node is not Ready, so its pods could not stop cleanly")
 	}
 	return open()

@@ -9,6 +9,7 @@ import (
 	"github.com/noderota/noderota/internal/cluster/balancer"
 	"github.com/noderota/noderota/internal/cluster/node"
 	"github.com/noderota/noderota/internal/cluster/workload"
+	"github.com/noderota/noderota/internal/rota/policy"
 )
 
 // Sources gives the gates the facts that cost requests. A gate asks only for those that it needs.
@@ -19,7 +20,8 @@ type Sources interface {
 	Pods() ([]*corev1.Pod, error)
 	Workload(workload.Ref) (workload.Status, error)
 	KuredLock() (string, error)
-	Alerts() (Alerts, error)
+	// Alerts goes by the filters of a pool.
+	Alerts(policy.Policy) (Alerts, error)
 	// Balancers is empty for a caller that may not read them.
 	Balancers() ([]balancer.Service, error)
 	// AgentOn is workload.Assumed where the agents' DaemonSet is not known.
@@ -57,7 +59,7 @@ func (Unseen) Nodes() ([]node.Summary, error)                 { return nil, ErrU
 func (Unseen) Pods() ([]*corev1.Pod, error)                   { return nil, ErrUnseen }
 func (Unseen) Workload(workload.Ref) (workload.Status, error) { return workload.Status{}, ErrUnseen }
 func (Unseen) KuredLock() (string, error)                     { return "", ErrUnseen }
-func (Unseen) Alerts() (Alerts, error)                        { return Alerts{}, ErrUnseen }
+func (Unseen) Alerts(policy.Policy) (Alerts, error)           { return Alerts{}, ErrUnseen }
 func (Unseen) Balancers() ([]balancer.Service, error)         { return nil, ErrUnseen }
 func (Unseen) AgentOn(workload.Site) (workload.Presence, error) {
 	return workload.Presence{}, ErrUnseen

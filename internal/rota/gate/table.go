@@ -8,12 +8,20 @@ import (
 // The agent, `drain`, `status` and `plan` all go through it. docs/gates.md has a row for each name.
 var table = []Gate{
 	{
-		Name: turn.GatePause, Scope: Everyone, Applies: Reboot | Retirement, When: BeforeTurn | DuringTurn,
-		Check: isNotPaused, Advice: always("`noderota resume` ends the pause"),
+		Name: turn.GatePause, Scope: Everyone, Applies: Reboot | Hold | Retirement, When: BeforeTurn | DuringTurn,
+		Check: isNotPaused, Advice: pauseAdvice,
 	},
 	{
-		Name: turn.GateExcluded, Scope: ThisNode, Applies: Reboot, When: BeforeQueue,
+		Name: turn.GatePolicy, Scope: Everyone, Applies: Reboot | Hold | Retirement, When: BeforeTurn | DuringTurn,
+		Check: policyIsValid, Advice: always("correct the ConfigMap; `noderota plan --policy-file FILE --validate` checks a policy"),
+	},
+	{
+		Name: turn.GateExcluded, Scope: ThisNode, Applies: Reboot | Hold, When: BeforeQueue,
 		Check: takesTurns, Advice: excludedAdvice,
+	},
+	{
+		Name: turn.GateMaintenance, Scope: ThisNode, Applies: Reboot | Hold, When: BeforeQueue,
+		Check: nobodyElseMaintains, Advice: always("let that maintenance end, or have its owner clear the condition"),
 	},
 	{
 		Name: turn.GateSentinel, Scope: ThisNode, Applies: Reboot, When: BeforeQueue,
@@ -24,73 +32,81 @@ var table = []Gate{
 		Check: hostCanReboot, Advice: always("set --reboot-method or --reboot-command to suit the host"),
 	},
 	{
-		Name: turn.GateWindow, Scope: Everyone, Applies: Reboot, When: BeforeQueue | DuringTurn,
+		Name: turn.GateWindow, Scope: Everyone, Applies: Reboot | Hold, When: BeforeQueue | DuringTurn, Routine: true,
 		Check: calendarIsOpen,
 	},
 	{
-		Name: turn.GateNodeHealth, Scope: ThisNode, Applies: Reboot, When: BeforeQueue,
+		Name: turn.GateNodeHealth, Scope: ThisNode, Applies: Reboot | Hold, When: BeforeQueue,
 		Check: nodeIsReady, Advice: nodeHealthAdvice,
 	},
 	{
-		Name: turn.GateBlockingPod, Scope: ThisNode, Applies: Reboot, When: BeforeQueue,
+		Name: turn.GateBlockingPod, Scope: ThisNode, Applies: Reboot | Hold, When: BeforeQueue,
 		Check: noPodBlocks, Advice: always("let the pod end, or move it"),
 	},
 	{
-		Name: turn.GateHostBusy, Scope: ThisNode, Applies: Reboot, When: BeforeQueue | BeforeReboot | LastMoment,
+		Name: turn.GateHostBusy, Scope: ThisNode, Applies: Reboot | Hold, When: BeforeQueue | BeforeReboot | LastMoment,
 		Check: hostIsIdle,
 	},
 	{
-		Name: turn.GateFailedNodes, Scope: Everyone, Applies: Reboot | Retirement, When: BeforeTurn, Halts: true,
+		Name: turn.GateFailedNodes, Scope: Everyone, Applies: Reboot | Hold | Retirement, When: BeforeTurn, Halts: true,
 		Check: fewNodesHaveFailed,
 	},
 	{
-		Name: turn.GateLostNodes, Scope: Everyone, Applies: Reboot, When: BeforeTurn, Halts: true,
+		Name: turn.GateLostNodes, Scope: Everyone, Applies: Reboot | Hold, When: BeforeTurn, Halts: true,
 		Check: fewNodesAreLost, Advice: aboutSubject("find out why they did not come back; `noderota unlock %s` forgets one"),
 	},
 	{
-		Name: turn.GateProbation, Scope: Everyone, Applies: Reboot | Retirement, When: BeforeTurn, Halts: true,
+		Name: turn.GateProbation, Scope: Everyone, Applies: Reboot | Hold | Retirement, When: BeforeTurn, Halts: true,
 		Check:  rebootedNodesAreHealthy,
 		Advice: aboutSubject("the roll goes on by itself once the node is well; `noderota unlock %s` ends its probation"),
 	},
 	{
-		Name: turn.GateLock, Scope: Everyone, Applies: Reboot | Retirement, When: BeforeTurn,
+		Name: turn.GateAfter, Scope: Everyone, Applies: Reboot | Hold, When: BeforeTurn,
+		Check: earlierPoolsAreDone,
+	},
+	{
+		Name: turn.GateCanary, Scope: Everyone, Applies: Reboot, When: BeforeTurn,
+		Check: canariesHavePassed, Advice: aboutSubject("the canary's own agent ends its soak; `noderota unlock %s` makes the next node the canary"),
+	},
+	{
+		Name: turn.GateLock, Scope: Everyone, Applies: Reboot | Hold | Retirement, When: BeforeTurn,
 		Check: lockHasCapacity,
 	},
 	{
-		Name: turn.GateNodeHealth, Scope: Everyone, Applies: Reboot, When: BeforeTurn,
+		Name: turn.GateNodeHealth, Scope: Everyone, Applies: Reboot | Hold, When: BeforeTurn,
 		Check: otherNodesAreHealthy, Advice: nodeHealthAdvice,
 	},
 	{
-		Name: turn.GateKuredLock, Scope: Everyone, Applies: Reboot | Retirement, When: BeforeTurn,
+		Name: turn.GateKuredLock, Scope: Everyone, Applies: Reboot | Hold | Retirement, When: BeforeTurn,
 		Check: kuredHoldsNoLock, Advice: always("let that node's turn end; remove the annotation if it is a manual or a stale lock"),
 	},
 	{
-		Name: turn.GateControlPlane, Scope: Conflicts, Applies: Reboot | Retirement, When: BeforeTurn,
+		Name: turn.GateControlPlane, Scope: Conflicts, Applies: Reboot | Hold | Retirement, When: BeforeTurn,
 		Check: otherControlPlaneNodesAreHealthy, Advice: aboutSubject("it goes once %s is back and Ready"),
 	},
 	{
-		Name: turn.GateTopology, Scope: Conflicts, Applies: Reboot | Retirement, When: BeforeTurn,
+		Name: turn.GateTopology, Scope: Conflicts, Applies: Reboot | Hold | Retirement, When: BeforeTurn,
 		Check: sharesZoneWithNodesOut,
 	},
 	{
-		Name: turn.GateLock, Scope: Conflicts, Applies: Reboot | Retirement, When: BeforeTurn,
+		Name: turn.GateLock, Scope: Conflicts, Applies: Reboot | Hold | Retirement, When: BeforeTurn,
 		Check: aNodeIsLeftToSurgeOnto,
 	},
 	{
-		Name: turn.GateAgent, Scope: ThisNode, Applies: Reboot, When: BeforeTurn,
+		Name: turn.GateAgent, Scope: ThisNode, Applies: Reboot | Hold, When: BeforeTurn,
 		Check: agentWouldReturn, Advice: agentAdvice,
 	},
 	{
-		Name: turn.GateLoadBalancer, Scope: ThisNode, Applies: Reboot, When: BeforeTurn,
+		Name: turn.GateLoadBalancer, Scope: ThisNode, Applies: Reboot | Hold, When: BeforeTurn,
 		Check: balancersKeepATarget,
 	},
 	{
-		Name: turn.GateQuorum, Scope: ThisNode, Applies: Reboot | Retirement, When: BeforeTurn | BeforeEviction | BeforeReboot,
+		Name: turn.GateQuorum, Scope: ThisNode, Applies: Reboot | Hold | Retirement, When: BeforeTurn | BeforeEviction | BeforeReboot,
 		Check:  quorumStands,
 		Advice: aboutSubject("get more of its pods ready on other nodes, or change --quorum; `noderota wait %s` says why they are not"),
 	},
 	{
-		Name: turn.GateAlerts, Scope: Everyone, Applies: Reboot, When: BeforeTurn,
+		Name: turn.GateAlerts, Scope: Everyone, Applies: Reboot | Hold, When: BeforeTurn, Routine: true,
 		Check: noAlertBlocks, Advice: alertsAdvice,
 	},
 }

@@ -8,11 +8,20 @@ import (
 )
 
 // newestVersion is the newest format of the lock that this release reads.
-const newestVersion = 1
+const newestVersion = 2
 
 // lowestVersion is the oldest format that can express the state. A field that an older release
 // may ignore without harm does not raise it, since that release would stop at the lock.
-func (State) lowestVersion() int { return 1 }
+func (s State) lowestVersion() int {
+	if s.Policy != "" || len(s.Pauses) > 0 || len(s.Cordoned) > 0 {
+		return 2
+	}
+	version := 1
+	for _, h := range s.Holders {
+		version = max(version, h.lowestVersion())
+	}
+	return version
+}
 
 // Parse reads a stored lock. What it refuses must not be overwritten.
 func Parse(text string) (State, error) {

@@ -6,11 +6,63 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/noderota/noderota/internal/cluster/node"
 	"github.com/noderota/noderota/internal/support/moment"
 	"github.com/noderota/noderota/internal/turn"
 )
+
+// Holder is a node that is out.
+type Holder struct {
+	Node string    `json:"node"`
+	UID  types.UID `json:"uid"`
+	Kind Kind      `json:"kind"`
+	// Owner tells one `noderota drain` from another.
+	Owner   string    `json:"owner,omitempty"`
+	Since   time.Time `json:"since"`
+	Renewed time.Time `json:"renewed"`
+	// TTL is how long the holder may be silent, in nanoseconds. 0 is for ever.
+	TTL time.Duration `json:"ttl"`
+	// Deadline is when the node counts as failed even so.
+	Deadline time.Time `json:"deadline,omitzero"`
+	Boot     turn.Boot `json:"boot,omitzero"`
+	Metadata Metadata  `json:"metadata"`
+	// Failure is why this is a failed node.
+	Failure string `json:"failure,omitempty"`
+	// Dismissed says that the deletion of its Node would be no loss.
+	Dismissed bool `json:"dismissed,omitempty"`
+	// Pool is the one in which it took its slot. Canary says that its roll had proven nothing then.
+	Pool   string `json:"pool,omitempty"`
+	Canary bool   `json:"canary,omitempty"`
+	// Hold marks a turn with no reboot of ours.
+	Hold bool `json:"hold,omitempty"`
+}
+
+// Metadata mirrors the turn record. It counts only if someone removes that.
+type Metadata struct {
+	Unschedulable bool `json:"unschedulable"`
+	// Marks is the JSON of those that the turn set before its cordon.
+	Marks string `json:"marks,omitempty"`
+}
+
+// Kind says who looks after a holder.
+type Kind string
+
+const (
+	// Reboot is an agent's turn. Its silence makes a failed node.
+	Reboot Kind = "reboot"
+	// Retire is a `noderota drain`. Its silence frees the slot.
+	Retire Kind = "retire"
+)
+
+// lowestVersion is the oldest format of the lock whose readers treat the holder rightly.
+func (h Holder) lowestVersion() int {
+	if h.Hold {
+		return 2
+	}
+	return 1
+}
 
 // HolderFor is the entry that goes with a node's turn record.
 func HolderFor(n *corev1.Node, record turn.Record, now time.Time, ttl time.Duration) Holder {

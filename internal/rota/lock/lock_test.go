@@ -45,7 +45,7 @@ func TestVersion1OpensWhole(t *testing.T) {
 
 func TestLocksThatMustNotBeOverwritten(t *testing.T) {
 	for stored, cause := range map[string]string{
-		`{"version":2,"holders":{"a":{}}}`: "version 2",
+		`{"version":3,"holders":{"a":{}}}`: "version 3",
 		`{"nodeID":"manual"}`:              "no version",
 		`{"version":1,"holders":[{}]}`:     "no node",
 		`locked`:                           "invalid character",
@@ -79,12 +79,12 @@ func TestRebuildCountsEveryNodeThatMayBeOut(t *testing.T) {
 	for _, n := range [][2]string{
 		{"draining", `{"version":1,"phase":"draining","unschedulable":true}`},
 		{"unlocked", `{"version":1,"phase":"failed","unlocked":true}`},
-		{"newer", `{"version":2}`},
+		{"newer", `{"version":3}`},
 	} {
 		nodes = append(nodes, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: n[0], Annotations: map[string]string{node.TurnAnnotation: n[1]}}})
 	}
 	s := Rebuild("", nodes, noon, time.Hour)
-	if len(s.Holders) != 2 || !s.Holders[0].Metadata.Unschedulable || !strings.Contains(s.Holders[1].Failure, "version 2") {
+	if len(s.Holders) != 2 || !s.Holders[0].Metadata.Unschedulable || !strings.Contains(s.Holders[1].Failure, "version 3") {
 		t.Errorf("got %+v", s.Holders)
 	}
 }
@@ -152,7 +152,7 @@ func FuzzKuredLock(f *testing.F) {
 }
 
 func TestFieldsOfALaterReleaseSurviveARewrite(t *testing.T) {
-	state, err := Parse(`{"version":1,"pools":["web"],"holders":[{"node":"a","pool":"web"},{"node":"b","pool":"db"}],"pause":{"reason":"x","id":7}}`)
+	state, err := Parse(`{"version":1,"pools":["web"],"holders":[{"node":"a","rack":"web"},{"node":"b","rack":"db"}],"pause":{"reason":"x","ticket":7}}`)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -160,7 +160,7 @@ func TestFieldsOfALaterReleaseSurviveARewrite(t *testing.T) {
 	state.Release("a")
 	state.Put(Holder{Node: "b", Renewed: noon})
 	again, _ := state.Encode()
-	for text, kept := range map[string]bool{`"pools":["web"]`: true, `"pool":"db"`: true, `"id":7`: true, `"version":1`: true, `"pool":"web"`: false} {
+	for text, kept := range map[string]bool{`"pools":["web"]`: true, `"rack":"db"`: true, `"ticket":7`: true, `"version":1`: true, `"rack":"web"`: false} {
 		if strings.Contains(again, text) != kept {
 			t.Errorf("%s kept: want %t in %s", text, kept, again)
 		}

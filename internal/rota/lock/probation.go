@@ -43,6 +43,8 @@ type Lost struct {
 	Node   string    `json:"node"`
 	At     time.Time `json:"at"`
 	Reason string    `json:"reason"`
+	// Canary halts the roll whatever --max-lost-nodes allows.
+	Canary bool `json:"canary,omitempty"`
 }
 
 // Refusal is for `status`, from an agent that may not write to its own Node.
@@ -94,7 +96,7 @@ func (s *State) Forget(name string) bool {
 	before := len(s.Lost) + len(s.Probation)
 	s.Unwatch(name)
 	s.Lost = slices.DeleteFunc(s.Lost, func(l Lost) bool { return l.Node == name })
-	return len(s.Lost)+len(s.Probation) < before
+	return s.DropCanary(name) || len(s.Lost)+len(s.Probation) < before
 }
 
 // RefusalOf is empty unless the node's agent has left one.

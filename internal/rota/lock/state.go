@@ -5,8 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"k8s.io/apimachinery/pkg/types"
-
 	"github.com/noderota/noderota/internal/cluster/node"
 	"github.com/noderota/noderota/internal/support/stored"
 	"github.com/noderota/noderota/internal/turn"
@@ -22,8 +20,17 @@ type State struct {
 	// Absent lists waiting nodes that did not answer as the head. A live agent strikes itself off.
 	Absent []string `json:"absent,omitempty"`
 	// Waiting is how many nodes contended at the last count. It spreads out their claims.
-	Waiting int   `json:"waiting,omitempty"`
-	Pause   Pause `json:"pause,omitzero"`
+	Waiting int `json:"waiting,omitempty"`
+	// Pause is the one without a pool or an id. Pauses has the others.
+	Pause  Pause   `json:"pause,omitzero"`
+	Pauses []Pause `json:"pauses,omitempty"`
+	// Policy names the agents' ConfigMap, so that a release that knows none stops.
+	Policy string `json:"policy,omitempty"`
+	Rolls  []Roll `json:"rolls,omitempty"`
+	// Blocked takes the part of Head.Blocked where there are pools.
+	Blocked []PoolBlock `json:"blocked,omitempty"`
+	// Cordoned lists the nodes that may be cordoned while pods block them. They hold no slot.
+	Cordoned []string `json:"cordoned,omitempty"`
 	// Spent lists the entries of kured's lock whose turns we took over.
 	Spent []KuredEntry `json:"spent,omitempty"`
 	// Probation has the nodes that were rebooted last, and all that are unhealthy.
@@ -34,62 +41,11 @@ type State struct {
 	original stored.Original
 }
 
-// Holder is a node that is out.
-type Holder struct {
-	Node string    `json:"node"`
-	UID  types.UID `json:"uid"`
-	Kind Kind      `json:"kind"`
-	// Owner tells one `noderota drain` from another.
-	Owner   string    `json:"owner,omitempty"`
-	Since   time.Time `json:"since"`
-	Renewed time.Time `json:"renewed"`
-	// TTL is how long the holder may be silent, in nanoseconds. 0 is for ever.
-	TTL time.Duration `json:"ttl"`
-	// Deadline is when the node counts as failed even so.
-	Deadline time.Time `json:"deadline,omitzero"`
-	Boot     turn.Boot `json:"boot,omitzero"`
-	Metadata Metadata  `json:"metadata"`
-	// Failure is why this is a failed node.
-	Failure string `json:"failure,omitempty"`
-	// Dismissed says that the deletion of its Node would be no loss.
-	Dismissed bool `json:"dismissed,omitempty"`
-}
-
-// Metadata mirrors the turn record. It counts only if someone removes that.
-type Metadata struct {
-	Unschedulable bool `json:"unschedulable"`
-	// Marks is the JSON of those that the turn set before its cordon.
-	Marks string `json:"marks,omitempty"`
-}
-
-// Kind says who looks after a holder.
-type Kind string
-
-const (
-	// Reboot is an agent's turn. Its silence makes a failed node.
-	Reboot Kind = "reboot"
-	// Retire is a `noderota drain`. Its silence frees the slot.
-	Retire Kind = "retire"
-)
-
-// Pause stops new turns.
-type Pause struct {
-	By     string    `json:"by,omitempty"`
-	Reason string    `json:"reason"`
-	Since  time.Time `json:"since"`
-	// Until is zero for a pause with no end.
-	Until time.Time `json:"until,omitzero"`
-}
-
-// ActiveAt tells whether there is a pause then.
-func (p Pause) ActiveAt(now time.Time) bool {
-	return !p.Since.IsZero() && (p.Until.IsZero() || now.Before(p.Until))
-}
-
 // Clone gives a state that can be changed.
 func (s State) Clone() State {
 	s.Holders, s.Absent, s.Spent = slices.Clone(s.Holders), slices.Clone(s.Absent), slices.Clone(s.Spent)
 	s.Probation, s.Lost, s.Refusals = slices.Clone(s.Probation), slices.Clone(s.Lost), slices.Clone(s.Refusals)
+	s.Pauses, s.Rolls, s.Blocked, s.Cordoned = slices.Clone(s.Pauses), slices.Clone(s.Rolls), slices.Clone(s.Blocked), slices.Clone(s.Cordoned)
 	return s
 }
 

@@ -11,17 +11,59 @@ import (
 // Policy is what decides who may go. Agents publish it beside the lock, so that the commands judge as they do.
 // It holds no secret.
 type Policy struct {
-	Concurrency    int           `json:"concurrency"`
-	MaxFailedNodes int           `json:"maxFailedNodes"`
-	MaxLostNodes   int           `json:"maxLostNodes,omitempty"`
-	LockTTL        time.Duration `json:"lockTTL"`
-	Gates          Gates         `json:"gates"`
-	Drain          Drain         `json:"drain"`
+	// Concurrency is 1 beside a ConcurrencyPercent, which is how a release that knows no percentage takes it.
+	Concurrency        int           `json:"concurrency"`
+	ConcurrencyPercent int           `json:"concurrencyPercent,omitempty"`
+	CanarySoak         time.Duration `json:"canarySoak,omitempty"`
+	MaxFailedNodes     int           `json:"maxFailedNodes"`
+	MaxLostNodes       int           `json:"maxLostNodes,omitempty"`
+	LockTTL            time.Duration `json:"lockTTL"`
+	Gates              Gates         `json:"gates"`
+	Drain              Drain         `json:"drain"`
 	// AlertSources describes them; only the agents can ask them.
 	AlertSources []string  `json:"alerts,omitempty"`
 	Kured        KuredLock `json:"kured"`
 	// Agents is their own DaemonSet, if it is known.
 	Agents workload.Ref `json:"agents,omitzero"`
+	Timing `json:"timing,omitzero"`
+
+	// ConfigMap is the value of --policy. Fleet is what that holds, and nil without one.
+	ConfigMap string `json:"policy,omitempty"`
+	Fleet     *Fleet `json:"-"`
+	// Pool names the pool whose rules these are.
+	Pool string `json:"-"`
+}
+
+// ConcurrencyOf is how many nodes of a pool of that size may be out.
+func (p Policy) ConcurrencyOf(size int) int {
+	if p.ConcurrencyPercent > 0 {
+		return max(1, Limit{p.ConcurrencyPercent, true}.Of(size))
+	}
+	return max(1, p.Concurrency)
+}
+
+// Timing has the delays and timeouts of a turn.
+type Timing struct {
+	DrainDelay       time.Duration `json:"drainDelay,omitempty"`
+	RebootDelay      time.Duration `json:"rebootDelay,omitempty"`
+	LockReleaseDelay time.Duration `json:"lockReleaseDelay,omitempty"`
+	RebootTimeout    time.Duration `json:"rebootTimeout,omitempty"`
+	// RebootTTL stands in for LockTTL while the host is down, and cannot renew.
+	RebootTTL             time.Duration `json:"rebootTTL,omitempty"`
+	RecoveryTimeout       time.Duration `json:"recoveryTimeout,omitempty"`
+	WorkloadTimeout       time.Duration `json:"workloadTimeout,omitempty"`
+	HaltOnWorkloadTimeout bool          `json:"haltOnWorkloadTimeout,omitempty"`
+	Probation             time.Duration `json:"probation,omitempty"`
+	BalancerDelay         time.Duration `json:"balancerDelay,omitempty"`
+	BalancerReturn        time.Duration `json:"balancerReturn,omitempty"`
+}
+
+// AlertRules say which alerts block, as their flags were typed. They name no source.
+type AlertRules struct {
+	NameFilter             string
+	MatchOnly, FiringOnly  bool
+	Match, Ignore, Queries []string
+	Timeout                time.Duration
 }
 
 // KuredLock names the DaemonSet annotation in which kured keeps its own lock.
@@ -50,8 +92,13 @@ type Gates struct {
 	Calendar calendar.Calendar `json:"calendar"`
 	// BlockingPods holds label selectors.
 	BlockingPods []string `json:"blockingPods,omitempty"`
-	Quorum       []Quorum `json:"quorum,omitempty"`
-	MaxUnready   Limit    `json:"maxUnready"`
+	// BlockingPodTimeout is zero for never. CordonBlocked is how many nodes may be cordoned while pods block them.
+	BlockingPodTimeout time.Duration `json:"blockingPodTimeout,omitempty"`
+	CordonBlocked      Limit         `json:"cordonBlocked,omitzero"`
+	Quorum             []Quorum      `json:"quorum,omitempty"`
+	// Alerts are published as AlertSources.
+	Alerts     AlertRules `json:"-"`
+	MaxUnready Limit      `json:"maxUnready"`
 	// MaxCordoned is nil when cordoned nodes do not count.
 	MaxCordoned *Limit `json:"maxCordoned,omitempty"`
 	TopologyKey string `json:"topologyKey,omitempty"`

@@ -1,0 +1,123 @@
+package rota
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/noderota/noderota/internal/cluster/node"
+	"github.com/noderota/noderota/internal/rota/gate"
+	"github.com/noderota/noderota/internal/rota/lock"
+	"github.com/noderota/noderota/internal/rota/policy"
+	"github.com/noderota/noderota/internal/support/moment"
+	"github.com/noderota/noderota/internal/turn"
+)
+
+const (
+	// mostProven keeps the lock small in a pool whose nodes all differ.
+	mostProven = 20
+	// unknownSoak stands in while the policy cannot be read. No soak ends then.
+	unknownSoak = time.Minute
+)
+
+func keepsRolls(rules policy.Policy) bool { return rules.Fleet != nil || rules.CanarySoak > 0 }
+
+// Occupy gives a node its slot, and begins its pool's roll if there is none. The gates are the caller's business.
+func Occupy(state *lock.State, slot lock.Holder, self node.Summary, nodes []node.Summary, rules policy.Policy, now time.Time) {
+	rules = rules.For(self.Labels)
+	slot.Pool = rules.Pool
+	state.Report(rules.Pool, turn.Block{})
+	if slot.Kind == lock.Reboot && !self.Hold && keepsRolls(rules) {
+		roll := gate.Case{Lock: *state, Policy: rules, Now: now}.Roll(nodes)
+		roll.Since, roll.Active = cmp.Or(roll.Since, now), now
+		slot.Canary = rules.CanarySoak > 0 && roll.Good == 0
+		state.PutRoll(roll)
+	}
+	state.Rolls = slices.DeleteFunc(state.Rolls, func(r lock.Roll) bool { return !keepsRolls(rules) || rules.In(r.Pool).Pool != r.Pool })
+	state.Put(slot)
+}
+
+// Release frees the slot of a node whose turn has ended, and notes what the turn leaves: a probation, and progress of its roll.
+func Release(state *lock.State, self node.Summary, rules policy.Policy, now time.Time) {
+	slot, _ := state.Holder(self.Name)
+	state.Release(self.Name)
+	if _, watched := state.Watching(self.Name); self.Health.OnProbation() && (!watched || self.Health.Fault == "") {
+		state.Watch(lock.WatchedFor(self))
+	}
+	if rules = rules.For(self.Labels).In(slot.Pool); slot.Hold || !keepsRolls(rules) {
+		return
+	}
+	rebooted := !self.Phase.IsOut() && !self.Health.Booted.Before(slot.Since)
+	if rebooted {
+		state.DropCanary(self.Name)
+	}
+	roll := state.RollOf(cmp.Or(slot.Pool, rules.Pool))
+	roll.Since, roll.Active = cmp.Or(roll.Since, slot.Since), now
+	if rebooted {
+		soaks := rules.CanarySoak > 0 || (rules.Fault() != "" && (slot.Canary || len(roll.Proven) > 0))
+		countReboot(&roll, self, soaks, now)
+	}
+	state.PutRoll(roll)
+}
+
+func countReboot(roll *lock.Roll, self node.Summary, soaks bool, now time.Time) {
+	roll.Done++
+	switch system := self.System.String(); {
+	case !soaks, self.Cordoned:
+		// A node that others keep cordoned runs no pods, so it proves nothing.
+	case !slices.Contains(roll.Proven, system):
+		roll.Canaries, roll.Good = append(roll.Canaries, lock.Canary{Node: self.Name, UID: self.UID, System: system, Since: now}), 0
+	case roll.Good > 0:
+		roll.Good++
+	case len(roll.Canaries) == 0:
+		roll.Good = 1
+	}
+}
+
+// tendOwnSoak is the canary's own agent's word on it. The soak starts over whenever the node is cordoned or unhealthy.
+func tendOwnSoak(f Facts) (step Step, needed bool) {
+	self := f.Self
+	canary, pool, soaks := f.Lock.Canary(self.Name)
+	if !soaks || canary.UID != self.UID || f.retires() {
+		return Step{}, false
+	}
+	serves := self.Ready && !self.Cordoned && self.Health.Fault == "" && !self.Phase.IsOut()
+	end, roll := canary.Since.Add(f.Policy.In(pool).CanarySoak), f.Lock.RollOf(pool)
+	i := slices.Index(roll.Canaries, canary)
+	switch {
+	case serves == canary.Since.IsZero():
+		if roll.Canaries[i].Since = f.Now; !serves {
+			roll.Canaries[i].Since = time.Time{}
+		}
+	case !serves || f.Policy.Fault() != "":
+		return Step{}, false
+	case f.Now.Before(end):
+		return Step{WakeAt: end}, false
+	default:
+		roll.Canaries, roll.Active, roll.Good = slices.Delete(roll.Canaries, i, i+1), f.Now, 1
+		roll.Proven = append(roll.Proven[max(0, len(roll.Proven)+1-mostProven):], canary.System)
+	}
+	return f.write(MarkSoak, func(s *lock.State) { s.PutRoll(roll) }), true
+}
+
+// ProbationFor is how long the probation after a turn lasts. A canary's health is judged by its probation.
+func ProbationFor(slot lock.Holder, rules policy.Policy) time.Duration {
+	if slot.Canary && rules.Fault() != "" {
+		return max(rules.Probation, rules.CanarySoak, unknownSoak)
+	}
+	return max(rules.Probation, rules.CanarySoak)
+}
+
+// ProbationEnd keeps a canary on probation for as long as it soaks.
+func ProbationEnd(state lock.State, self node.Summary, rules policy.Policy, now time.Time) time.Time {
+	until := self.Health.ProbationUntil
+	canary, pool, soaks := state.Canary(self.Name)
+	switch soak := rules.In(pool).CanarySoak; {
+	case !soaks || canary.UID != self.UID || now.Before(until):
+		return until
+	case rules.Fault() != "" || canary.Since.IsZero():
+		return now.Add(max(soak, unknownSoak))
+	default:
+		return moment.Later(until, canary.Since.Add(soak))
+	}
+}
