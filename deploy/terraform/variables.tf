@@ -11,7 +11,7 @@ variable "pool_labels" {
     condition = alltrue([
       for key, value in var.pool_labels : can(regex("^[A-Za-z0-9][A-Za-z0-9./_-]*$", key)) && can(regex("^[A-Za-z0-9._-]{0,63}$", value))
     ])
-    error_message = "pool_labels must hold Kubernetes label keys and values."
+    error_message = "pool_labels must consist of Kubernetes label keys and values."
   }
 }
 
@@ -27,7 +27,7 @@ variable "group_label" {
 }
 
 variable "group" {
-  description = "The current group's value of group_label. Pass an attribute of the group's resource: that reference orders the apply."
+  description = "The current group's value of group_label. Pass an attribute of the group's resource, so that Terraform creates the group before the drain."
   type        = string
   nullable    = false
 
@@ -62,7 +62,7 @@ variable "timeout" {
 }
 
 variable "quorum" {
-  description = "Workloads to guard, each as KIND/NAMESPACE/NAME[=N|N%|majority]. Empty: those that the agents guard."
+  description = "Workloads that must keep a quorum of ready pods, each as KIND/NAMESPACE/NAME[=N|N%|majority]. If empty, the agents' --quorum applies."
   type        = list(string)
   default     = []
   nullable    = false
@@ -83,13 +83,13 @@ variable "discard_local_data" {
 }
 
 variable "kubeconfig" {
-  description = "Path of a kubeconfig file. Null: as kubectl finds it."
+  description = "Path of a kubeconfig file. If null, it is found as kubectl finds it."
   type        = string
   default     = null
 }
 
 variable "context" {
-  description = "Context in the kubeconfig. Null: the current one."
+  description = "Context in the kubeconfig. If null, the current context is used."
   type        = string
   default     = null
 }
@@ -102,7 +102,7 @@ variable "noderota" {
 }
 
 variable "extra_args" {
-  description = "More arguments for noderota drain, one to an item, such as --lock-namespace=ops."
+  description = "More arguments for noderota drain, one per item, such as --lock-namespace=ops."
   type        = list(string)
   default     = []
   nullable    = false

@@ -160,7 +160,7 @@ func TestPrepullOfAKilledCommandExpires(t *testing.T) {
 		}
 		return 0
 	})
-	l.timesOut([]string{"prepull", "big:1", idleImageFlag, "-o=json", "--kubeconfig", kubeconfig}, "could not be removed, and will go with the Job")
+	l.timesOut([]string{"prepull", "big:1", idleImageFlag, "-o=json", "--kubeconfig", kubeconfig}, "could not be removed now, and will be deleted with the Job")
 	l.eventually("the cluster has removed the puller", func() bool { return len(l.pullLeftovers())+len(l.pods(anyPuller)) == 0 })
 }
 

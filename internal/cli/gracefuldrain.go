@@ -27,9 +27,10 @@ func newGracefulDrainCommand(process Process) *cobra.Command {
 	f := gracefulDrainFlags{settings: gracefuldrain.DefaultSettings()}
 	command := &cobra.Command{
 		Use:   "graceful-drain",
-		Short: "Run the webhook that keeps pods serving until load balancers have let them go",
-		Long: `Run one replica of the admission webhook for evictions and deletes. A pod behind a load balancer
-first leaves its Services and then keeps running for the delay. The chart installs it with gracefulDrain.enabled.`,
+		Short: "Run the webhook that keeps pods running until load balancers stop sending to them",
+		Long: `Run one replica of the admission webhook for pod evictions and deletes. The webhook takes a pod
+behind a load balancer out of its Services, and keeps it running for --delay before it is removed.
+The chart installs the webhook when gracefulDrain.enabled is set.`,
 		Example: `  # As the chart runs it
   noderota graceful-drain --webhook-configuration=noderota-graceful-drain --delay=60s`,
 		Args: cobra.NoArgs,
@@ -37,14 +38,14 @@ first leaves its Services and then keeps running for the delay. The chart instal
 	}
 	flags, s := command.Flags(), &f.settings
 	f.cluster = addClusterFlags(flags)
-	flags.Lookup("namespace").Usage = "namespace of the webhook's replicas; else the pod's own"
-	flags.DurationVar(&s.Delay, "delay", s.Delay, "how long a pod keeps running after it has left its Services; a delete that is held gets at most 25s")
-	flags.DurationVar(&s.SurgeTimeout, "surge-timeout", s.SurgeTimeout, "how long a surge waits for the replacement before the pod is given back")
-	flags.DurationVar(&s.LeaveTimeout, "leave-timeout", s.LeaveTimeout, "how long a last replica may refuse its own eviction")
+	flags.Lookup("namespace").Usage = "namespace of the webhook's replicas; by default the pod's own"
+	flags.DurationVar(&s.Delay, "delay", s.Delay, "how long a pod keeps running after it has left its Services; most deletes can be delayed for only 25s")
+	flags.DurationVar(&s.SurgeTimeout, "surge-timeout", s.SurgeTimeout, "how long a surge waits for the replacement pod before it is undone")
+	flags.DurationVar(&s.LeaveTimeout, "leave-timeout", s.LeaveTimeout, "how long the webhook's last replica may refuse its own eviction")
 	flags.DurationVar(&s.ShutdownDelay, "shutdown-delay", s.ShutdownDelay, "how long to keep answering after SIGTERM")
 	flags.DurationVar(&s.CertificateLifetime, "certificate-lifetime", s.CertificateLifetime, "lifetime of a certificate, which is replaced after two thirds of it")
 	flags.StringVar(&s.Configuration, "webhook-configuration", s.Configuration, "ValidatingWebhookConfiguration whose CA bundle gets this replica's certificate")
-	flags.StringVar(&s.Replica, "pod-name", "", "name of this replica's pod; else the host name")
+	flags.StringVar(&s.Replica, "pod-name", "", "name of this replica's pod; by default the host name")
 	flags.StringVar(&f.host, "host", "", "address to listen on; empty for all")
 	flags.Uint16Var(&f.port, "port", 10250, "port for admission reviews")
 	flags.Uint16Var(&f.metricsPort, "metrics-port", 8080, "port of /metrics, /healthz and /readyz")

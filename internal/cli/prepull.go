@@ -24,8 +24,9 @@ func newPrepullCommand(process Process) *cobra.Command {
 		Short: "Pull images onto nodes and wait until they are there",
 		Long: `Pull images onto nodes and wait until they are there.
 
-A short-lived DaemonSet does the pulling, and is removed however the command ends.
-Nodes that are not Ready, being removed or not eligible are named and not waited for.
+A short-lived DaemonSet, the puller, pulls the images. It is removed however the command ends.
+The command lists the nodes that are NotReady, being removed, not selected or tainted, and
+does not wait for them.
 
 Exit codes: 0 pulled, 1 failed, 2 bad usage, 3 timed out, 130 interrupted.`,
 		Example: `  noderota prepull shop/web:2.4 shop/worker:2.4 --selector pool=apps
@@ -39,13 +40,13 @@ Exit codes: 0 pulled, 1 failed, 2 bad usage, 3 timed out, 130 interrupted.`,
 	}
 	flags := command.Flags()
 	f.cluster, f.output = addClusterFlags(flags), addOutputFlag(command)
-	flags.StringArrayVar(&f.From, "from", nil, "take the images, pull secrets and placement of this KIND/NAME; repeatable")
-	flags.StringVar(&f.FromNodes, "from-nodes", "", "take the images of the pods that a drain of the nodes with these labels would move")
-	flags.StringVarP(&f.Selector, "selector", "l", "", "pull only onto the nodes with these labels")
+	flags.StringArrayVar(&f.From, "from", nil, "pull the images of this workload (KIND/NAME), with its pull secrets, onto the nodes that can run it; repeatable")
+	flags.StringVar(&f.FromNodes, "from-nodes", "", "pull the images of the pods that a drain would move off the nodes that match this label selector")
+	flags.StringVarP(&f.Selector, "selector", "l", "", "pull only onto the nodes that match this label selector")
 	flags.StringArrayVar(&f.Tolerate, "tolerate", nil, "also pull onto nodes with this taint: KEY[=VALUE][:EFFECT], or all; repeatable")
-	flags.StringArrayVar(&f.PullSecrets, "pull-secret", nil, "Secret in the namespace with which to pull the named images; repeatable")
-	flags.StringVar(&f.PullPolicy, "pull-policy", "", "IfNotPresent (the default), or Always for a tag that has moved")
-	flags.StringVar(&f.IdleImage, "idle-image", "", "noderota's image; default: that of the installed agents")
+	flags.StringArrayVar(&f.PullSecrets, "pull-secret", nil, "image pull Secret for the named images, in the namespace of -n; repeatable")
+	flags.StringVar(&f.PullPolicy, "pull-policy", "", "IfNotPresent (the default), or Always if a tag now points to another image")
+	flags.StringVar(&f.IdleImage, "idle-image", "", "noderota's own image, which the puller needs; by default that of the installed agents")
 	flags.DurationVar(&f.Timeout, "timeout", 10*time.Minute, "how long to wait")
 	flags.StringVar(&f.PodTemplate, "pod-template", "", "the whole puller pod, as YAML or JSON text; the chart's hook uses it")
 	flags.StringVar(&f.Job, "job", "", "the Job that runs this command: the puller takes its name and is deleted with it")

@@ -23,11 +23,11 @@ func newWaitCommand(process Process) *cobra.Command {
 	flags := &waitFlags{}
 	command := &cobra.Command{
 		Use:   "wait (KIND/NAME... | [KIND,...] -l SELECTOR)",
-		Short: "Wait until the current revision is ready and the old pods are gone",
-		Long: `Wait until the current revision is ready and the old pods are gone.
+		Short: "Wait until a workload's current revision is ready and its old pods are gone",
+		Long: `Wait until a workload's current revision is ready and its old pods are gone.
 
 KIND is deployment, statefulset, daemonset, validatingwebhookconfiguration or
-mutatingwebhookconfiguration. An object that does not exist yet is waited for.
+mutatingwebhookconfiguration. If an object does not exist yet, the command waits for it.
 
 Exit codes: 0 ready, 1 failed, 2 bad usage, 3 timed out, 130 interrupted.`,
 		Example: `  noderota wait deployment/web statefulset/db -n shop --timeout 10m
@@ -39,7 +39,7 @@ Exit codes: 0 ready, 1 failed, 2 bad usage, 3 timed out, 130 interrupted.`,
 		RunE: func(command *cobra.Command, args []string) error { return flags.run(command.Context(), process, args) },
 	}
 	flags.cluster, flags.output = addClusterFlags(command.Flags()), addOutputFlag(command)
-	command.Flags().StringVarP(&flags.selector, "selector", "l", "", "wait for the objects with these labels, and for at least one")
+	command.Flags().StringVarP(&flags.selector, "selector", "l", "", "wait for all objects that match this label selector; at least one must match")
 	command.Flags().BoolVarP(&flags.allNamespaces, "all-namespaces", "A", false, "with --selector, look in every namespace")
 	command.Flags().DurationVar(&flags.timeout, "timeout", 5*time.Minute, "how long to wait; 0 for no limit")
 	return command

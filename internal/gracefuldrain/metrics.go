@@ -7,7 +7,7 @@ import (
 
 	"github.com/noderota/noderota/internal/gracefuldrain/admit"
 	"github.com/noderota/noderota/internal/gracefuldrain/certs"
-	"github.com/noderota/noderota/internal/gracefuldrain/hold"
+	"github.com/noderota/noderota/internal/gracefuldrain/isolator"
 	"github.com/noderota/noderota/internal/gracefuldrain/review"
 )
 
@@ -18,7 +18,7 @@ type metrics struct {
 	reviews  *prometheus.CounterVec
 }
 
-func newMetrics(reaper *hold.Reaper, keeper *certs.Keeper) *metrics {
+func newMetrics(reaper *isolator.Reaper, keeper *certs.Keeper) *metrics {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	factory := promauto.With(registry)

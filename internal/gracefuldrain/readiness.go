@@ -72,10 +72,10 @@ func (r *replica) watchHealth(ctx context.Context) {
 		case ctx.Err() != nil:
 		case problem == nil && logged != "":
 			logged = ""
-			r.Log.Info("Working again")
+			r.Log.Info("The replica works normally again")
 		case problem != nil && problem.Error() != logged && r.Clock.Since(started) > quietStart:
 			logged = problem.Error()
-			r.Log.WithError(problem).Warn("Not fully working")
+			r.Log.WithError(problem).Warn("The replica is not fully working")
 		}
 		select {
 		case <-ctx.Done():
@@ -118,6 +118,6 @@ func (r *replica) probe(ctx context.Context) error {
 	case err != nil && !apierrors.IsNotFound(err):
 		return fmt.Errorf("probing through the API server: %w", err)
 	default:
-		return errors.New("no call from the API server has reached this pod; a firewall or NetworkPolicy may close its port")
+		return errors.New("no call from the API server has reached this pod; a firewall or NetworkPolicy may be blocking its port")
 	}
 }

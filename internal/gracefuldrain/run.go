@@ -15,7 +15,7 @@ import (
 	"github.com/noderota/noderota/internal/gracefuldrain/admit"
 	"github.com/noderota/noderota/internal/gracefuldrain/certs"
 	"github.com/noderota/noderota/internal/gracefuldrain/coverage"
-	"github.com/noderota/noderota/internal/gracefuldrain/hold"
+	"github.com/noderota/noderota/internal/gracefuldrain/isolator"
 	"github.com/noderota/noderota/internal/gracefuldrain/notice"
 	"github.com/noderota/noderota/internal/gracefuldrain/review"
 )
@@ -38,12 +38,12 @@ type replica struct {
 	index     *coverage.Index
 	keeper    *certs.Keeper
 	judge     admit.Judge
-	reaper    *hold.Reaper
+	reaper    *isolator.Reaper
 	metrics   *metrics
 	readiness *readiness
 }
 
-// Run serves until ctx ends, then for ShutdownDelay, and then until the deletes that it holds have had their time.
+// Run serves until ctx ends, then for ShutdownDelay, and then until the deletes that it is delaying are over.
 func Run(ctx context.Context, options Options) error {
 	if err := options.Settings.Check(); err != nil {
 		_, _ = options.Listener.Close(), options.MetricsListener.Close()
@@ -69,12 +69,12 @@ func newReplica(ctx context.Context, options Options) *replica {
 		Client: options.Client, Clock: options.Clock, Log: options.Log, Replicas: r.replicaNames,
 		Configuration: settings.Configuration, Replica: settings.Replica, Lifetime: settings.CertificateLifetime,
 	})
-	holder := hold.Holder{
+	shared := isolator.Isolator{
 		Client: options.Client, Clock: options.Clock, Index: r.index,
 		Board: notice.NewBoard(ctx, options.Client, options.Log), Configuration: r.keeper.LastSeen,
 	}
-	r.judge = admit.Judge{Holder: holder, Delay: settings.Delay, SurgeTimeout: settings.SurgeTimeout, LeaveTimeout: settings.LeaveTimeout}
-	r.reaper = &hold.Reaper{Holder: holder}
+	r.judge = admit.Judge{Isolator: shared, Delay: settings.Delay, SurgeTimeout: settings.SurgeTimeout, LeaveTimeout: settings.LeaveTimeout}
+	r.reaper = &isolator.Reaper{Isolator: shared}
 	r.metrics = newMetrics(r.reaper, r.keeper)
 	return r
 }

@@ -31,9 +31,9 @@ func (r *replica) serve(ctx context.Context) error {
 	case <-ctx.Done():
 	}
 	// The API server learns late, too, that a pod is going, and a call that fails lets an eviction through.
-	r.Log.Info("Stopping once the API server no longer calls and no delete is held")
+	r.Log.Info("Stopping once the API server no longer calls and no delete is being delayed")
 	<-r.Clock.After(r.Settings.ShutdownDelay)
-	bounded, cancel := context.WithTimeout(context.WithoutCancel(ctx), admit.MaxHold+2*time.Second)
+	bounded, cancel := context.WithTimeout(context.WithoutCancel(ctx), admit.MaxDeleteDelay+2*time.Second)
 	defer cancel()
 	if err := reviews.Shutdown(bounded); err != nil {
 		r.Log.WithError(err).Warn("Stopping with reviews unanswered")

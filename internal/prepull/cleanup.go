@@ -28,7 +28,7 @@ func (r *run) cleanUp(ctx context.Context, result Result) error {
 		err := r.persist(ctx, func(ctx context.Context) error { return r.remove(ctx, p) })
 		switch {
 		case err != nil && p.job != "":
-			r.View.Note(fmt.Sprintf("%s could not be removed, and will go with the Job of that name: %v", p.Ref, err))
+			r.View.Note(fmt.Sprintf("%s could not be removed now, and will be deleted with the Job of the same name: %v", p.Ref, err))
 		case err != nil:
 			failures = append(failures, fmt.Errorf("%s could not be removed: %w", p.Ref, err))
 		}

@@ -111,7 +111,7 @@ func needOf(namespace string, spec *corev1.PodSpec) Need {
 	return need
 }
 
-// merge joins the needs that differ only in their images, for each one costs a pod on every node.
+// merge joins the needs that differ only in their images, because each one costs a pod on every node.
 func merge(needs []Need) ([]Need, error) {
 	merged := map[string]Need{}
 	for _, need := range needs {

@@ -11,7 +11,7 @@ import (
 	"sigs.k8s.io/yaml"
 )
 
-// imageName is [HOST/]PATH[:TAG][@DIGEST]. It catches slips of the hand; the kubelet has the last word.
+// imageName is [HOST/]PATH[:TAG][@DIGEST]. It only catches typos; the kubelet decides what is valid.
 var imageName = regexp.MustCompile(`^([A-Za-z0-9.:\[\]-]+/)?[a-z0-9][a-z0-9._/-]*(:\w[\w.-]{0,127})?(@[\w+.-]+:[0-9a-fA-F]{32,})?$`)
 
 // ParseImage checks an image's name.

@@ -24,7 +24,7 @@ import (
 // lookGap lets a burst of changes on many nodes cost one look.
 const lookGap = 100 * time.Millisecond
 
-// Options hold for all images of a pull.
+// Options apply to all images of a pull.
 type Options struct {
 	// Onto selects the nodes; nil for all. Except names nodes to leave out.
 	Onto   labels.Selector
@@ -37,7 +37,7 @@ type Options struct {
 	// Timeout must be positive: it also bounds the life of a puller whose command is killed.
 	Timeout time.Duration
 	// Job names the Job in Namespace that runs this pull. The puller takes its name and goes with it.
-	// Having no eligible node is then no failure, so that a node group scaled to zero holds up no release.
+	// Having no eligible node is then no failure, so that a node group scaled to zero does not block a release.
 	Job  string
 	View *progress.View
 }

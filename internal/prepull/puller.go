@@ -79,7 +79,7 @@ func (p *puller) timer(lifetime time.Duration) *batchv1.Job {
 func (r *run) create(ctx context.Context, p *puller) error {
 	err := r.persist(ctx, func(ctx context.Context) error { return r.findOwner(ctx, p) })
 	if p.hasTimer && isRefusal(err) {
-		r.View.Note(fmt.Sprintf("%s will stay if this command is killed, for its timer cannot be made: %v", p.Ref, err))
+		r.View.Note(fmt.Sprintf("%s will stay if this command is killed, because the Job that would remove it cannot be created: %v", p.Ref, err))
 		p.hasTimer, err = false, nil
 	}
 	if err == nil {

@@ -67,7 +67,7 @@ func (a Arguments) checkCombination() error {
 	case a.PodTemplate == "" && !hasSource:
 		return errors.New("name the images, or give --from or --from-nodes")
 	case a.PodTemplate != "" && (hasSource || len(a.Tolerate) > 0 || a.IdleImage != "" || a.PullPolicy != ""):
-		return errors.New("--pod-template: is the whole puller, and goes with no images, --from, --from-nodes, --tolerate, --idle-image or --pull-policy")
+		return errors.New("--pod-template: is the whole puller, so it cannot be combined with images, --from, --from-nodes, --tolerate, --idle-image or --pull-policy")
 	case len(a.PullSecrets) > 0 && len(a.Images) == 0:
 		return errors.New("--pull-secret: is for named images; workloads and pods bring their own")
 	case a.Job != "" && (len(a.From) > 0 || a.FromNodes != ""):

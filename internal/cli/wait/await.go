@@ -23,7 +23,7 @@ const (
 )
 
 // Until returns when all targets are ready at once, when one has failed, or when ctx ends.
-// It sits out an API outage. Only a lasting refusal ends it.
+// It keeps waiting through an API outage. Only a lasting refusal ends it.
 func Until(ctx context.Context, client kubernetes.Interface, clk clock.Clock, request Request, view *progress.View) Result {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()

@@ -16,7 +16,7 @@ import (
 	"github.com/noderota/noderota/internal/cluster/pod/isolation"
 	"github.com/noderota/noderota/internal/cluster/workload"
 	"github.com/noderota/noderota/internal/drain/surge"
-	"github.com/noderota/noderota/internal/gracefuldrain/hold"
+	"github.com/noderota/noderota/internal/gracefuldrain/isolator"
 	"github.com/noderota/noderota/internal/gracefuldrain/notice"
 	"github.com/noderota/noderota/internal/gracefuldrain/review"
 )
@@ -29,7 +29,7 @@ type Outcome string
 
 const (
 	Passed     Outcome = "passed"
-	Held       Outcome = "held"
+	Delayed    Outcome = "held"
 	PDB        Outcome = "budget"
 	Handover   Outcome = "handover"
 	Surging    Outcome = "surging"
@@ -46,7 +46,7 @@ type Decision struct {
 
 // Judge has no state, so any replica may get any request.
 type Judge struct {
-	hold.Holder
+	isolator.Isolator
 	// Delay is for covered pods that name none.
 	Delay, SurgeTimeout time.Duration
 	// LeaveTimeout bounds how long a last replica refuses its own eviction.
@@ -59,7 +59,7 @@ func IsSpecial(pod *corev1.Pod) bool {
 	return isolated || surge.Wanted(pod) || isolation.IsWebhookReplica(pod)
 }
 
-// Decide may take as long as a delete is held.
+// Decide may take as long as a delete is delayed.
 func (j Judge) Decide(ctx context.Context, request review.Request) Decision {
 	if outcome, settled := triage(request, j.Index.Matters); settled {
 		return Decision{Outcome: outcome}
@@ -98,7 +98,7 @@ func (j Judge) onLatest(ctx context.Context, request review.Request, decide func
 		if pod == nil {
 			pod = &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: request.Namespace, Name: request.Name}}
 		}
-		j.Board.Warn(pod, notice.NotIsolated, "Left alone, with no delay: "+err.Error())
+		j.Board.Warn(pod, notice.NotIsolated, "The pod is not isolated, and gets no delay: "+err.Error())
 	}
 	return decision
 }
@@ -117,7 +117,7 @@ func (j Judge) delayOf(pod *corev1.Pod) (delay time.Duration, warning error) {
 }
 
 // isolate returns a zero deadline for a pod that needs none.
-func (j Judge) isolate(ctx context.Context, pod *corev1.Pod, order hold.Order) (deadline time.Time, err error) {
+func (j Judge) isolate(ctx context.Context, pod *corev1.Pod, order isolator.Order) (deadline time.Time, err error) {
 	var warning error
 	if order.Delay, warning = j.delayOf(pod); order.Delay == 0 {
 		return time.Time{}, nil

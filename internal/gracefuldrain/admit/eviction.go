@@ -7,7 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/noderota/noderota/internal/cluster/pod/isolation"
-	"github.com/noderota/noderota/internal/gracefuldrain/hold"
+	"github.com/noderota/noderota/internal/gracefuldrain/isolator"
 	"github.com/noderota/noderota/internal/gracefuldrain/review"
 	"github.com/noderota/noderota/internal/support/moment"
 )
@@ -18,7 +18,7 @@ func (j Judge) eviction(ctx context.Context, request review.Request, pod *corev1
 		return Decision{Outcome: Passed}, nil
 	case awaitDeadline:
 		deadline, _ := isolation.Deadline(pod)
-		return heldUntil(deadline), nil
+		return isolatedUntil(deadline), nil
 	case keepIfLast:
 		return j.replicaEviction(ctx, pod)
 	case surgeFirst:
@@ -27,13 +27,13 @@ func (j Judge) eviction(ctx context.Context, request review.Request, pod *corev1
 			return refusal(Surging, "the pod stays until its replacement is ready: "+missing), err
 		}
 	}
-	deadline, err := j.isolate(ctx, pod, hold.Order{Cause: isolation.Eviction, GracePeriodSeconds: request.Options.GracePeriodSeconds})
+	deadline, err := j.isolate(ctx, pod, isolator.Order{Cause: isolation.Eviction, GracePeriodSeconds: request.Options.GracePeriodSeconds})
 	if deadline.IsZero() {
 		return Decision{Outcome: Passed}, err
 	}
-	return heldUntil(deadline), nil
+	return isolatedUntil(deadline), nil
 }
 
-func heldUntil(deadline time.Time) Decision {
-	return refusal(Held, "the pod has left its Services, and keeps running for load balancers until "+moment.Stamp(deadline))
+func isolatedUntil(deadline time.Time) Decision {
+	return refusal(Delayed, "the pod has left its Services, and keeps running for load balancers until "+moment.Stamp(deadline))
 }

@@ -16,8 +16,8 @@ import (
 
 const (
 	surgePeriod = 2 * time.Second
-	// forsakenAfter its deadline, a drain's surge is taken to have lost its drain.
-	forsakenAfter = time.Minute
+	// orphanedAfter its deadline, the drain that began a surge is assumed to be gone.
+	orphanedAfter = time.Minute
 )
 
 // FinishSurges carries on the evictions that began a surge, since their callers may never ask again,
@@ -53,7 +53,7 @@ func (j Judge) tendSurge(ctx context.Context, pod *corev1.Pod) {
 	case !released || pod.DeletionTimestamp != nil:
 	case isSurgedForEviction(pod, deadline):
 		j.finishEviction(ctx, pod)
-	case j.Clock.Since(deadline) > forsakenAfter:
+	case j.Clock.Since(deadline) > orphanedAfter:
 		// Not evicted: only its drain knows whether a quorum allows that.
 		j.restore(ctx, pod, "the drain that began its surge has not finished it")
 	}
@@ -86,6 +86,6 @@ func (j Judge) restore(ctx context.Context, pod *corev1.Pod, cause string) {
 		return
 	}
 	if surge.Undo(ctx, j.Client, latest) == nil {
-		j.Board.Warn(pod, notice.SurgeFailed, "Given back to its ReplicaSet, as "+cause)
+		j.Board.Warn(pod, notice.SurgeFailed, "The pod was returned to its ReplicaSet, because "+cause)
 	}
 }

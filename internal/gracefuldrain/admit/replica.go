@@ -63,7 +63,7 @@ func (j Judge) replicaEviction(ctx context.Context, pod *corev1.Pod) (Decision, 
 	if err != nil || need == "" {
 		return passed, err
 	}
-	message := fmt.Sprintf("the webhook's last replica stays, until %s at the latest, for %s", moment.Stamp(limit), need)
+	message := fmt.Sprintf("the webhook's last replica stays until %s at the latest, and waits for %s", moment.Stamp(limit), need)
 	if !begun {
 		j.Board.Tell(pod, notice.LastReplica, "Not evicted yet: "+message)
 	}

@@ -12,7 +12,7 @@ import (
 	"github.com/noderota/noderota/internal/cluster/pod/pdb"
 	"github.com/noderota/noderota/internal/cluster/workload"
 	"github.com/noderota/noderota/internal/drain/surge"
-	"github.com/noderota/noderota/internal/gracefuldrain/hold"
+	"github.com/noderota/noderota/internal/gracefuldrain/isolator"
 	"github.com/noderota/noderota/internal/gracefuldrain/review"
 )
 
@@ -23,9 +23,9 @@ const (
 	allow step = "allow"
 	// isolate takes the pod out of its Services for its delay. A pod with no delay may go at once.
 	isolate step = "isolate"
-	// awaitDeadline refuses an eviction, or holds a delete, until the isolation ends.
+	// awaitDeadline refuses an eviction, or delays a delete, until the isolation ends.
 	awaitDeadline step = "await the deadline"
-	// shortenDeadline ends an isolation as late as a delete can be held.
+	// shortenDeadline ends an isolation as late as a delete can be delayed.
 	shortenDeadline step = "shorten the deadline"
 	// surgeFirst isolates the pod once its replacement is ready.
 	surgeFirst step = "surge first"
@@ -65,7 +65,7 @@ func evictionStep(request review.Request, pod *corev1.Pod, now time.Time) step {
 	}
 }
 
-// deletionStep takes the latest time until which this delete can be held.
+// deletionStep takes the latest time until which this delete can be delayed.
 func deletionStep(request review.Request, pod *corev1.Pod, latest time.Time) step {
 	switch deadline, isolated := isolation.Deadline(pod); {
 	case pod.UID != request.Pod.UID || workload.HasEnded(pod) || isUrgent(request, pod):
@@ -79,7 +79,7 @@ func deletionStep(request review.Request, pod *corev1.Pod, latest time.Time) ste
 	}
 }
 
-// isUrgent is true of a forced delete; of a preemption, whose wait would hold up the scheduler;
+// isUrgent is true of a forced delete; of a preemption, whose wait would delay the scheduler;
 // and of a delete of one version of the pod, which an isolation would make fail.
 func isUrgent(request review.Request, pod *corev1.Pod) bool {
 	options := request.Options
@@ -99,7 +99,7 @@ func isLikeAReplicaSets(request review.Request) bool {
 
 // decisionAfter answers a request whose step has failed. Only a PDB or a load balancer that needs time makes that a refusal.
 func decisionAfter(err error) Decision {
-	early, isEarly := errors.AsType[hold.TooEarlyError](err)
+	early, isEarly := errors.AsType[isolator.TooEarlyError](err)
 	switch closed, isClosed := errors.AsType[pdb.ClosedError](err); {
 	case isEarly:
 		return refusal(Handover, early.Error())

@@ -22,7 +22,7 @@ import (
 	"github.com/noderota/noderota/internal/cluster/pod/pdb"
 	"github.com/noderota/noderota/internal/drain/surge"
 	"github.com/noderota/noderota/internal/gracefuldrain/coverage"
-	"github.com/noderota/noderota/internal/gracefuldrain/hold"
+	"github.com/noderota/noderota/internal/gracefuldrain/isolator"
 	"github.com/noderota/noderota/internal/gracefuldrain/review"
 )
 
@@ -90,8 +90,8 @@ func TestWhatAnEvictionAndADeleteCallFor(t *testing.T) {
 		"a running pod":                   {podThat(), plain, isolate, isolate},
 		"a terminating pod":               {podThat(isTerminating, isIsolatedFor(time.Minute)), plain, allow, allow},
 		"a finished pod":                  {podThat(hasFailed, wantsSurge), plain, allow, allow},
-		"isolated for a short while":      {podThat(isIsolatedFor(MaxHold)), plain, awaitDeadline, awaitDeadline},
-		"isolated beyond a delete's wait": {podThat(isIsolatedFor(MaxHold + time.Second)), plain, awaitDeadline, shortenDeadline},
+		"isolated for a short while":      {podThat(isIsolatedFor(MaxDeleteDelay)), plain, awaitDeadline, awaitDeadline},
+		"isolated beyond a delete's wait": {podThat(isIsolatedFor(MaxDeleteDelay + time.Second)), plain, awaitDeadline, shortenDeadline},
 		"at the end of its isolation":     {podThat(isIsolatedFor(0), wantsSurge), plain, allow, awaitDeadline},
 		"a copy of an isolated pod":       {podThat(has(isolation.Annotation, `{"pod":"other"}`)), plain, isolate, isolate},
 		"a pod that asks for surge":       {podThat(wantsSurge), plain, surgeFirst, isolate},
@@ -109,14 +109,14 @@ func TestWhatAnEvictionAndADeleteCallFor(t *testing.T) {
 		if got := evictionStep(review.Request{Options: c.options}, c.pod, noon); got != c.evict {
 			t.Errorf("%s, evicted: got %q, want %q", name, got, c.evict)
 		}
-		if got := deletionStep(review.Request{Options: c.options, Pod: podThat()}, c.pod, noon.Add(MaxHold)); got != c.delete {
+		if got := deletionStep(review.Request{Options: c.options, Pod: podThat()}, c.pod, noon.Add(MaxDeleteDelay)); got != c.delete {
 			t.Errorf("%s, deleted: got %q, want %q", name, got, c.delete)
 		}
 	}
 }
 
 func TestOnlyAPDBOrAHandoverTurnsAFailureIntoARefusal(t *testing.T) {
-	if early := decisionAfter(hold.TooEarlyError{Service: "web", Until: noon}); early.Outcome != Handover || !strings.Contains(early.Refusal, "Service web") {
+	if early := decisionAfter(isolator.TooEarlyError{Service: "web", Until: noon}); early.Outcome != Handover || !strings.Contains(early.Refusal, "Service web") {
 		t.Errorf("a handover: got %+v", early)
 	}
 	closed := decisionAfter(fmt.Errorf("isolating: %w", pdb.ClosedError{Reason: "needs 2"}))

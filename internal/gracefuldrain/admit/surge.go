@@ -18,7 +18,7 @@ import (
 )
 
 const (
-	// evictionAnnotation holds the deadline of the surge that an eviction began. By it the replicas
+	// evictionAnnotation stores the deadline of the surge that an eviction began. By it the replicas
 	// tell their surges from those of a drain, which finishes its own.
 	evictionAnnotation = "noderota.io/surge-for-eviction"
 	// restAfterFailure shows a drainer why a surge failed before the next one begins.
@@ -52,7 +52,7 @@ func (j Judge) awaitReplacement(ctx context.Context, pod *corev1.Pod) (missing s
 func (j Judge) advance(ctx context.Context, pod *corev1.Pod, now time.Time) (surge.Progress, error) {
 	progress, err := surge.Advance(ctx, j.Client, pod, surge.Options{Now: now, Timeout: j.SurgeTimeout})
 	if err == nil && progress.State == surge.Undone {
-		j.Board.Warn(pod, notice.SurgeFailed, "Given back to its ReplicaSet, and not evicted: "+progress.Reason)
+		j.Board.Warn(pod, notice.SurgeFailed, "The pod was returned to its ReplicaSet, and was not evicted: "+progress.Reason)
 	}
 	return progress, err
 }

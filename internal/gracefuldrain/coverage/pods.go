@@ -53,7 +53,7 @@ func (p podSummary) labelSet() labels.Set {
 	return set
 }
 
-// Delay returns for how long the pod is to be held; 0 means that it is not covered.
+// Delay returns for how long the pod is to be isolated; 0 means that it is not covered.
 // A bad annotation comes back as a warning beside a delay that can be used.
 func (x *Index) Delay(pod *corev1.Pod, standard time.Duration) (delay time.Duration, warning error) {
 	if text, asks := pod.Annotations[DelayAnnotation]; asks {

@@ -14,7 +14,7 @@ import (
 	"github.com/noderota/noderota/internal/cluster/kube"
 )
 
-// PolicySelector is one place where a NetworkPolicy picks pods.
+// PolicySelector is one of the pod selectors in a NetworkPolicy.
 type PolicySelector struct {
 	Policy cache.ObjectName
 	Pods   labels.Selector

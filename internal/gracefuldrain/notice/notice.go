@@ -1,4 +1,4 @@
-// Package notice tells what happens to a pod, in an Event and a log line.
+// Package notice reports what happens to a pod, in an Event and a log line.
 package notice
 
 import (

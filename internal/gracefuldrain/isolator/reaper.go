@@ -1,4 +1,4 @@
-package hold
+package isolator
 
 import (
 	"context"
@@ -27,8 +27,8 @@ import (
 const (
 	// overdueAfter its deadline, a pod that is not yet stopping counts as overdue.
 	overdueAfter = 30 * time.Second
-	// heldDeleteFirst lets a held DELETE remove the pod itself, with its own options.
-	heldDeleteFirst = 2 * time.Second
+	// delayedDeleteFirst lets a delayed DELETE remove the pod itself, with its own options.
+	delayedDeleteFirst = 2 * time.Second
 	// drainerFirst outlasts kubectl's 5 s between tries. A try that came after the removal would
 	// hit a StatefulSet's new pod, which has the same name.
 	drainerFirst    = 8 * time.Second
@@ -41,7 +41,7 @@ const (
 
 // Reaper sees every isolated pod to its end. Each replica runs one; their steps are safe to repeat.
 type Reaper struct {
-	Holder
+	Isolator
 	isolated, overdue atomic.Int64
 	progress          map[types.UID]*progress
 }
@@ -52,7 +52,7 @@ type progress struct {
 	failures         int
 }
 
-// Counts returns how many pods are held, and how many of those are overdue.
+// Counts returns how many pods are isolated, and how many of those are overdue.
 func (r *Reaper) Counts() (isolated, overdue int64) { return r.isolated.Load(), r.overdue.Load() }
 
 // Run returns when ctx ends.
@@ -150,7 +150,7 @@ func (r *Reaper) tend(ctx context.Context, pod *corev1.Pod, record isolation.Rec
 func removalTime(record isolation.Record) time.Time {
 	switch {
 	case record.Cause == isolation.Deletion:
-		return record.Deadline.Add(heldDeleteFirst)
+		return record.Deadline.Add(delayedDeleteFirst)
 	case workload.IsApps(record.Controller, "StatefulSet"):
 		return record.Deadline.Add(drainerFirst)
 	default:
@@ -165,7 +165,7 @@ func (r *Reaper) remove(ctx context.Context, pod *corev1.Pod, record isolation.R
 	})
 }
 
-// endIfNeeded removes a pod early if the pods that were to serve in its place have gone, or were isolated in the same moment.
+// endIfNeeded removes a pod early if the pods that were to serve instead of it have gone, or were isolated in the same moment.
 func (r *Reaper) endIfNeeded(ctx context.Context, pod *corev1.Pod, record isolation.Record) error {
 	if !r.Clock.Now().Before(record.Deadline) {
 		return nil
@@ -177,7 +177,7 @@ func (r *Reaper) endIfNeeded(ctx context.Context, pod *corev1.Pod, record isolat
 	if err := r.Shorten(ctx, pod, r.Clock.Now()); err != nil {
 		return err
 	}
-	r.Board.Warn(pod, notice.NotIsolated, "Its delay ends early, as "+unmet)
+	r.Board.Warn(pod, notice.NotIsolated, "Its delay ends early, because "+unmet)
 	return r.remove(ctx, pod, record)
 }
 

@@ -1,5 +1,5 @@
-// Package hold isolates a pod, and removes it when its time is up. All state is on the pod.
-package hold
+// Package isolator isolates a pod, and removes it when its time is up. All state is on the pod.
+package isolator
 
 import (
 	"context"
@@ -26,8 +26,8 @@ import (
 // It allows for a node whose clock is ahead.
 const backstop = 10 * time.Second
 
-// Holder isolates pods.
-type Holder struct {
+// Isolator isolates pods.
+type Isolator struct {
 	Client kubernetes.Interface
 	Clock  clock.Clock
 	Index  *coverage.Index
@@ -40,50 +40,50 @@ type Holder struct {
 type Order struct {
 	Cause isolation.Cause
 	Delay time.Duration
-	// Latest is set for a delete that will be held, and caps the deadline.
+	// Latest is set for a delete that will be delayed, and caps the deadline.
 	Latest             time.Time
 	GracePeriodSeconds *int64
 }
 
 // Isolate uses an allowed disruption of the pod's PDB, then takes the pod out of its Services, and returns its deadline.
 // An eviction that has to wait gets a pdb.ClosedError or a TooEarlyError, and a pod that has changed since it was read a conflict.
-func (h Holder) Isolate(ctx context.Context, pod *corev1.Pod, order Order) (time.Time, error) {
-	pdbs, err := pdb.Read(ctx, h.Client, pod)
+func (x Isolator) Isolate(ctx context.Context, pod *corev1.Pod, order Order) (time.Time, error) {
+	pdbs, err := pdb.Read(ctx, x.Client, pod)
 	if err != nil {
 		return time.Time{}, err
 	}
 	if err := checkPDBs(pdbs, pod, order.Cause); err != nil {
 		return time.Time{}, err
 	}
-	plan, err := h.plan(ctx, pod, order, pdbs)
+	plan, err := x.plan(ctx, pod, order, pdbs)
 	if err != nil {
 		return time.Time{}, err
 	}
 	if len(pdbs) > 0 {
 		// An allowed disruption that was used for a patch that is then refused would block the plain eviction.
-		if _, err := h.write(ctx, pod, plan.record, order, metav1.DryRunAll); err != nil {
+		if _, err := x.write(ctx, pod, plan.record, order, metav1.DryRunAll); err != nil {
 			return time.Time{}, err
 		}
-		if err := h.countAgainstPDBs(ctx, pdbs, pod, order.Cause); err != nil {
+		if err := x.countAgainstPDBs(ctx, pdbs, pod, order.Cause); err != nil {
 			return time.Time{}, err
 		}
 	}
 	// These come first, so that kube-proxy is never without the pod.
-	if err := plan.fallbacks.Create(ctx, h.Client); err != nil {
+	if err := plan.fallbacks.Create(ctx, x.Client); err != nil {
 		return time.Time{}, err
 	}
-	deadline, err := h.write(ctx, pod, plan.record, order)
+	deadline, err := x.write(ctx, pod, plan.record, order)
 	if err == nil {
-		h.Board.Tell(pod, notice.Isolated, fmt.Sprintf("Taken out of its Services for its %s; it keeps running until %s", order.Cause, moment.Stamp(deadline)))
+		x.Board.Tell(pod, notice.Isolated, fmt.Sprintf("Taken out of its Services for its %s; it keeps running until %s", order.Cause, moment.Stamp(deadline)))
 	}
 	return deadline, err
 }
 
 // Shorten brings an isolated pod's deadline forward for a deletion, which cannot wait for longer.
-func (h Holder) Shorten(ctx context.Context, pod *corev1.Pod, deadline time.Time) error {
+func (x Isolator) Shorten(ctx context.Context, pod *corev1.Pod, deadline time.Time) error {
 	text, err := isolation.Shortened(pod, deadline)
 	if err == nil {
-		_, err = patch.Annotate(ctx, h.Client, pod, isolation.Annotation, text)
+		_, err = patch.Annotate(ctx, x.Client, pod, isolation.Annotation, text)
 	}
 	return err
 }
@@ -100,13 +100,13 @@ func checkPDBs(pdbs []*pdb.PDB, pod *corev1.Pod, cause isolation.Cause) error {
 }
 
 // countAgainstPDBs is needed for a deletion too: a PDB does not notice by itself that a pod has lost its labels.
-func (h Holder) countAgainstPDBs(ctx context.Context, pdbs []*pdb.PDB, pod *corev1.Pod, cause isolation.Cause) error {
+func (x Isolator) countAgainstPDBs(ctx context.Context, pdbs []*pdb.PDB, pod *corev1.Pod, cause isolation.Cause) error {
 	for _, one := range pdbs {
 		enter := pdb.CountAsGone
 		if cause == isolation.Eviction {
 			enter = pdb.Reserve
 		}
-		if err := enter(ctx, h.Client, one, pod.Name, h.Clock.Now()); err != nil {
+		if err := enter(ctx, x.Client, one, pod.Name, x.Clock.Now()); err != nil {
 			return err
 		}
 	}
@@ -114,8 +114,8 @@ func (h Holder) countAgainstPDBs(ctx context.Context, pdbs []*pdb.PDB, pod *core
 }
 
 // write is one patch, so that a replica killed at any moment leaves a pod that is wholly isolated or not at all.
-func (h Holder) write(ctx context.Context, pod *corev1.Pod, record isolation.Record, order Order, dryRun ...string) (time.Time, error) {
-	record.Since = h.Clock.Now().UTC()
+func (x Isolator) write(ctx context.Context, pod *corev1.Pod, record isolation.Record, order Order, dryRun ...string) (time.Time, error) {
+	record.Since = x.Clock.Now().UTC()
 	record.Deadline = record.Since.Add(order.Delay)
 	if !order.Latest.IsZero() && order.Latest.Before(record.Deadline) {
 		record.Deadline = order.Latest.UTC()
@@ -135,7 +135,7 @@ func (h Holder) write(ctx context.Context, pod *corev1.Pod, record isolation.Rec
 	if goesToHeirAtOnce(record, order) {
 		change.Controller = record.Heir
 	}
-	if _, err := change.Apply(ctx, h.Client, pod, dryRun...); err != nil {
+	if _, err := change.Apply(ctx, x.Client, pod, dryRun...); err != nil {
 		return time.Time{}, fmt.Errorf("changing its labels: %w", err)
 	}
 	return record.Deadline, nil

@@ -1,4 +1,4 @@
-package hold
+package isolator
 
 import (
 	"context"
@@ -25,16 +25,16 @@ func (e TooEarlyError) Error() string {
 }
 
 // checkHandover is for balancers that send only to nodes with a ready pod. They notice a new node as late as a lost one.
-func (h Holder) checkHandover(ctx context.Context, pod *corev1.Pod, services []coverage.Service, delay time.Duration) error {
+func (x Isolator) checkHandover(ctx context.Context, pod *corev1.Pod, services []coverage.Service, delay time.Duration) error {
 	for _, service := range services {
 		if !service.ExternalLocal {
 			continue
 		}
-		others, err := h.othersReady(ctx, pod, service.Name.Name, labels.Set(service.Selector))
+		others, err := x.othersReady(ctx, pod, service.Name.Name, labels.Set(service.Selector))
 		if err != nil {
 			return err
 		}
-		if until := handoverTime(pod, others, delay, h.Clock.Now()); !until.IsZero() {
+		if until := handoverTime(pod, others, delay, x.Clock.Now()); !until.IsZero() {
 			return TooEarlyError{service.Name.Name, until}
 		}
 	}
@@ -48,7 +48,7 @@ func handoverTime(pod *corev1.Pod, others []*corev1.Pod, delay time.Duration, no
 		return time.Time{}
 	}
 	since := workload.ReadySince(slices.MinFunc(others, func(a, b *corev1.Pod) int { return workload.ReadySince(a).Compare(workload.ReadySince(b)) }))
-	// A node whose clock is far ahead must not hold up the drain.
+	// A node whose clock is far ahead must not delay the drain.
 	if age := now.Sub(since); age.Abs() >= delay {
 		return time.Time{}
 	}

@@ -1,4 +1,4 @@
-package hold
+package isolator
 
 import (
 	"fmt"

@@ -1,4 +1,4 @@
-package hold
+package isolator
 
 import (
 	"fmt"
@@ -75,7 +75,7 @@ func TestWhichServicesAPodLeaves(t *testing.T) {
 }
 
 func TestOnWhichTermsAWorkloadsPodIsHeld(t *testing.T) {
-	const free, delays, stays, never = "held", "delays its replacement", "stays with its controller", "not held"
+	const free, delays, stays, never = "isolated", "delays its replacement", "stays with its controller", "not isolated"
 	selector := &metav1.LabelSelector{MatchLabels: map[string]string{"app": "x"}}
 	deployment := func(kind appsv1.DeploymentStrategyType, maxSurge string) lineage {
 		strategy := appsv1.DeploymentStrategy{Type: kind}

@@ -1,4 +1,4 @@
-package hold
+package isolator
 
 import (
 	"context"
@@ -26,9 +26,9 @@ type lineage struct {
 	statefulSet *appsv1.StatefulSet
 }
 
-func (h Holder) lineageOf(ctx context.Context, pod *corev1.Pod, cause isolation.Cause) (found lineage, err error) {
-	found.heir = h.configurationAsOwner()
-	apps := h.Client.AppsV1()
+func (x Isolator) lineageOf(ctx context.Context, pod *corev1.Pod, cause isolation.Cause) (found lineage, err error) {
+	found.heir = x.configurationAsOwner()
+	apps := x.Client.AppsV1()
 	switch controller := metav1.GetControllerOf(pod); {
 	case workload.IsApps(controller, "DaemonSet"):
 		found.daemonSet, err = readOwner(ctx, apps.DaemonSets(pod.Namespace).Get, controller)
@@ -65,7 +65,7 @@ func readOwner[T any](ctx context.Context, get func(context.Context, string, met
 }
 
 // IsScalingDown reports whether the pod's ReplicaSet, or that which it had until its isolation, has more pods than it wants.
-func (h Holder) IsScalingDown(ctx context.Context, pod *corev1.Pod) (bool, error) {
+func (x Isolator) IsScalingDown(ctx context.Context, pod *corev1.Pod) (bool, error) {
 	controller := metav1.GetControllerOf(pod)
 	if record, isolated := isolation.RecordOf(pod); isolated {
 		controller = record.Controller
@@ -73,12 +73,12 @@ func (h Holder) IsScalingDown(ctx context.Context, pod *corev1.Pod) (bool, error
 	if !workload.IsApps(controller, "ReplicaSet") {
 		return false, nil
 	}
-	replicaSet, err := readOwner(ctx, h.Client.AppsV1().ReplicaSets(pod.Namespace).Get, controller)
+	replicaSet, err := readOwner(ctx, x.Client.AppsV1().ReplicaSets(pod.Namespace).Get, controller)
 	return replicaSet != nil && replicaSet.Status.Replicas > ptr.Deref(replicaSet.Spec.Replicas, 1), err
 }
 
-func (h Holder) configurationAsOwner() *metav1.OwnerReference {
-	configuration := h.Configuration()
+func (x Isolator) configurationAsOwner() *metav1.OwnerReference {
+	configuration := x.Configuration()
 	if configuration == nil {
 		return nil
 	}

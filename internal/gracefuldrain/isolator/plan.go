@@ -1,4 +1,4 @@
-package hold
+package isolator
 
 import (
 	"context"
@@ -22,8 +22,8 @@ type plan struct {
 }
 
 // plan changes nothing. It fails where an isolation would fail requests, or disturb the pod's peers or workload.
-func (h Holder) plan(ctx context.Context, pod *corev1.Pod, order Order, pdbs []*pdb.PDB) (plan, error) {
-	owners, err := h.lineageOf(ctx, pod, order.Cause)
+func (x Isolator) plan(ctx context.Context, pod *corev1.Pod, order Order, pdbs []*pdb.PDB) (plan, error) {
+	owners, err := x.lineageOf(ctx, pod, order.Cause)
 	if err != nil {
 		return plan{}, err
 	}
@@ -31,12 +31,12 @@ func (h Holder) plan(ctx context.Context, pod *corev1.Pod, order Order, pdbs []*
 	if err != nil {
 		return plan{}, err
 	}
-	services := h.Index.Services(pod.Namespace, pod.Labels)
+	services := x.Index.Services(pod.Namespace, pod.Labels)
 	membership, err := membershipOf(pod, services)
 	if err != nil {
 		return plan{}, err
 	}
-	pins, err := h.policyPins(ctx, pod.Namespace)
+	pins, err := x.policyPins(ctx, pod.Namespace)
 	if err != nil {
 		return plan{}, err
 	}
@@ -51,7 +51,7 @@ func (h Holder) plan(ctx context.Context, pod *corev1.Pod, order Order, pdbs []*
 	removed := maps.Clone(pod.Labels)
 	maps.DeleteFunc(removed, func(key, _ string) bool { return after.Has(key) })
 	if order.Cause == isolation.Eviction {
-		if err := h.checkHandover(ctx, pod, membership.must, order.Delay); err != nil {
+		if err := x.checkHandover(ctx, pod, membership.must, order.Delay); err != nil {
 			return plan{}, err
 		}
 	}
@@ -59,11 +59,11 @@ func (h Holder) plan(ctx context.Context, pod *corev1.Pod, order Order, pdbs []*
 		Version: isolation.Version, Pod: pod.UID, Cause: order.Cause, Labels: removed,
 		GracePeriodSeconds: order.GracePeriodSeconds, Controller: metav1.GetControllerOf(pod), Heir: owners.heir,
 	}
-	return h.planTraffic(ctx, pod, record, left(services, after), terms)
+	return x.planTraffic(ctx, pod, record, left(services, after), terms)
 }
 
-func (h Holder) policyPins(ctx context.Context, namespace string) (pins []pin, err error) {
-	policies, err := h.Index.Policies(ctx, namespace)
+func (x Isolator) policyPins(ctx context.Context, namespace string) (pins []pin, err error) {
+	policies, err := x.Index.Policies(ctx, namespace)
 	for _, policy := range policies {
 		pins = append(pins, pin{policy.Pods, "NetworkPolicy " + policy.Policy.String()})
 	}
@@ -72,14 +72,14 @@ func (h Holder) policyPins(ctx context.Context, namespace string) (pins []pin, e
 
 // planTraffic makes sure that the Services which the pod leaves go on answering.
 // Where it may not write EndpointSlices, as under an earlier release's RBAC, other pods have to see to that.
-func (h Holder) planTraffic(ctx context.Context, pod *corev1.Pod, record isolation.Record, left []coverage.Service, terms terms) (plan, error) {
-	fallbacks, refused := fallback.Prepare(ctx, h.Client, pod, left)
+func (x Isolator) planTraffic(ctx context.Context, pod *corev1.Pod, record isolation.Record, left []coverage.Service, terms terms) (plan, error) {
+	fallbacks, refused := fallback.Prepare(ctx, x.Client, pod, left)
 	record.Needs = needsOf(left, refused == nil, terms)
-	switch unmet, err := h.unmetNeed(ctx, pod, record.Needs); {
+	switch unmet, err := x.unmetNeed(ctx, pod, record.Needs); {
 	case unmet == "":
 		return plan{record, fallbacks}, err
 	case refused != nil:
-		return plan{}, fmt.Errorf("%s, and it would be no endpoint at all: %w", unmet, refused)
+		return plan{}, fmt.Errorf("%s, and the pod could not stay listed as a terminating endpoint: %w", unmet, refused)
 	default:
 		return plan{}, fmt.Errorf("%s, and its replacement may have to wait for it", unmet)
 	}

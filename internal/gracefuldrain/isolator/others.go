@@ -1,4 +1,4 @@
-package hold
+package isolator
 
 import (
 	"context"
@@ -14,8 +14,8 @@ import (
 	"github.com/noderota/noderota/internal/gracefuldrain/coverage"
 )
 
-// needsOf says in which Services another pod has to be ready while this one is held.
-// That is so if it is no endpoint at all, or if holding it would lengthen the wait for its replacement.
+// needsOf says in which Services another pod has to be ready while this one is isolated.
+// That is so if it cannot stay listed as an endpoint, or if isolating it would lengthen the wait for its replacement.
 func needsOf(left []coverage.Service, hasFallbacks bool, terms terms) (needs []isolation.Need) {
 	if hasFallbacks && !terms.delaysReplacement {
 		return nil
@@ -37,8 +37,8 @@ func sharesNode(pod *corev1.Pod, others []*corev1.Pod) bool {
 	return slices.ContainsFunc(others, func(other *corev1.Pod) bool { return other.Spec.NodeName == pod.Spec.NodeName })
 }
 
-func (h Holder) othersReady(ctx context.Context, pod *corev1.Pod, service string, selector labels.Set) ([]*corev1.Pod, error) {
-	selected, err := kube.List(ctx, h.Client.CoreV1().Pods(pod.Namespace), kube.Filter{Labels: selector.String()}, kube.Whole[*corev1.Pod])
+func (x Isolator) othersReady(ctx context.Context, pod *corev1.Pod, service string, selector labels.Set) ([]*corev1.Pod, error) {
+	selected, err := kube.List(ctx, x.Client.CoreV1().Pods(pod.Namespace), kube.Filter{Labels: selector.String()}, kube.Whole[*corev1.Pod])
 	if err != nil {
 		return nil, fmt.Errorf("reading the pods of Service %s: %w", service, err)
 	}
@@ -46,9 +46,9 @@ func (h Holder) othersReady(ctx context.Context, pod *corev1.Pod, service string
 }
 
 // unmetNeed says which Service has no other ready pod, or nothing.
-func (h Holder) unmetNeed(ctx context.Context, pod *corev1.Pod, needs []isolation.Need) (string, error) {
+func (x Isolator) unmetNeed(ctx context.Context, pod *corev1.Pod, needs []isolation.Need) (string, error) {
 	for _, need := range needs {
-		switch others, err := h.othersReady(ctx, pod, need.Service, need.Selector); {
+		switch others, err := x.othersReady(ctx, pod, need.Service, need.Selector); {
 		case err != nil:
 			return "", err
 		case len(others) == 0:

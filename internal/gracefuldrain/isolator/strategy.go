@@ -1,4 +1,4 @@
-package hold
+package isolator
 
 import (
 	"errors"
@@ -16,7 +16,7 @@ import (
 	"github.com/noderota/noderota/internal/gracefuldrain/coverage"
 )
 
-// terms are those on which a pod can be held without disturbing its workload.
+// terms are the conditions under which a pod can be isolated without disturbing its workload.
 type terms struct {
 	// stay has the selector of a controller that must not lose sight of the pod.
 	stay []pin
@@ -24,7 +24,7 @@ type terms struct {
 	delaysReplacement bool
 }
 
-// termsFor fails for a pod that cannot be held on any terms.
+// termsFor fails for a pod that cannot be isolated at all.
 func termsFor(pod *corev1.Pod, owners lineage, cause isolation.Cause) (terms, error) {
 	controller := metav1.GetControllerOf(pod)
 	_, asks := pod.Annotations[coverage.DelayAnnotation]
@@ -39,14 +39,14 @@ func termsFor(pod *corev1.Pod, owners lineage, cause isolation.Cause) (terms, er
 	case workload.IsApps(controller, "DaemonSet") && (owners.daemonSet == nil || daemonSetSurges(owners.daemonSet.Spec.UpdateStrategy)):
 		return terms{delaysReplacement: mayBlockACopy(&pod.Spec)}, nil
 	case owners.daemonSet != nil && cause == isolation.Eviction:
-		return terms{}, errors.New("its DaemonSet has no maxSurge, and would either start a pod beside a held one or count that as available")
+		return terms{}, errors.New("its DaemonSet has no maxSurge, and would either start a pod beside an isolated one or count that as available")
 	case owners.daemonSet != nil:
 		return stayingWith("its DaemonSet, which has no maxSurge,", owners.daemonSet.Spec.Selector)
 	case owners.statefulSet != nil && cause == isolation.Deletion:
 		// If it scales down, it would go on to the next pod while this one stops.
 		return stayingWith("its StatefulSet, which stops one pod at a time,", owners.statefulSet.Spec.Selector)
 	case workload.IsApps(controller, "StatefulSet"), asks:
-		// The held pod keeps its name, so its StatefulSet can neither replace it nor go on with an update.
+		// The isolated pod keeps its name, so its StatefulSet can neither replace it nor go on with an update.
 		return terms{delaysReplacement: true}, nil
 	default:
 		return terms{}, fmt.Errorf("its %s may depend on its labels; if it does not, give the pod the annotation %s", controller.Kind, coverage.DelayAnnotation)
@@ -56,9 +56,9 @@ func termsFor(pod *corev1.Pod, owners lineage, cause isolation.Cause) (terms, er
 func checkDeployment(strategy appsv1.DeploymentStrategy) error {
 	switch {
 	case strategy.Type == appsv1.RecreateDeploymentStrategyType:
-		return errors.New("its Deployment has the strategy Recreate, and would start new pods beside a held one")
+		return errors.New("its Deployment has the strategy Recreate, and would start new pods beside an isolated one")
 	case strategy.RollingUpdate != nil && isZero(strategy.RollingUpdate.MaxSurge):
-		return errors.New("its Deployment has maxSurge 0, and would start a new pod beside a held one")
+		return errors.New("its Deployment has maxSurge 0, and would start a new pod beside an isolated one")
 	default:
 		return nil
 	}
@@ -79,7 +79,7 @@ func stayingWith(controller string, selector *metav1.LabelSelector) (terms, erro
 	return terms{stay: []pin{{parsed, controller}}, delaysReplacement: true}, err
 }
 
-// mayBlockACopy is true of a pod that holds something which its replacement may need.
+// mayBlockACopy is true of a pod that occupies something which its replacement may need.
 func mayBlockACopy(spec *corev1.PodSpec) bool {
 	usesHostPort := func(c corev1.Container) bool {
 		return slices.ContainsFunc(c.Ports, func(port corev1.ContainerPort) bool { return port.HostPort != 0 })
