@@ -16,6 +16,7 @@ import (
 	"github.com/noderota/noderota/internal/cluster/workload"
 	"github.com/noderota/noderota/internal/rota/lock"
 	"github.com/noderota/noderota/internal/turn"
+	"github.com/noderota/noderota/internal/turn/history"
 )
 
 // Facts are what a Report is made of.
@@ -38,15 +39,23 @@ type Sighting struct {
 	BootID        string
 	Request       string
 	SentinelError string
+	// Holding is nil unless someone asks to hold the node.
+	Holding *turn.Hold
+	// History is empty if there is a HistoryError.
+	History      history.History
+	HistoryError string
 }
 
 // See trims a Node.
 func See(n *corev1.Node) Sighting {
-	s := Sighting{Summary: node.Summarize(n), BootID: n.Status.NodeInfo.BootID}
+	s := Sighting{Summary: node.Summarize(n), BootID: n.Status.NodeInfo.BootID, Holding: node.HoldOf(n)}
 	s.Request, s.SentinelError = n.Annotations[node.RequestAnnotation], node.NotesOf(n).SentinelError
 	var err error
 	if s.Record, err = node.RecordOf(n); err != nil {
 		s.Unreadable = err.Error()
+	}
+	if s.History, err = node.HistoryOf(n); err != nil {
+		s.HistoryError = err.Error()
 	}
 	return s
 }
