@@ -44,7 +44,6 @@ func (e SettingError) Unwrap() error { return e.Err }
 // and no blackout lasts. The zero value is always open.
 type Calendar struct {
 	settings *Settings
-	zone     *time.Location
 	// Each schedule must be open.
 	schedules []schedule
 	blackouts []blackout
@@ -56,7 +55,7 @@ func New(settings Settings) (Calendar, error) {
 	if err != nil {
 		return Calendar{}, SettingError{"time-zone", err}
 	}
-	c := Calendar{settings: &settings, zone: zone}
+	c := Calendar{settings: &settings}
 	daily, restricts, err := parseDaily(settings, zone)
 	if err != nil {
 		return Calendar{}, err
@@ -73,7 +72,7 @@ func New(settings Settings) (Calendar, error) {
 		windows = append(windows, window...)
 	}
 	if len(windows) > 0 {
-		c.schedules, c.zone = append(c.schedules, windows), windows[0].zone
+		c.schedules = append(c.schedules, windows)
 	}
 	for _, text := range settings.Blackouts {
 		blackout, err := parseBlackout(text, zone)
@@ -99,16 +98,7 @@ func (c Calendar) Closed(now time.Time) (reason string, closed bool) {
 	if opening.IsZero() {
 		return reason + "; with these settings no window ever opens", true
 	}
-	return reason + "; the next window opens " + c.Format(opening), true
-}
-
-// Format shows a time by the clock that the windows were given in.
-func (c Calendar) Format(t time.Time) string {
-	zone := c.zone
-	if zone == nil {
-		zone = time.UTC
-	}
-	return t.In(zone).Format("Mon 2006-01-02 15:04 MST")
+	return reason + "; the next window opens " + moment.Stamp(opening), true
 }
 
 // Schedules in different zones may overlap in one season only; after a year nothing new comes.

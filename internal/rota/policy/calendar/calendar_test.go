@@ -55,7 +55,7 @@ func TestKuredsWindowTestsThePresentDay(t *testing.T) {
 		}
 	}
 	reason, _ := c.Closed(at(t, "2026-06-01T12:00:00+12:00"))
-	if want := "outside the reboot window; the next window opens Mon 2026-06-01 22:00 NZST"; reason != want {
+	if want := "outside the reboot window; the next window opens 2026-06-01T10:00:00Z"; reason != want {
 		t.Errorf("got %q, want %q", reason, want)
 	}
 }
@@ -161,7 +161,7 @@ func TestLocalIsNotPublished(t *testing.T) {
 		t.Fatal(err)
 	}
 	_, want := time.Now().Zone()
-	if _, got := time.Now().In(read.zone).Zone(); got != want {
+	if _, got := time.Now().In(read.schedules[0][0].zone).Zone(); got != want {
 		t.Errorf("the reader's offset is %d, want %d", got, want)
 	}
 }
