@@ -105,10 +105,6 @@ func (r *reader) agent() Agent {
 		Marks:  r.marks(),
 		Notify: r.notify(),
 	}
-	// A short --lock-ttl alone still bounds a reboot, but it does not cut short a --reboot-timeout that was asked for.
-	if agent.RebootTTL = agent.LockTTL; agent.LockTTL > 0 && r.flags.Changed("reboot-timeout") {
-		agent.RebootTTL = max(agent.LockTTL, agent.RebootTimeout)
-	}
 	agent.AlertSources = agent.Alerts.Describe()
 	return agent
 }

@@ -15,9 +15,9 @@ func (r *reader) alerts() alerts.Settings {
 		NameFilter:   optional(r, "alert-filter-regexp", regexp.Compile),
 		MatchOnly:    r.boolean("alert-filter-match-only"),
 		FiringOnly:   r.boolean("alert-firing-only"),
-		Match:        each(r, "alert-match", "", alerts.ParseSelector),
-		Ignore:       each(r, "alert-ignore", "", alerts.ParseSelector),
-		Queries:      each(r, "alert-query", "", alerts.ParseQuery),
+		Match:        each(r, "alert-match", alerts.ParseSelector),
+		Ignore:       each(r, "alert-ignore", alerts.ParseSelector),
+		Queries:      each(r, "alert-query", alerts.ParseQuery),
 		Timeout:      r.positiveDuration("alert-timeout"),
 	}
 	if len(settings.Queries) > 0 && settings.Prometheus.URL == nil {

@@ -55,8 +55,8 @@ func expectEqual[T any](t *testing.T, what string, got, want T) {
 func kuredFlags() map[string][2]string {
 	return map[string][2]string{
 		"node-id": {"", "b"}, "period": {"1h", "1m"}, "reboot-sentinel": {"/var/run/reboot-required", "/sentinel/x"},
-		"reboot-sentinel-command": {"", "played-check -r"}, "reboot-method": {"command", "signal"},
-		"reboot-command": {"/bin/systemctl reboot", "played-reboot"}, "reboot-signal": {"39", "15"}, "reboot-delay": {"0", "1m"},
+		"reboot-sentinel-command": {"", "simulated-check -r"}, "reboot-method": {"command", "signal"},
+		"reboot-command": {"/bin/systemctl reboot", "simulated-reboot"}, "reboot-signal": {"39", "15"}, "reboot-delay": {"0", "1m"},
 		"force-reboot": {"false", "true"}, "reboot-days": {"[su,mo,tu,we,th,fr,sa]", "mo,tu"}, "start-time": {"0:00", "5:00pm"},
 		"end-time": {"23:59:59", "4am"}, "time-zone": {"UTC", "UTC+01:00"}, "drain-delay": {"0", "1m"}, "drain-timeout": {"0", "1m"},
 		"drain-grace-period": {"-1", "0"}, "drain-pod-selector": {"", "x in (1,2)"}, "skip-wait-for-delete-timeout": {"0", "5"},
@@ -97,7 +97,7 @@ func TestValuesReachTheirFields(t *testing.T) {
 		"--period=1s", "--lock-ttl=2s", "--lock-release-delay=3s", "--reboot-delay=4s", "--reboot-timeout=5s", "--recovery-timeout=6s",
 		"--workload-timeout=7s", "--reboot-loop-backoff=8s", "--drain-delay=9s", "--drain-timeout=10s", "--surge-timeout=11s",
 		"--volume-detach-timeout=12s", "--reboot-sentinel-timeout=13s", "--surge", "--dry-run", "--max-failed-nodes=3", "--ds-namespace=ops",
-		"--metrics-host=::1", `--reboot-sentinel-command=sh -c "! played-check -r"`, "--reboot-sentinel-exit-code=102", "--reboot-command=played-reboot",
+		"--metrics-host=::1", `--reboot-sentinel-command=sh -c "! simulated-check -r"`, "--reboot-sentinel-exit-code=102", "--reboot-command=simulated-reboot",
 		"--pre-reboot-node-labels=a=1,b=", "--exclude-from-load-balancers=false", "--max-cordoned-nodes=0", "--topology-key=zone",
 		"--blocking-pod-selector=a=1,b=2", "--blocking-pod-selector=c", "--blocking-pod-selector=",
 	}, nil)
@@ -107,8 +107,8 @@ func TestValuesReachTheirFields(t *testing.T) {
 	expectEqual(t, "drain", got.Drain, policy.Drain{Timeout: 10 * s, GracePeriod: -1, Surge: true, SurgeTimeout: 11 * s, VolumeTimeout: 12 * s})
 	expectEqual(t, "lock", got.Lock, lease.Location{Namespace: "ops", Name: "noderota", Kured: policy.KuredLock{Namespace: "ops", Name: "kured", Annotation: "weave.works/kured-node-lock"}})
 	tenPercent, _ := policy.ParseLimit("10%")
-	expectEqual(t, "host", got.Host, host.Settings{SentinelFile: "/var/run/reboot-required", SentinelCommand: list{"sh", "-c", "! played-check -r"},
-		SentinelExitCode: 102, SentinelTimeout: 13 * s, Method: host.ByCommand, Command: list{"played-reboot"}, Signal: 39, WaitWhileBusy: true, ObserveOnly: true})
+	expectEqual(t, "host", got.Host, host.Settings{SentinelFile: "/var/run/reboot-required", SentinelCommand: list{"sh", "-c", "! simulated-check -r"},
+		SentinelExitCode: 102, SentinelTimeout: 13 * s, Method: host.ByCommand, Command: list{"simulated-reboot"}, Signal: 39, WaitWhileBusy: true, ObserveOnly: true})
 	expectEqual(t, "marks", got.Marks, Marks{PreRebootLabels: []Label{{"a", "1"}, {"b", ""}}})
 	expectEqual(t, "gates", got.Gates, policy.Gates{Calendar: got.Gates.Calendar, BlockingPods: list{"a=1,b=2", "c"}, MaxUnready: tenPercent, MaxCordoned: &policy.Limit{}, TopologyKey: "zone",
 		Alerts: policy.AlertRules{Timeout: 10 * s}})
@@ -210,5 +210,5 @@ func TestGatesSurviveBeingPublished(t *testing.T) {
 	agent.Gates.Alerts = policy.AlertRules{}
 	expectEqual(t, "gates", read, agent.Gates)
 	reason, _ := read.Calendar.Closed(time.Date(2026, 12, 26, 1, 0, 0, 0, time.UTC))
-	expectEqual(t, "reason", reason, "in the blackout 2026-12-26; the next window opens Sat 2027-01-02 00:00 UTC")
+	expectEqual(t, "reason", reason, "in the blackout 2026-12-26; the next window opens 2027-01-02T00:00:00Z")
 }

@@ -2,6 +2,7 @@ package config
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -60,6 +61,13 @@ type fileDecoder struct{ keys map[looseKey]string }
 func (d fileDecoder) Decoder(string) (viper.Decoder, error) { return d, nil }
 
 func (d fileDecoder) Decode(data []byte, into map[string]any) error {
+	if err := d.decode(data, into); err != nil {
+		return cmp.Or(findOddSpace(string(data)), err)
+	}
+	return nil
+}
+
+func (d fileDecoder) decode(data []byte, into map[string]any) error {
 	pairs, err := topLevelPairs(data)
 	if err != nil {
 		return err
@@ -95,11 +103,11 @@ func topLevelPairs(data []byte) (pairs []*yaml.Node, err error) {
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
 			return pairs, nil
 		} else if err != nil {
-			return nil, err
+			return nil, cmp.Or(findFence(string(data)), findTab(string(data)), errors.New(strings.TrimPrefix(err.Error(), "yaml: ")))
 		}
 		for _, root := range document.Content {
 			if root.Kind != yaml.MappingNode && root.Tag != nullTag {
-				return nil, fmt.Errorf(`line %d: want lines of the form "setting: value"`, root.Line)
+				return nil, cmp.Or(findFence(string(data)), fmt.Errorf(`line %d: want lines of the form "setting: value"`, root.Line))
 			}
 			pairs = append(pairs, root.Content...)
 		}

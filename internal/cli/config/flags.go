@@ -33,6 +33,7 @@ func generalSettings() []setting {
 	return []setting{
 		{"node-id", fromKured, aString, "", "name of the node that the agent runs on; required"},
 		fileSetting(),
+		{"policy", ourOwn, aString, "", "ConfigMap in the lock's namespace whose policy.yaml has pools, and rules that apply without a restart"},
 		{"daemonset", ourOwn, aString, "", "NAMESPACE/NAME of the agents' own DaemonSet, for the checks on their pods; the chart sets it"},
 		{"dry-run", ourOwn, aBool, "false", "only report what the agent would do and what would block it"},
 		{"period", fromKured, aDuration, "1h", "how often to check what cannot be watched, such as a sentinel command"},
@@ -57,15 +58,16 @@ func rebootSettings() []setting {
 
 func lockSettings() []setting {
 	return []setting{
-		{"concurrency", fromKured, anInt, "1", "most nodes out at one time"},
-		{"max-failed-nodes", ourOwn, anInt, "0", "failed nodes to put up with; one more halts the roll"},
-		{"max-lost-nodes", ourOwn, anInt, "1", "nodes deleted after their reboot to put up with; one more halts the roll"},
+		{"concurrency", fromKured, aString, "1", "most nodes of a pool out at one time: a number, or a percentage rounded down to at least 1"},
+		{"canary-soak", ourOwn, aDuration, "0", "time for which the first node of a roll must stay healthy before others go; 0 for no canary"},
+		{"max-failed-nodes", ourOwn, anInt, "0", "failed nodes to tolerate; one more halts the roll"},
+		{"max-lost-nodes", ourOwn, anInt, "1", "nodes deleted after their reboot to tolerate; one more halts the roll"},
 		{"lock-name", ourOwn, aString, "noderota", "name of the Lease that holds the lock"},
 		{"lock-namespace", ourOwn, aString, "", "namespace of the Lease; empty for --ds-namespace"},
 		{"lock-ttl", fromKured, aDuration, "30m", "silence after which a holder becomes a failed node; 0 for never"},
 		{"lock-release-delay", fromKured, aDuration, "0", "wait between a node's return and the next turn"},
 		{"ds-namespace", fromKured, aString, "kube-system", "namespace of kured's DaemonSet"},
-		{"ds-name", fromKured, aString, "kured", "name of kured's DaemonSet, whose lock is honoured if it exists"},
+		{"ds-name", fromKured, aString, "kured", "name of kured's DaemonSet, whose lock is respected if it exists"},
 		{"lock-annotation", fromKured, aString, "weave.works/kured-node-lock", "annotation that holds kured's lock"},
 	}
 }
@@ -87,7 +89,7 @@ func drainSettings() []setting {
 func calendarSettings() []setting {
 	open := calendar.Unrestricted()
 	return []setting{
-		{"window", ourOwn, aList, "", `time for reboots, such as "mon-fri 22:00-04:00 Europe/Berlin"; any one opens`},
+		{"window", ourOwn, aList, "", `time for reboots, such as "mon-fri 22:00-04:00 Europe/Berlin" or "2nd tue 02:00-06:00"; any one opens`},
 		{"blackout", ourOwn, aList, "", `dates without reboots, such as "2026-12-24..2027-01-02"`},
 		{"time-zone", fromKured, aString, open.Zone, "zone of the times that name none: a tz name, or Local"},
 		{"reboot-days", fromKured, aCommaList, strings.Join(open.Days, ","), "the only days for reboots"},
@@ -100,6 +102,8 @@ func gateSettings() []setting {
 	return []setting{
 		{"quorum", ourOwn, aList, "", "KIND/NAMESPACE/NAME[=N|N%|majority] that must be ready on other nodes"},
 		{"blocking-pod-selector", fromKured, aList, "", "label selector of pods that keep their node from rebooting"},
+		{"blocking-pod-timeout", ourOwn, aDuration, "0", "time after which those pods no longer block; 0 for never"},
+		{"cordon-blocked", ourOwn, aString, "0", "most nodes to cordon while those pods block them, so that no new ones start there: a number or a percentage"},
 		{"max-unready-nodes", ourOwn, aString, "10%", "most nodes NotReady outside any turn: a number, or a percentage rounded down"},
 		{"max-cordoned-nodes", ourOwn, aString, "", "most nodes cordoned by others: a number or a percentage; empty for any"},
 		{"topology-key", ourOwn, aString, "", "node label whose value all nodes that are out at one time must share"},

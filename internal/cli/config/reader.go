@@ -15,16 +15,28 @@ const unbounded = math.MaxInt32
 
 // reader parses resolved flags. It keeps the first error, so that callers need not check each value.
 type reader struct {
-	flags    *pflag.FlagSet
+	flags *pflag.FlagSet
+	// blame words an error. It is nil for settingError.
+	blame    func(name, origin string, cause error) error
 	err      error
 	warnings []string
 }
 
 func (r *reader) fail(name string, cause error) {
-	if r.err == nil {
-		r.err = settingError(name, originOf(r.flags.Lookup(name)), cause)
+	if r.err != nil {
+		return
 	}
+	blame, origin := r.blame, "inherited"
+	if blame == nil {
+		blame = settingError
+	}
+	if r.has(name) {
+		origin = originOf(r.flags.Lookup(name))
+	}
+	r.err = blame(name, origin, cause)
 }
+
+func (r *reader) has(name string) bool { return r.flags.Lookup(name) != nil }
 
 func settingError(name, origin string, cause error) error {
 	if origin != "" {
@@ -37,14 +49,23 @@ func (r *reader) warn(warning string) { r.warnings = append(r.warnings, warning)
 
 func (r *reader) text(name string) string { return r.flags.Lookup(name).Value.String() }
 
-// items returns a list's values, each split again at any of the separators.
-func (r *reader) items(name, separators string) []string {
-	var items []string
+// listSeparators has the lists of which one value may hold several items.
+var listSeparators = map[string]string{
+	"window": ";", "blackout": ",;", "reboot-days": ",; ", "quorum": ",;", "blocking-pod-selector": ";",
+	"pre-reboot-node-labels": ",", "post-reboot-node-labels": ",", afterKey: ",; ",
+}
+
+func (r *reader) items(name string) (items []string) {
 	for _, value := range listOf(r.flags.Lookup(name)) {
-		for item := range strings.FieldsFuncSeq(value, func(c rune) bool { return strings.ContainsRune(separators, c) }) {
-			if item = clean(item); item != "" {
-				items = append(items, item)
-			}
+		items = append(items, splitAt(value, listSeparators[name])...)
+	}
+	return items
+}
+
+func splitAt(value, separators string) (items []string) {
+	for item := range strings.FieldsFuncSeq(value, func(c rune) bool { return strings.ContainsRune(separators, c) }) {
+		if item = clean(item); item != "" {
+			items = append(items, item)
 		}
 	}
 	return items
@@ -65,9 +86,9 @@ func optional[T any](r *reader, name string, parse func(string) (T, error)) (val
 	return required(r, name, parse)
 }
 
-func each[T any](r *reader, name, separators string, parse func(string) (T, error)) []T {
+func each[T any](r *reader, name string, parse func(string) (T, error)) []T {
 	var values []T
-	for _, item := range r.items(name, separators) {
+	for _, item := range r.items(name) {
 		value, err := parse(item)
 		if err != nil {
 			r.fail(name, err)

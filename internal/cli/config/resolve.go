@@ -104,18 +104,19 @@ func applyKuredVariable(flags *pflag.FlagSet, flag *pflag.Flag, variables enviro
 }
 
 func assign(flags *pflag.FlagSet, flag *pflag.Flag, from entry) error {
-	_ = flags.SetAnnotation(flag.Name, originAnnotation, []string{from.origin})
-	var err error
-	if list, is := flag.Value.(pflag.SliceValue); is {
-		err = list.Replace(listItems(flag, from.values))
-	} else {
-		err = assignOne(flag, from.values)
-	}
-	if err != nil {
+	if err := setFrom(flags, flag, from); err != nil {
 		return settingError(flag.Name, from.origin, err)
 	}
-	flag.Changed = true
 	return nil
+}
+
+func setFrom(flags *pflag.FlagSet, flag *pflag.Flag, from entry) error {
+	_ = flags.SetAnnotation(flag.Name, originAnnotation, []string{from.origin})
+	flag.Changed = true
+	if list, is := flag.Value.(pflag.SliceValue); is {
+		return list.Replace(listItems(flag, from.values))
+	}
+	return assignOne(flag, from.values)
 }
 
 func listItems(flag *pflag.Flag, values []string) (items []string) {
