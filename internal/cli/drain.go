@@ -35,9 +35,10 @@ func newDrainCommand(process Process) *cobra.Command {
 		Long: `Retire a group of nodes, with or without agents installed.
 
 The whole group is cordoned first, so that each pod moves once. Then it is drained node by node,
-under the agents' lock and quorum. Drained nodes stay cordoned. On a timeout, a failure or Ctrl-C
-the others are uncordoned and restored. Run again, it resumes. It succeeds only if no pod has to
-move any more, and no local PersistentVolume would be lost with the nodes.
+under the agents' lock, and the limit, quorum and pauses of each node's pool. Drained nodes stay
+cordoned. On a timeout, a failure or Ctrl-C the others are uncordoned and restored. Run again, it
+resumes. It succeeds only if no pod has to move any more, and no local PersistentVolume would be
+lost with the nodes.
 
 Exit codes: 0 drained, 1 failed, 2 bad usage, 3 timed out, 130 interrupted.`,
 		Example: `  noderota drain --selector pool=old --timeout 30m

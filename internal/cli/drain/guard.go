@@ -23,7 +23,8 @@ type guard struct {
 }
 
 func (r *run) caseOf(ctx context.Context, m *member, nodes []node.Summary, now time.Time) gate.Case {
-	return gate.Case{Self: m.Summary, Purpose: gate.Retirement, Policy: r.settings, Now: now, Sources: look.Once(ctx, r.client, nodes, r.settings, now)}
+	rules := r.rulesFor(m)
+	return gate.Case{Self: m.Summary, Purpose: gate.Retirement, Policy: rules, Now: now, Sources: look.Once(ctx, r.client, nodes, rules, now)}
 }
 
 func (g *guard) MayEvict(ctx context.Context) drain.Permit {
@@ -43,7 +44,7 @@ func (g *guard) MayEvict(ctx context.Context) drain.Permit {
 	verdict := answer.Standing()
 	if !m.Ready && verdict.Block().Gate == turn.GateQuorum {
 		// Its pods count for nothing, and are replaced only once they are released or evicted.
-		verdict.Surge = DrainOptions(m.Name, r.Drain, r.settings).SurgeWorkloads
+		verdict.Surge = DrainOptions(m.Name, r.Drain, r.rulesFor(m)).SurgeWorkloads
 	}
 	r.gateIsHot = r.gateIsHot || !verdict.IsOpen()
 	return drain.Permit{Open: verdict.IsOpen(), Reason: verdict.Block().Reason, Surge: verdict.Surge}

@@ -18,8 +18,8 @@ import (
 )
 
 const (
-	// patience is how long the healthy nodes may be held before the NotReady ones begin. A budget
-	// or a quorum that holds them may be waiting for the very pods that are stranded there.
+	// patience is how long the healthy nodes may be blocked before the NotReady ones begin. A PDB
+	// or a quorum that blocks them may be waiting for the very pods that are stranded there.
 	patience = 5 * time.Second
 	// workloadPoll paces the look at one moved workload.
 	workloadPoll = 300 * time.Millisecond
@@ -30,7 +30,7 @@ type member struct {
 	node.Summary
 	sawMark bool
 	state   State
-	// gaveWayAt moves a node that a gate holds for a reason of its own behind the others.
+	// gaveWayAt moves a node that a gate blocks for a reason of its own behind the others.
 	gaveWayAt time.Time
 	// queues is set while its drain waits for a lock slot.
 	queues bool
@@ -65,6 +65,7 @@ func (r *run) drainGroup(ctx, watching context.Context) (bool, error) {
 		}
 	}
 	r.track(group)
+	r.rules = r.rules.Reread(ctx, r.lock)
 	if err := r.keepSlot(ctx); err != nil {
 		return false, err
 	}
@@ -196,12 +197,12 @@ func (r *run) begin(ctx, watching context.Context, m *member) error {
 		}
 	}
 	watching, m.stop = context.WithCancel(watching)
-	m.drain = drain.Start(watching, r.client, r.clock, DrainOptions(m.Name, r.Drain, r.settings), r.changed.Raise)
+	m.drain = drain.Start(watching, r.client, r.clock, DrainOptions(m.Name, r.Drain, r.rulesFor(m)), r.changed.Raise)
 	m.state = Draining
 	return nil
 }
 
-// settle waits a bounded time for the moved pods, so that the next node does not take the last replica of a workload without a budget.
+// settle waits a bounded time for the moved pods, so that the next node does not take the last replica of a workload without a PDB.
 func (r *run) settle(ctx context.Context, m *member) error {
 	now := r.clock.Now()
 	if m.settleBy.IsZero() {

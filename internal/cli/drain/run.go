@@ -12,6 +12,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/utils/clock"
 
+	"github.com/noderota/noderota/internal/cli/look"
 	"github.com/noderota/noderota/internal/cli/progress"
 	"github.com/noderota/noderota/internal/cluster/kube"
 	"github.com/noderota/noderota/internal/cluster/lease"
@@ -38,12 +39,13 @@ type fatal struct{ error }
 
 type run struct {
 	Request
-	client   kubernetes.Interface
-	clock    clock.Clock
-	view     *progress.View
-	lock     lease.Client
-	slot     *Slot
-	settings policy.Policy
+	client kubernetes.Interface
+	clock  clock.Clock
+	view   *progress.View
+	lock   lease.Client
+	slot   *Slot
+	// rules are read again at each step, so that a change of the policy applies to a drain that is running.
+	rules look.Rules
 
 	changed kube.Signal
 	nodes   *kube.Mirror[node.Summary]
@@ -63,7 +65,7 @@ type run struct {
 }
 
 // Run returns nil only once it has seen every node of the group drained. However else it ends, it
-// gives the nodes that are not drained back as they were.
+// uncordons and restores the nodes that are not drained.
 func (request Request) Run(ctx context.Context, client kubernetes.Interface, clk clock.Clock, view *progress.View) (Result, error) {
 	r := newRun(request, client, clk, view)
 	r.Drain.Timeout = r.Timeout
@@ -122,11 +124,12 @@ func (r *run) check(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	published, found, err := lease.PolicyOf(held)
-	if err != nil {
+	if r.rules, err = look.Policy(ctx, r.lock, held); err != nil {
 		return err
 	}
-	r.settings = lease.PolicyForCommand(published, found, r.Lock, r.Quorum)
+	if fault := r.rules.Fault(); fault != "" && len(r.Group.Among(nodes)) > 0 {
+		return errors.New(fault)
+	}
 	if r.Prepull != nil && r.Prepull.IdleImage == "" && len(r.Group.Among(nodes)) > 0 {
 		if r.Prepull.IdleImage, err = prepull.FindIdleImage(ctx, r.client); errors.Is(err, prepull.ErrNoIdleImage) {
 			return Refusal{err}
@@ -140,10 +143,13 @@ func (r *run) watch(ctx context.Context) {
 	r.nodes = kube.Watch(ctx, r.client.CoreV1().Nodes(), kube.Filter{}, node.Summarize, r.changed.Raise)
 	stored := func(l *coordinationv1.Lease) string { return l.Annotations[lease.Annotation] }
 	kube.Watch(ctx, r.client.CoordinationV1().Leases(r.Lock.Namespace), kube.Named(r.Lock.Name), stored, r.changed.Raise)
-	for _, guard := range r.settings.Gates.Quorum {
-		workload.Follow(ctx, r.client, guard.Workload, r.changed.Raise)
+	for _, guarded := range r.rules.WithQuorum(r.Quorum).Guarded() {
+		workload.Follow(ctx, r.client, guarded, r.changed.Raise)
 	}
 }
+
+// rulesFor gives those of the member's pool.
+func (r *run) rulesFor(m *member) policy.Policy { return r.rules.WithQuorum(r.Quorum).For(m.Labels) }
 
 // prepare waits for the replacements and pulls the images. It changes no node.
 func (r *run) prepare(ctx context.Context) error {

@@ -97,7 +97,7 @@ func (s *Slot) asJudged(state lock.State, c gate.Case) lock.State {
 		}
 	}
 	if s.IgnorePause {
-		judged.Pause = lock.Pause{}
+		judged.Pause, judged.Pauses = lock.Pause{}, nil
 	}
 	return judged
 }

@@ -25,19 +25,16 @@ type Sources struct {
 	kured     func() (string, error)
 	balancers func() ([]balancer.Service, error)
 	agents    func() func(workload.Site) workload.Presence
-	// workloads has the guarded ones.
-	workloads map[workload.Ref]func() (workload.Status, error)
+	workloads func(workload.Ref) (workload.Status, error)
 }
 
 // Once sends no request yet.
 func Once(ctx context.Context, client kubernetes.Interface, nodes []node.Summary, rules policy.Policy, now time.Time) *Sources {
-	s := &Sources{nodes: nodes, workloads: map[workload.Ref]func() (workload.Status, error){}}
+	s := &Sources{nodes: nodes}
 	s.kured = sync.OnceValues(func() (string, error) { return lease.FetchKured(ctx, client, rules.Kured) })
 	s.balancers = sync.OnceValues(func() ([]balancer.Service, error) { return balancer.Read(ctx, client) })
 	s.agents = sync.OnceValue(func() func(workload.Site) workload.Presence { return Agents(ctx, client, rules, now).Presences() })
-	for _, guard := range rules.Gates.Quorum {
-		s.workloads[guard.Workload] = sync.OnceValues(func() (workload.Status, error) { return workload.Read(ctx, client, guard.Workload, now) })
-	}
+	s.workloads = onceEach(func(ref workload.Ref) (workload.Status, error) { return workload.Read(ctx, client, ref, now) })
 	return s
 }
 
@@ -45,7 +42,7 @@ func Once(ctx context.Context, client kubernetes.Interface, nodes []node.Summary
 func (s *Sources) Nodes() ([]node.Summary, error) { return s.nodes, nil }
 
 // Workload reads a guarded workload.
-func (s *Sources) Workload(ref workload.Ref) (workload.Status, error) { return s.workloads[ref]() }
+func (s *Sources) Workload(ref workload.Ref) (workload.Status, error) { return s.workloads(ref) }
 
 // KuredLock reads kured's annotation.
 func (s *Sources) KuredLock() (string, error) { return s.kured() }
