@@ -36,11 +36,12 @@ func (r *rota) awaitProbationOver(name string) {
 	})
 }
 
-// nodeWithoutNotes leaves out the one annotation that outlasts a turn.
+// nodeWithoutNotes leaves out the annotations that outlast a turn.
 func (r *rota) nodeWithoutNotes(name string) *corev1.Node {
 	r.t.Helper()
 	n := r.getNode(name)
 	delete(n.Annotations, node.NotesAnnotation)
+	delete(n.Annotations, node.HistoryAnnotation)
 	return n
 }
 

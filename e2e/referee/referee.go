@@ -232,7 +232,7 @@ func (r *Referee) mayLast(key string, w *watched, now look) bool {
 	switch key {
 	case cordonKey:
 		return now.isKeptCordoned() && w.node.Spec.Unschedulable
-	case "annotation noderota.io/notes":
+	case "annotation noderota.io/notes", "annotation noderota.io/history":
 		return true
 	case "annotation noderota.io/reboot-requested":
 		return w.rebooted

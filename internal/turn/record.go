@@ -45,6 +45,8 @@ type Record struct {
 	// Took carries the lengths of past phases over the reboot.
 	Took []Span `json:"took,omitempty"`
 
+	Trail Trail `json:"trail,omitzero"`
+
 	original stored.Original
 }
 

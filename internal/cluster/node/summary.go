@@ -75,6 +75,7 @@ func SummarizeWith(n *corev1.Node, record turn.Record, notes turn.Notes) Summary
 	s.Ready, _ = Readiness(n)
 	s.ControlPlane = switchedOn(n.Labels, controlPlaneRole) || switchedOn(n.Labels, masterRole) || switchedOn(n.Labels, etcdRole)
 	s.Requested, s.Dismissed = RequestOf(n) != nil, IsDismissed(n)
+	s.Maintenance = MaintenanceOf(n)
 	s.System, s.DueSince = System{n.Status.NodeInfo.KernelVersion, n.Status.NodeInfo.OSImage}, record.Queue.DueSince
 	if hold := HoldOf(n); hold != nil {
 		s.Hold, s.Urgent = true, hold.Urgent
