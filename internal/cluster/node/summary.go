@@ -54,10 +54,15 @@ func (s System) String() string { return s.OSImage + ", " + s.Kernel }
 // Summarize trims a Node.
 func Summarize(n *corev1.Node) Summary {
 	record, _ := RecordOf(n)
+	return SummarizeStored(n, record, NotesOf(n))
+}
+
+// SummarizeStored is Summarize for a caller that needs the answers of RecordOf and NotesOf too.
+func SummarizeStored(n *corev1.Node, record turn.Record, notes turn.Notes) Summary {
 	if _, out := n.Labels[PhaseLabel]; out && record.Phase == turn.Idle {
 		record.Phase = turn.Failed
 	}
-	s := SummarizeWith(n, record, NotesOf(n))
+	s := SummarizeWith(n, record, notes)
 	// Thousands of summaries are kept at once, and most labels are the same on all of them.
 	s.Labels = make(map[string]string, len(n.Labels))
 	for key, value := range n.Labels {
