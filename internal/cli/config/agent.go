@@ -42,7 +42,7 @@ type Agent struct {
 type Marks struct {
 	PreRebootLabels, PostRebootLabels []Label
 	PreferNoScheduleTaint             string
-	AnnotateNodes                     bool
+	AnnotateNodes, Conditions         bool
 }
 
 // ParseAgent is LoadAgent for a command line, without the warnings.

@@ -141,6 +141,7 @@ func markSettings() []setting {
 		{"post-reboot-node-labels", fromKured, aCommaList, "", "key=value labels to set once the node is back"},
 		{"prefer-no-schedule-taint", fromKured, aString, "", "key of a PreferNoSchedule taint for nodes that wait for their turn"},
 		{"annotate-nodes", fromKured, aBool, "false", "set kured's reboot-in-progress and most-recent-reboot-needed annotations"},
+		{"node-conditions", ourOwn, aBool, "false", "show a turn as the Node conditions MaintenancePlanned, MaintenanceInProgress, DrainInProgress and Drained; needs the right to patch nodes/status"},
 		{"exclude-from-load-balancers", ourOwn, aBool, "true", "take the node out of external load balancers during its turn"},
 		{"load-balancer-delay", ourOwn, aDuration, "1m", "time that a load balancer needs to stop sending to a node; only with a LoadBalancer Service"},
 		{"load-balancer-return", ourOwn, aDuration, "5m", "time that it needs to take a node back, in which the last node inside it waits"},

@@ -33,6 +33,7 @@ func (r *reader) marks() Marks {
 		PostRebootLabels:      each(r, "post-reboot-node-labels", parseLabel),
 		PreferNoScheduleTaint: optional(r, "prefer-no-schedule-taint", parseKey),
 		AnnotateNodes:         r.boolean("annotate-nodes"),
+		Conditions:            r.boolean("node-conditions"),
 	}
 	for _, before := range marks.PreRebootLabels {
 		if !slices.ContainsFunc(marks.PostRebootLabels, func(after Label) bool { return after.Key == before.Key }) {
