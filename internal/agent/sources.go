@@ -43,6 +43,17 @@ func (s *sources) check(when gate.Moment) gate.Verdict {
 	return verdict
 }
 
+// CheckOther leaves the warnings to that node's own agent.
+func (s *sources) CheckOther(n node.Summary) gate.Verdict {
+	c := s.checker.store.gateCase(s)
+	if c.Self = n; n.RetirementQueued {
+		c.Purpose = gate.Retirement
+	}
+	verdict := gate.Check(c, gate.BeforeTurn)
+	s.checker.alarm.set(verdict.RecheckAt)
+	return verdict
+}
+
 func (s *sources) CheckGates() gate.Verdict       { return s.check(gate.BeforeTurn) }
 func (s *sources) Nodes() ([]node.Summary, error) { return s.nodes() }
 func (s *sources) Pods() ([]*corev1.Pod, error)   { return s.cluster.Pods(s.ctx, s.how) }

@@ -13,6 +13,7 @@ type Reader interface {
 	// FetchNode asks the API server. For a deleted Node it gives only the name.
 	FetchNode(name string) (node.Summary, error)
 	CheckGates() gate.Verdict
+	CheckOther(node.Summary) gate.Verdict
 }
 
 // Decide asks Next until it has all the findings that it wants.
@@ -32,6 +33,8 @@ func Decide(f Facts, reader Reader) (Step, error) {
 			f.Fetched = append(f.Fetched, fetched)
 		case CheckGates:
 			f.Gates = new(reader.CheckGates())
+		case CheckOther:
+			f.Checked = append(f.Checked, Checked{step.Other, reader.CheckOther(step.Other)})
 		default:
 			return step, nil
 		}

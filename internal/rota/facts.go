@@ -42,6 +42,8 @@ type Findings struct {
 	// Fetched has fresh reads of Nodes that the watch is not trusted with. A deleted Node has only its name.
 	Fetched []node.Summary
 	Gates   *gate.Verdict
+	// Checked has the gates of nodes that go by other rules, one of each class.
+	Checked []Checked
 }
 
 // Step is what the node does next.
@@ -52,8 +54,9 @@ type Step struct {
 	// Block is what a node that contends waits for. Announce says that the lock does not show it.
 	Block    turn.Block
 	Announce bool
-	// Node is the one to fetch.
-	Node string
+	// Node is the one to fetch, and Other the one whose gates to check.
+	Node  string
+	Other node.Summary
 	// Notices are to be given once Lock has been written.
 	Notices []Notice
 	// WakeAt is when the answer changes by time alone, if it does.
@@ -68,6 +71,7 @@ const (
 	ReadNodes  Action = "read the nodes"
 	FetchNode  Action = "fetch a node"
 	CheckGates Action = "check the gates"
+	CheckOther Action = "check another node's gates"
 )
 
 // Actions that leave the lock as it is.
@@ -85,6 +89,7 @@ const (
 	HandOver   Action = "hand over"
 	MarkFailed Action = "mark failed" // also frees the slots of nodes that are gone
 	MarkHealth Action = "mark the health of nodes on probation"
+	MarkPools  Action = "mark what stops the pools"
 	MarkSoak   Action = "mark the canary's soak"
 	Take       Action = "take"
 )

@@ -99,7 +99,7 @@ func whileAside(f Facts) Step {
 	if step, needed := tendHolders(f); needed {
 		return step
 	}
-	rival, _ := f.rival(f.Lock)
+	rival := f.rival(f.Lock)
 	// Nodes that cannot be made to show that they stand aside would hand over to each other without end.
 	if dwellEnd := f.headSince().Add(passDwell); rival.Name != "" && f.Self.Contends() && !f.retires() && f.Lock.Head.Passes >= quickPasses && f.Now.Before(dwellEnd) {
 		return stayHead(f, Step{WakeAt: dwellEnd}, turn.Block{})
@@ -118,12 +118,19 @@ func asHead(f Facts) Step {
 	if f.Gates == nil {
 		return Step{Action: CheckGates}
 	}
-	rival, fits := f.rival(f.Lock)
-	if !f.Gates.IsOpen() {
-		return behindClosedGate(f, rival, fits)
+	if step, needed := tendPools(f); needed {
+		return step
 	}
-	if f.Lock.Head.Yields() && fits && seniority(rival).Before(seniority(f.Self)) {
-		return handOver(f, rival)
+	if !f.Gates.IsOpen() {
+		return behindClosedGate(f)
+	}
+	if f.Lock.Head.Yields() {
+		switch senior, unchecked := f.firstToGo(seniority(f.Self)); {
+		case unchecked.Name != "":
+			return Step{Action: CheckOther, Other: unchecked}
+		case senior.Name != "":
+			return handOver(f, senior)
+		}
 	}
 	if until := f.Memory.RolledBackAt.Add(retakePause); f.Now.Before(until) {
 		return stayHead(f, Step{Block: turn.Block{Gate: turn.GateQueue, Reason: "the node has only just given up a turn"}, WakeAt: until}, turn.Block{})
@@ -131,17 +138,26 @@ func asHead(f Facts) Step {
 	return take(f)
 }
 
-func behindClosedGate(f Facts, rival node.Summary, fits bool) Step {
+func behindClosedGate(f Facts) Step {
 	stop, dwellEnd := f.Gates.Stop(), f.headSince().Add(passDwell)
+	rival, unchecked := f.firstToGo(time.Time{})
 	switch {
-	case rival.Name == "" || stop.Scope == gate.Everyone || (stop.Scope == gate.Conflicts && (!fits || stop.Gate == turn.GateLock)):
+	case unchecked.Name != "":
+		return Step{Action: CheckOther, Other: unchecked}
+	case stop.Scope == gate.ThisNode:
+		rival = f.rival(f.Lock)
+	case stop.Gate == turn.GateLock && f.classOf(rival) == f.ownClass():
+		rival = node.Summary{}
+	}
+	switch {
+	case rival.Name == "":
 		return waitAt(f, stop, time.Time{})
 	case f.Lock.Head.Passes >= quickPasses && f.Now.Before(dwellEnd):
 		return waitAt(f, stop, dwellEnd)
-	case stop.Scope == gate.Conflicts:
-		return handOver(f, rival)
+	case stop.Scope == gate.ThisNode:
+		return Step{Action: GiveWay, Block: stop.Block}
 	}
-	return Step{Action: GiveWay, Block: stop.Block}
+	return handOver(f, rival)
 }
 
 // waitAt tells the other waiters of a gate that stops them too, once the node has announced it.
@@ -169,15 +185,10 @@ func stayHead(f Facts, waiting Step, shared turn.Block) Step {
 func take(f Facts) Step {
 	return f.write(Take, func(s *lock.State) {
 		if Occupy(s, f.Slot, f.Self, f.Nodes, f.Policy, f.Now); f.isHead() {
-			successor, _ := f.rival(*s)
-			s.HandOver(successor.QueueName(), f.Now, f.Nodes)
+			s.HandOver(f.rival(*s).QueueName(), f.Now, f.Nodes)
 			s.Head.Passes = 0
 		}
 	})
-}
-
-func handOver(f Facts, to node.Summary) Step {
-	return f.write(HandOver, func(s *lock.State) { s.HandOver(to.QueueName(), f.Now, f.Nodes) })
 }
 
 // headSince is when this node became the head, by its own clock: it sets that time as it answers.

@@ -16,19 +16,18 @@ import (
 // That is the longest waiting first, but a free slot goes to one that may be out together with those that are.
 func Queue(state lock.State, nodes []node.Summary, rules policy.Policy) iter.Seq[node.Summary] {
 	return func(yield func(node.Summary) bool) {
-		waiting, out := contenders(state, nodes, rules), domainsOut(state, nodes, rules)
-		for len(waiting) > 0 {
+		waiting := contenders(state, nodes, rules)
+		lanes, out := lanesOf(waiting), slotsOf(state, nodes, rules)
+		for len(lanes) > 0 {
 			i := 0
-			if head := state.Head; waiting[0].node.QueueName() != head.Node || head.Yields() {
-				i = out.makeRoom(waiting, rules.Concurrency)
+			if head := state.Head; lanes[0][0].node.QueueName() != head.Node || head.Yields() || state.Reported(lanes[0][0].pool).Holds() {
+				i = out.makeRoom(lanes)
 			}
-			next := waiting[i]
+			next := lanes[i][0]
 			if !yield(*next.node) {
 				return
 			}
-			out.inTurn = append(out.inTurn, next.domain)
-			copy(waiting[1:], waiting[:i])
-			waiting = waiting[1:]
+			out.inTurn, lanes = append(out.inTurn, next.kind), lanes.advance(i)
 		}
 	}
 }
@@ -52,46 +51,66 @@ func Order(chosen []node.Summary, state lock.State, nodes []node.Summary, rules 
 		}
 	}
 	return slices.SortedStableFunc(slices.Values(chosen), func(a, b node.Summary) int {
-		return cmp.Or(cmp.Compare(rank(a), rank(b)), a.QueuedSince.Compare(b.QueuedSince))
+		return cmp.Or(cmp.Compare(rank(a), rank(b)), seniority(a).Compare(seniority(b)))
 	})
 }
 
-// rival is the first other node in the queue, or zero. It fits if it may be out together with the nodes that are.
-func (f Facts) rival(state lock.State) (first node.Summary, fits bool) {
-	others := slices.Clone(f.Nodes)
+// rivals are the nodes as this one would queue them if it stood aside.
+func (f Facts) rivals() []node.Summary {
+	others := Awake(f.Nodes, f.Policy, f.Now)
 	for i, n := range others {
 		if n.QueueName() == f.queueName() {
 			others[i].Aside, others[i].RetirementQueued = true, false
 		}
 	}
-	for n := range Queue(state, others, f.Policy) {
-		return n, domainsOut(state, others, f.Policy).admit(gate.DomainOf(n, f.Policy))
-	}
-	return node.Summary{}, false
+	return others
 }
 
-type contender struct {
-	node   *node.Summary
+// rival is the first other node in the queue, or zero.
+func (f Facts) rival(state lock.State) node.Summary {
+	for n := range Queue(state, f.rivals(), f.Policy) {
+		return n
+	}
+	return node.Summary{}
+}
+
+// kind is all that the order of the queue needs to know of a node, beside its seniority.
+type kind struct {
+	pool   string
 	domain gate.Domain
 }
 
-// contenders go by seniority, after a head that no longer yields and the nodes that seek a cure.
+func kindOf(n *node.Summary, rules policy.Policy) kind {
+	return kind{rules.PoolOf(n.Labels), gate.DomainOf(*n, rules)}
+}
+
+type contender struct {
+	node *node.Summary
+	kind
+	since time.Time
+	// rank counts from the longest waiting.
+	rank int
+}
+
+// contenders go by seniority, after a head that no longer yields.
 func contenders(state lock.State, nodes []node.Summary, rules policy.Policy) (waiting []contender) {
-	for i, n := range nodes {
-		if state.Queues(n) && !slices.Contains(state.Absent, n.QueueName()) {
-			waiting = append(waiting, contender{&nodes[i], gate.DomainOf(n, rules)})
+	for i := range nodes {
+		if n := &nodes[i]; state.Queues(*n) && !slices.Contains(state.Absent, n.QueueName()) {
+			c := contender{node: n, kind: kindOf(n, rules)}
+			if state.Head.Yields() || n.QueueName() != state.Head.Node {
+				c.since = seniority(*n)
+			}
+			waiting = append(waiting, c)
 		}
 	}
-	since := func(c contender) time.Time {
-		if !state.Head.Yields() && c.node.QueueName() == state.Head.Node {
-			return time.Time{}
-		}
-		return seniority(*c.node)
+	slices.SortStableFunc(waiting, func(a, b contender) int { return a.since.Compare(b.since) })
+	for i := range waiting {
+		waiting[i].rank = i
 	}
-	slices.SortStableFunc(waiting, func(a, b contender) int { return since(a).Compare(since(b)) })
 	return waiting
 }
 
+// seniority puts the nodes that seek a cure first, since they halt all others, and then the urgent ones.
 func seniority(n node.Summary) time.Time {
 	const century = 100 * 365 * 24 * time.Hour
 	switch {
@@ -103,33 +122,27 @@ func seniority(n node.Summary) time.Time {
 	return n.QueuedSince
 }
 
-// nodesOut keeps failed nodes apart, since those have no slot and do not come back.
-type nodesOut struct{ inTurn, failed []gate.Domain }
+// lanes has the contenders of each kind, so that thousands are passed over as one. The lane with the longest wait is first.
+type lanes [][]contender
 
-func domainsOut(state lock.State, nodes []node.Summary, rules policy.Policy) (out nodesOut) {
-	for _, n := range nodes {
-		if h, _ := state.Holder(n.Name); h.Failure != "" {
-			out.failed = append(out.failed, gate.DomainOf(n, rules))
-		} else if state.IsOut(n) {
-			out.inTurn = append(out.inTurn, gate.DomainOf(n, rules))
+func lanesOf(waiting []contender) (all lanes) {
+	indexes := map[kind]int{}
+	for _, c := range waiting {
+		i, found := indexes[c.kind]
+		if !found {
+			i, indexes[c.kind], all = len(all), len(all), append(all, nil)
 		}
+		all[i] = append(all[i], c)
 	}
-	return out
+	return all
 }
 
-func (o nodesOut) admit(d gate.Domain) bool {
-	conflicts := func(other gate.Domain) bool { return !d.CanBeOutTogether(other) }
-	return !slices.ContainsFunc(o.inTurn, conflicts) && !slices.ContainsFunc(o.failed, conflicts)
-}
-
-// makeRoom lets turns end until one of the waiting can go, and returns its index.
-func (o *nodesOut) makeRoom(waiting []contender, concurrency int) int {
-	for ; ; o.inTurn = o.inTurn[1:] {
-		if len(o.inTurn) >= max(1, concurrency) {
-			continue
-		}
-		if i := slices.IndexFunc(waiting, func(c contender) bool { return o.admit(c.domain) }); i >= 0 || len(o.inTurn) == 0 {
-			return max(i, 0)
-		}
+// advance removes the first contender of a lane.
+func (l lanes) advance(i int) lanes {
+	rest := l[i][1:]
+	if l = slices.Delete(l, i, i+1); len(rest) == 0 {
+		return l
 	}
+	at, _ := slices.BinarySearchFunc(l, rest[0].rank, func(lane []contender, rank int) int { return cmp.Compare(lane[0].rank, rank) })
+	return slices.Insert(l, at, rest)
 }

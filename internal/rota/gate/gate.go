@@ -161,3 +161,11 @@ func (g Gate) asReported(c Case) Verdict {
 	}
 	return Verdict{}
 }
+
+// Precedes tells whether the head of the queue checks one gate before another.
+func Precedes(first, second turn.Gate) bool {
+	index := func(name turn.Gate) int {
+		return slices.IndexFunc(table, func(g Gate) bool { return g.Name == name && g.When&BeforeTurn != 0 })
+	}
+	return index(first) < index(second)
+}

@@ -68,7 +68,7 @@ func (s *State) HandOver(to string, now time.Time, nodes []node.Summary) {
 		}
 	}
 	if to == "" {
-		s.Head = Head{}
+		s.Head, s.Blocked = Head{}, nil
 		return
 	}
 	s.Head = Head{Node: to, Since: now, Passes: s.Head.Passes + 1}

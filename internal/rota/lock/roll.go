@@ -84,6 +84,9 @@ func (s State) Reported(pool string) turn.Block {
 	if i := slices.IndexFunc(s.Blocked, func(b PoolBlock) bool { return b.Pool == pool }); i >= 0 {
 		return s.Blocked[i].Block
 	}
+	if s.Policy != "" {
+		return turn.Block{}
+	}
 	return s.Head.Blocked
 }
 

@@ -27,7 +27,7 @@ type State struct {
 	// Policy names the agents' ConfigMap, so that a release that knows none stops.
 	Policy string `json:"policy,omitempty"`
 	Rolls  []Roll `json:"rolls,omitempty"`
-	// Blocked takes the part of Head.Blocked where there are pools.
+	// Blocked has what stops each pool. Head.Blocked is then only about the head's own.
 	Blocked []PoolBlock `json:"blocked,omitempty"`
 	// Cordoned lists the nodes that may be cordoned while pods block them. They hold no slot.
 	Cordoned []string `json:"cordoned,omitempty"`
