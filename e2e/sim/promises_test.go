@@ -129,6 +129,7 @@ func (w *world) checkRestored(m *machine) {
 	n := m.node.DeepCopy()
 	delete(n.Annotations, node.RequestAnnotation)
 	delete(n.Annotations, node.NotesAnnotation)
+	delete(n.Annotations, node.HistoryAnnotation)
 	delete(n.Annotations, "weave.works/kured-most-recent-reboot-needed")
 	if m.record.Phase == turn.Waiting {
 		delete(n.Annotations, node.TurnAnnotation)

@@ -43,6 +43,9 @@ func (r remoteNode) Fetch(ctx context.Context) (*corev1.Node, error) {
 }
 
 func (r remoteNode) Swap(ctx context.Context, old, changed *corev1.Node) (*corev1.Node, error) {
+	if node.ConditionsDiffer(old, changed) {
+		return node.PatchConditions(ctx, r.nodes, old, changed)
+	}
 	return node.Patch(ctx, r.nodes, old, changed)
 }
 

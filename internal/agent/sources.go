@@ -46,9 +46,7 @@ func (s *sources) check(when gate.Moment) gate.Verdict {
 // CheckOther leaves the warnings to that node's own agent.
 func (s *sources) CheckOther(n node.Summary) gate.Verdict {
 	c := s.checker.store.gateCase(s)
-	if c.Self = n; n.RetirementQueued {
-		c.Purpose = gate.Retirement
-	}
+	c.Self = n
 	verdict := gate.Check(c, gate.BeforeTurn)
 	s.checker.alarm.set(verdict.RecheckAt)
 	return verdict

@@ -59,6 +59,11 @@ func (f Facts) firstToGo(before time.Time) (first, unchecked node.Summary) {
 			continue
 		}
 		switch result, known := f.checked(f.classOf(*c.node)); {
+		case !known && c.node.RetirementQueued:
+			// It has checked its own gates, and queues only for a slot.
+			if out.hasRoom(c.pool, out.pools[c.pool].limits.Pool) {
+				return *c.node, node.Summary{}
+			}
 		case !known && f.retires():
 			// A command cannot read all of the agents' gates, so it goes by what they have reported.
 			if !f.Lock.Reported(c.pool).Holds() && out.mayBegin(c.pool, nil) {

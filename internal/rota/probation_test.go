@@ -105,3 +105,5 @@ func describe(step Step) string {
 	}
 	return text + strings.Repeat(" lost", len(step.Lock.Lost))
 }
+
+func (fetcher) CheckOther(node.Summary) gate.Verdict { return gate.Verdict{} }

@@ -57,13 +57,17 @@ func (s slots) count(pool string) (out int) {
 	return out
 }
 
+func (s slots) hasRoom(pool string, limit int) bool {
+	fleet := s.pools[pool].limits.Fleet
+	return s.count(pool) < limit && (fleet == 0 || len(s.inTurn) < fleet)
+}
+
 // mayBegin tells whether the pool has a free slot, and the pools that go before it are done.
 func (s slots) mayBegin(pool string, waiting lanes) bool {
-	limits := s.pools[pool].limits
 	rolls := func(earlier string) bool {
 		return s.count(earlier) > 0 || slices.ContainsFunc(waiting, func(lane []contender) bool { return lane[0].pool == earlier })
 	}
-	return s.count(pool) < limits.Roll && (limits.Fleet == 0 || len(s.inTurn) < limits.Fleet) && !slices.ContainsFunc(s.pools[pool].after, rolls)
+	return s.hasRoom(pool, s.pools[pool].limits.Roll) && !slices.ContainsFunc(s.pools[pool].after, rolls)
 }
 
 // makeRoom lets turns end until one of the waiting can go, and returns its lane. Blocked pools go when no other can.
