@@ -18,13 +18,41 @@ configuration:
   # detectSentinel: true
   # rebootMethod: logind # or signal, or command
   # probation: 1h
-  # concurrency: 2
+  # concurrency: 2 # or 25%
+  # canarySoak: 15m
   # rebootDays: [sat, sun]
   # startTime: "2:00"
   # endTime: "5:00"
   # timeZone: Europe/Berlin
   # prometheusUrl: http://prometheus.monitoring:9090
   # quorum: [deployment/kube-system/coredns]
+
+# With a policy, the rules of the roll in `configuration` go into a ConfigMap, and an upgrade that changes only them restarts no agent.
+policy:
+  enabled: false # `pools` turns it on too
+  maxNodesOut: "" # over all pools: a number, or a share such as 10%
+
+# A node belongs to the first pool that selects it. A pool takes the rules of `configuration`, and may have its own.
+pools: []
+#  - name: control-plane
+#    selector: node-role.kubernetes.io/control-plane
+#  - name: web
+#    selector: pool=web
+#    concurrency: 25%
+#    after: [control-plane]
+
+# Each has a name, a stage (before-drain, before-reboot, after-boot or finally), and one of image, url, fromSecret and exec.
+hooks: []
+#  - name: smoke-test
+#    stage: after-boot
+#    image: shop/smoke-test:2.4
+#    command: [/check, $(NODE)] # NODE and HOOK_STAGE are set
+#    account: smoke-test # an existing service account; without one, the pod has no token
+#    # Also: namespace, args, env, envFrom, pullPolicy, pullSecrets, resources, securityContext, hostNetwork, hostPID,
+#    # priorityClassName, podLabels, podAnnotations, volumes, volumeMounts.
+#  - {name: inventory, stage: before-drain, url: "https://ops.example/drain", headers: {X-Team: ops}}
+#  - {name: pager, stage: finally, fromSecret: {name: pager, key: hook}} # the URL, and then a header on each line
+#  - {name: sync, stage: before-reboot, exec: /bin/sync}
 
 # Settings read from existing Secrets, by their key in `configuration`.
 # A key that ends in File is mounted, so that a rotated credential needs no restart.
@@ -48,7 +76,7 @@ serviceAccount:
 admissionPolicy:
   enabled: true
 
-# A hook of `helm uninstall` that gives every node back and deletes the lock. Needs rbac.create.
+# A hook of `helm uninstall` that uncordons and restores every node and deletes the lock. Needs rbac.create.
 cleanup:
   enabled: true
   timeout: 4m # how long it waits for a node in mid-reboot; keep it under Helm's --timeout

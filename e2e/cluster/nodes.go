@@ -46,11 +46,7 @@ func (c *Cluster) OnlyNodes(t testing.TB, count int) {
 	c.Nodes = all[:count:count]
 	t.Cleanup(func() { c.Nodes = all })
 	for _, node := range all[count:] {
-		t.Cleanup(func() {
-			must(t, c.machines.SetPower(ctx, node, true))
-			c.waitUntilUsable(t, node)
-		})
-		must(t, c.machines.SetPower(ctx, node, false))
+		c.SwitchOff(t, node)
 		must(t, c.Client.CoreV1().Nodes().Delete(ctx, node, metav1.DeleteOptions{}))
 		// The garbage collector of pods would take a minute.
 		pods, err := c.Client.CoreV1().Pods("").List(ctx, metav1.ListOptions{FieldSelector: "spec.nodeName=" + node})
@@ -59,6 +55,16 @@ func (c *Cluster) OnlyNodes(t testing.TB, count int) {
 			c.Try(t, "kubectl", "delete", "pod", pod.Name, "-n", pod.Namespace, "--force", "--wait=false")
 		}
 	}
+}
+
+// SwitchOff cuts a node's power until the test ends. Its Node stays.
+func (c *Cluster) SwitchOff(t testing.TB, node string) {
+	t.Helper()
+	t.Cleanup(func() {
+		must(t, c.machines.SetPower(context.Background(), node, true))
+		c.waitUntilUsable(t, node)
+	})
+	must(t, c.machines.SetPower(t.Context(), node, false))
 }
 
 func (c *Cluster) waitUntilUsable(t testing.TB, name string) {

@@ -44,6 +44,7 @@ values:
     forceReboot: switch
     haltOnWorkloadTimeout: switch
     hook: hookFlags
+    hookCaFile: text
     hookTimeout: duration
     kexec: switch
     loadBalancerDelay: duration
@@ -122,6 +123,10 @@ values:
     alertmanagerPasswordFile: secretKey
     alertmanagerCaFile: secretKey
     alertmanagerHeadersFile: secretKey
+    hookCaFile: secretKey
+  policy: {enabled: boolean, maxNodesOut: concurrency}
+  pools: pools
+  hooks: hooks
   extraArgs: flags
   extraEnvVars: variables
   rbac: {create: boolean}
@@ -185,6 +190,49 @@ values:
   prometheusRule: {create: boolean, namespace: name, labels: textMap, alertLabels: textMap, disabled: alerts}
   grafanaDashboard: {create: boolean, namespace: name, labels: textMap}
 
+# The keys of `configuration` that are rules of the roll. With a policy they go into its ConfigMap.
+rules:
+  fleet: [maxFailedNodes, maxLostNodes]
+  pool: [
+    alertFilterMatchOnly, alertFilterRegexp, alertFiringOnly, alertIgnore, alertMatch, alertQuery, alertTimeout,
+    blackout, blockingPodSelector, blockingPodTimeout, canarySoak, concurrency, cordonBlocked, drainDelay,
+    drainGracePeriod, drainTimeout, endTime, haltOnWorkloadTimeout, loadBalancerDelay, loadBalancerReturn,
+    lockReleaseDelay, maxCordonedNodes, maxUnreadyNodes, probation, quorum, rebootDays, rebootDelay, rebootTimeout,
+    recoveryTimeout, require, skipWaitForDeleteTimeout, startTime, surge, surgeTimeout, timeZone, topologyKey,
+    volumeDetachTimeout, window, workloadTimeout]
+
+# The keys of an item in `pools`, besides the rules.
+pool: {name: poolName, selector: selector, after: poolNames}
+
+# How many items a list of the policy may have.
+most: {pools: 100, window: 20, other: 100}
+
+# The keys of an item in `hooks`, under the key that says what the hook is.
+hook:
+  every: {name: shortName, stage: stage}
+  url: {url: hookUrl, headers: textMap}
+  fromSecret: {fromSecret: secretKey}
+  exec: {exec: text}
+  image:
+    image: image
+    command: words
+    args: words
+    account: name
+    namespace: shortName
+    env: variables
+    envFrom: variableSources
+    pullPolicy: pullPolicy
+    pullSecrets: pullSecrets
+    resources: resources
+    securityContext: securityContext
+    hostNetwork: boolean
+    hostPID: boolean
+    priorityClassName: name
+    podLabels: textMap
+    podAnnotations: textMap
+    volumes: volumes
+    volumeMounts: volumeMounts
+
 required:
   - image.repository
   - serviceAccount.create
@@ -197,13 +245,13 @@ required:
   - gracefulDrain.replicas
 
 # An unknown key is refused in these sections. Elsewhere it is ignored, as by kured's chart, and named in the notes.
-strict: [configuration, fromSecret, admissionPolicy, cleanup, prepuller, prepuller.hook, gracefulDrain]
+strict: [configuration, fromSecret, policy, pools, hooks, admissionPolicy, cleanup, prepuller, prepuller.hook, gracefulDrain]
 
 # Another spelling of a setting is ignored too, but for these: without them, nodes would reboot when they must not.
-anySpelling: [window, blackout, rebootDays, startTime, endTime, timeZone, dryRun]
+anySpelling: [window, blackout, rebootDays, startTime, endTime, timeZone, dryRun, canarySoak, require]
 
 # `is` and `example` make the error's sentence.
-# `shape` is map, list, or many for one scalar or a list of them. Without it, the value is a scalar.
+# `shape` is map, list (of maps), words (a list of scalars), or many for one scalar or a list of them. Without it, the value is a scalar.
 # A scalar must match `pattern`, and lie from `min` to `max`. With `zero`, 0 or false is a value and does not mean "not set".
 # A map, alone or in a list, must have the keys of `needs`; with `flat`, its values are scalars.
 # The value of a `secret` kind is never printed.
@@ -251,6 +299,9 @@ kinds:
     shape: many
     pattern: '^(?i)\s*([0-9]{4}-(0?[1-9]|1[0-2])-(0?[1-9]|[12][0-9]|3[01])([T ][0-9:]+)?(\s*(\.\.|/|-|–|to)\s*[0-9]{4}-(0?[1-9]|1[0-2])-(0?[1-9]|[12][0-9]|3[01])([T ][0-9:]+)?)?(\s+[a-z]\S*)?)?\s*$'
   name: {is: 'a name of lower-case letters, digits, dashes and dots', example: node-reboots, pattern: '^([a-z0-9]([-a-z0-9.]*[a-z0-9])?)?$'}
+  shortName: {is: 'a name of at most 63 lower-case letters, digits and dashes', example: web, pattern: '^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$'}
+  poolName: {is: 'a name of at most 63 letters, digits and dashes', example: web, pattern: &poolName '^(?i)\s*[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?\s*$'}
+  poolNames: {is: a pool's name or a list of them, example: '[control-plane]', shape: many, pattern: *poolName}
   labelKey:
     is: a key like that of a label
     example: example.com/rebooting
@@ -270,7 +321,8 @@ kinds:
     is: RESOURCE/[NAMESPACE/]NAME JSONPATH=VALUE, or a list of those
     example: '["cephclusters.ceph.rook.io/rook-ceph/rook-ceph {.status.ceph.health}=HEALTH_OK"]'
     shape: many
-    pattern: '^(?is)\s*([a-z0-9.-]+(/[a-z0-9-]+)?/([\w.:-]+|\*)\s+\S.*=.*)?$'
+    secret: true
+    pattern: '^(?is)[\s\pZ]*([a-z][a-z0-9.-]*(/[a-z0-9-]+/[a-z0-9.-]+|(/[a-z0-9-]+|/\*)?/\*|/[a-z0-9.-]+)[\s\pZ]+\S.*=.+)?$'
   conditions: {is: the type of a node condition or a list of them, example: '[KernelDeadlock]', shape: many, pattern: '^[\w./,\s-]*$'}
   hookFlags:
     is: STAGE=TARGET, or a list of those
@@ -295,7 +347,11 @@ kinds:
     is: a list of images with their paths in lower case
     example: '[shop/web:2.4]'
     shape: many
-    pattern: '^\s*([A-Za-z0-9.:\[\]-]+/)?[a-z0-9][a-z0-9._/-]*(:\w[\w.-]{0,127})?(@[\w+.-]+:[0-9a-fA-F]{32,})?\s*$'
+    pattern: &image '^\s*([A-Za-z0-9.:\[\]-]+/)?[a-z0-9][a-z0-9._/-]*(:\w[\w.-]{0,127})?(@[\w+.-]+:[0-9a-fA-F]{32,})?\s*$'
+  image: {is: an image with its path in lower case, example: 'shop/smoke-test:2.4', pattern: *image}
+  words: {is: a list of words, example: '[sh, -c, "ceph osd set noout"]', shape: words, secret: true}
+  stage: {is: 'before-drain, before-reboot, after-boot or finally', example: after-boot, pattern: '^(?i)\s*(before-drain|before-reboot|after-boot|finally)\s*$'}
+  hookUrl: {is: an http or https URL, example: 'https://ops.example/hooks/drain', secret: true, pattern: '^(?i)\s*https?://\S+\s*$'}
   pullPolicy: {is: 'Always, IfNotPresent or Never', example: Always, pattern: '^(Always|IfNotPresent|Never)$'}
   pullerPullPolicy: {is: Always or IfNotPresent, example: Always, pattern: '^(Always|IfNotPresent)$'}
   updateStrategy: {is: RollingUpdate or OnDelete, example: OnDelete, pattern: '^(RollingUpdate|OnDelete)$'}
@@ -313,6 +369,9 @@ kinds:
   labelSelector: {is: a label selector, example: '{matchLabels: {team: shop}}', shape: map}
   pullSecrets: {is: a list of Secrets, example: '[{name: registry}]', shape: list}
   variables: {is: a list of variables, example: '[{name: TZ, value: UTC}]', shape: list, needs: [name]}
+  variableSources: {is: a list of ConfigMaps and Secrets, example: '[{secretRef: {name: ceph}}]', shape: list}
+  pools: {is: a list of pools, example: '[{name: web, selector: pool=web}]', shape: list}
+  hooks: {is: a list of hooks, example: '[{name: smoke, stage: after-boot, image: "shop/smoke-test:2.4"}]', shape: list}
   tolerations: {is: a list of tolerations, example: '[{key: gpu, operator: Exists}]', shape: list}
   containers: {is: a list of containers, example: '[{name: setup, image: busybox}]', shape: list}
   volumes: {is: a list of volumes, example: '[{name: scratch, emptyDir: {}}]', shape: list}

@@ -40,10 +40,8 @@ app.kubernetes.io/component: agent
 {{- end }}
 - name: NODEROTA_DAEMONSET
   value: {{ .Release.Namespace }}/{{ include "noderota.fullname" . }}
-{{- range .Values.extraEnvVars }}
-{{- $variable := deepCopy . }}
-{{- if hasKey . "value" }}{{ $_ := set $variable "value" (include "noderota.text" .value) }}{{ end }}
-{{ list $variable | toYaml }}
+{{- with .Values.extraEnvVars }}
+{{ include "noderota.variables" . }}
 {{- end }}
 {{- end -}}
 
@@ -58,7 +56,7 @@ app.kubernetes.io/component: agent
 {{- $files = append $files (dict "secret" (dict "name" $source.name "items" (list (dict "key" $source.key "path" (kebabcase $key))))) -}}
 {{- end -}}
 {{- end -}}
-{{- with $files -}}
+{{- with concat $files (include "noderota.hookSecretSources" . | fromJsonArray) -}}
 {{- $volumes = append $volumes (dict "name" "noderota-secrets" "projected" (dict "sources" .)) -}}
 {{- $mounts = append $mounts (dict "name" "noderota-secrets" "mountPath" "/secrets" "readOnly" true) -}}
 {{- end -}}

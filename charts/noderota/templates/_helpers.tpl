@@ -59,6 +59,23 @@ seccompProfile:
 {{- end -}}
 {{- end -}}
 
+{{/* A scalar or a list of them, as a JSON list of the texts that are not blank. */}}
+{{- define "noderota.texts" -}}
+{{- $texts := list -}}
+{{- range kindIs "slice" . | ternary . (list .) -}}
+{{- $text := include "noderota.text" . -}}
+{{- if trim $text }}{{ $texts = append $texts $text }}{{ end -}}
+{{- end -}}
+{{- toJson $texts -}}
+{{- end -}}
+
+{{/* A container's variables as YAML. The API takes only strings as their values. */}}
+{{- define "noderota.variables" -}}
+{{- $variables := deepCopy . -}}
+{{- range $variables }}{{ if hasKey . "value" }}{{ $_ := set . "value" (include "noderota.text" .value) }}{{ end }}{{ end -}}
+{{- toYaml $variables -}}
+{{- end -}}
+
 {{/* Labels or annotations as YAML. The API takes only strings there. */}}
 {{- define "noderota.stringMap" -}}
 {{- $strings := dict -}}

@@ -29,7 +29,7 @@
 
 {{/* Not empty if the agent has to enter the host's mount namespace. */}}
 {{- define "noderota.runsHostCommands" -}}
-{{- if or (eq (include "noderota.rebootMethod" .) "command") (include "noderota.setting" (list . "rebootSentinelCommand")) -}}yes{{- end -}}
+{{- if or (eq (include "noderota.rebootMethod" .) "command") (include "noderota.setting" (list . "rebootSentinelCommand")) (include "noderota.hasExecHook" .) -}}yes{{- end -}}
 {{- end -}}
 
 {{/* Not empty if the container is unprivileged, and sees of its host only what is mounted. */}}
@@ -165,7 +165,7 @@ The runtime's default profile lets no signal out of the container and, on Ubuntu
 
 {{- if and (include "noderota.runsHostCommands" .) (not (include "noderota.agentContext" . | fromYaml).privileged) -}}
 {{- if not (dig "capabilities" "add" list (include "noderota.agentContext" . | fromYaml) | has "SYS_ADMIN") -}}
-{{- fail "containerSecurityContext.privileged: a command on the host needs a privileged container; use configuration.rebootMethod=logind with a sentinel file" -}}
+{{- fail "containerSecurityContext.privileged: a command on the host needs a privileged container; use configuration.rebootMethod=logind with a sentinel file and no exec hook" -}}
 {{- end -}}
 {{- end -}}
 

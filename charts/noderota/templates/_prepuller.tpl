@@ -80,11 +80,11 @@ spec:
   {{- end }}
 {{- end -}}
 
-{{/* The agents' flag that guards the continuous puller, as a list item. */}}
+{{/* The quorum that guards the continuous puller, if any. */}}
 {{- define "noderota.prepullerQuorum" -}}
 {{- $quorum := include "noderota.text" .Values.prepuller.quorum | nospace | lower | default "majority" -}}
 {{- if and .Values.prepuller.enabled .Values.prepuller.images (not (has $quorum (list "0" "0%"))) -}}
-- --quorum=daemonset/{{ .Release.Namespace }}/{{ include "noderota.fullname" . }}-prepuller={{ $quorum }}
+daemonset/{{ .Release.Namespace }}/{{ include "noderota.fullname" . }}-prepuller={{ $quorum }}
 {{- end -}}
 {{- end -}}
 

@@ -3,6 +3,8 @@
 {{- $check := dict "schema" (.Files.Get "files/schema.yaml" | fromYaml) "notes" list -}}
 {{- include "noderota.checkSection" (dict "check" $check "path" "" "values" .Values "keys" $check.schema.values) -}}
 {{- include "noderota.followKured" (dict "check" $check "root" .) -}}
+{{- include "noderota.checkHooks" (dict "check" $check "root" .) -}}
+{{- include "noderota.checkPolicy" (dict "check" $check "root" .) -}}
 {{- include "noderota.checkSettings" . -}}
 {{- $_ := set .Values "chartNotes" $check.notes -}}
 {{- end -}}
@@ -35,6 +37,40 @@
 {{- end -}}
 {{- end -}}
 
+{{/* Checks an item of a list, whose keys may be spelled as flags are. Takes the arguments of noderota.checkSection, and what it "needs". */}}
+{{- define "noderota.checkItem" -}}
+{{- range $key := keys .values | sortAlpha -}}
+  {{- $meant := include "noderota.spelling" (list $.keys $key) -}}
+  {{- if and $meant (ne $meant $key) -}}
+    {{- if hasKey $.values $meant }}{{ fail (printf "%s has both %s and %s. Keep one, such as %s." $.path $meant $key $meant) }}{{ end -}}
+    {{- $_ := set $.values $meant (get $.values $key) -}}
+    {{- $_ := unset $.values $key -}}
+  {{- end -}}
+{{- end -}}
+{{- include "noderota.checkSection" . -}}
+{{- range $key := .needs -}}
+  {{- if not (hasKey $.values $key) -}}
+    {{- include "noderota.failMissing" (list (printf "%s.%s" $.path $key) (get $.check.schema.kinds (get $.keys $key))) -}}
+  {{- end -}}
+{{- end -}}
+{{- end -}}
+
+{{/* Takes (list PATH KIND). */}}
+{{- define "noderota.failMissing" -}}
+{{- fail (printf "%s is missing. It must be %s, such as %s." (first .) (last .).is (last .).example) -}}
+{{- end -}}
+
+{{/* Takes (list PATH ITEMS). */}}
+{{- define "noderota.checkNamesDiffer" -}}
+{{- $seen := dict -}}
+{{- range $index, $item := last . -}}
+  {{- if hasKey $seen .name -}}
+    {{- fail (printf "%s[%d].name is %s, like that of %s[%d]. Give it another, such as %s-2." (first $) $index .name (first $) (get $seen .name) .name) -}}
+  {{- end -}}
+  {{- $_ := set $seen .name $index -}}
+{{- end -}}
+{{- end -}}
+
 {{/* The one of KEYS that KEY is a spelling of, if any. Takes (list KEYS KEY). */}}
 {{- define "noderota.spelling" -}}
 {{- $wanted := regexReplaceAll "[-_ ]" (last .) "" | lower -}}
@@ -52,7 +88,7 @@
 {{- if and $isSetting (has $meant $check.schema.anySpelling) (not (get $values $meant)) -}}
   {{- $_ := set $values $meant $value -}}
   {{- include "noderota.note" (list $check (printf "%s is taken as %s. kured's chart ignores it." $path $meant)) -}}
-{{- else if and (not $isSetting) (has .section.path $check.schema.strict) -}}
+{{- else if and (not $isSetting) (has (splitList "[" .section.path | first) $check.schema.strict) -}}
   {{- $alike := list -}}
   {{- $known := keys .section.keys | sortAlpha -}}
   {{- range $known }}{{ if hasPrefix (lower $.key | trunc 4) (lower .) }}{{ $alike = append $alike . }}{{ end }}{{ end -}}
@@ -79,9 +115,7 @@
 {{- /* kured's chart takes any empty value for "not set", be it [] for a map or 0 for a setting that cannot be 0. */ -}}
 {{- $zeroCounts := or (and $kind.zero $fits) (not (or $kind.shape (hasPrefix "configuration." .path))) -}}
 {{- if and (empty $value) (not (and $isZero $zeroCounts)) -}}
-  {{- if has .path .check.schema.required -}}
-    {{- fail (printf "%s is missing. It must be %s, such as %s." .path $kind.is $kind.example) -}}
-  {{- end -}}
+  {{- if has .path .check.schema.required }}{{ include "noderota.failMissing" (list .path $kind) }}{{ end -}}
   {{- $_ := unset .values .key -}}
 {{- else if not $fits -}}
   {{- $wrong := list -}}
@@ -107,7 +141,7 @@
 {{- $rules := .rules -}}
 {{- $shape := $rules.shape | default "scalar" -}}
 {{- $isList := kindIs "slice" .value -}}
-{{- $fits := or (eq $shape "many") (eq $isList (eq $shape "list")) -}}
+{{- $fits := or (eq $shape "many") (eq $isList (has $shape (list "list" "words"))) -}}
 {{- range $item := $isList | ternary .value (list .value) -}}
   {{- if has $shape (list "map" "list") -}}
     {{- $fits = and $fits (kindIs "map" $item) -}}

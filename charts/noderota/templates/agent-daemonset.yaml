@@ -59,11 +59,6 @@ spec:
           command: [/noderota, agent]
           args:
             {{- include "noderota.agentFlags" . | trim | nindent 12 }}
-            {{- with include "noderota.prepullerQuorum" . }}{{ nindent 12 . }}{{ end }}
-
-            {{- if .Values.gracefulDrain.enabled }}
-            - --quorum=deployment/{{ .Release.Namespace }}/{{ include "noderota.gracefulDrain.name" . }}
-            {{- end }}
           env:
             {{- include "noderota.agentEnv" . | nindent 12 }}
           ports:

@@ -1,0 +1,79 @@
+{{/* These are the hooks of a turn. Helm's own hooks are made by noderota.hook. */}}
+
+{{/* Takes (list $ HOOK). */}}
+{{- define "noderota.hookDaemonSetName" -}}
+{{ include "noderota.fullname" (first .) }}-hook-{{ (last .).name }}
+{{- end -}}
+
+{{/* The values of --hook, as a JSON list. */}}
+{{- define "noderota.hookFlags" -}}
+{{- $flags := list -}}
+{{- range .Values.hooks -}}
+  {{- $target := print "url-file:/secrets/hooks/" .name -}}
+  {{- if .image -}}
+    {{- $target = printf "daemonset:%s/%s" .namespace (include "noderota.hookDaemonSetName" (list $ .)) -}}
+  {{- else if .exec -}}
+    {{- /* The kubelet would expand $(NAME) in an argument. */ -}}
+    {{- $target = trim .exec | replace "$" "$$" | print "exec:" -}}
+  {{- end -}}
+  {{- $flags = append $flags (printf "%s=%s" .stage $target) -}}
+{{- end -}}
+{{- toJson $flags -}}
+{{- end -}}
+
+{{- define "noderota.hasExecHook" -}}
+{{- range concat (include "noderota.settingItems" (list . "hook") | fromJsonArray) (include "noderota.hookFlags" . | fromJsonArray) -}}
+{{- if regexMatch "^(?i)[^=]*=\\s*exec:" . }}yes{{ end -}}
+{{- end -}}
+{{- end -}}
+
+{{/* Where the files of the HTTP hooks come from, as a JSON list for a projected volume. */}}
+{{- define "noderota.hookSecretSources" -}}
+{{- $sources := list -}}
+{{- range .Values.hooks -}}
+  {{- if or .url .fromSecret -}}
+    {{- $source := .fromSecret | default (dict "name" (printf "%s-hooks" (include "noderota.fullname" $)) "key" .name) -}}
+    {{- $item := dict "key" (include "noderota.text" $source.key) "path" (print "hooks/" .name) -}}
+    {{- $sources = append $sources (dict "secret" (dict "name" (include "noderota.text" $source.name) "items" (list $item))) -}}
+  {{- end -}}
+{{- end -}}
+{{- toJson $sources -}}
+{{- end -}}
+
+{{/* Checks and tidies each hook. Takes "check" and "root". */}}
+{{- define "noderota.checkHooks" -}}
+{{- $hooks := .root.Values.hooks | default list -}}
+{{- $sorts := omit .check.schema.hook "every" -}}
+{{- $keys := deepCopy .check.schema.hook.every -}}
+{{- range $sorts }}{{ $keys = merge $keys . }}{{ end -}}
+{{- range $index, $hook := $hooks -}}
+  {{- $path := printf "hooks[%d]" $index -}}
+  {{- include "noderota.checkItem" (dict "check" $.check "path" $path "values" $hook "keys" $keys "needs" (list "name" "stage")) -}}
+  {{- $given := list -}}
+  {{- range $sort, $_ := $sorts }}{{ if hasKey $hook $sort }}{{ $given = append $given $sort }}{{ end }}{{ end -}}
+  {{- if ne (len $given) 1 -}}
+    {{- fail (printf "%s must have one of image, url, fromSecret and exec, such as exec: /bin/sync. It has %s." $path (join " and " $given | default "none")) -}}
+  {{- end -}}
+  {{- $own := get $sorts (first $given) -}}
+  {{- range $key, $_ := omit $hook "name" "stage" -}}
+    {{- if not (hasKey $own $key) -}}
+      {{- fail (printf "%s.%s has no use in a hook with %s, which takes only keys such as %s." $path $key (first $given) (keys $own | sortAlpha | join ", ")) -}}
+    {{- end -}}
+  {{- end -}}
+  {{- range $name, $value := .headers -}}
+    {{- if not (regexMatch "^[\\w.-]+\\n[^\\r\\n]*$" (printf "%s\n%s" $name (include "noderota.text" $value | trim))) -}}
+      {{- fail (printf "%s.headers must have names with values of one line, such as {X-Team: ops}." $path) -}}
+    {{- end -}}
+  {{- end -}}
+  {{- $_ := set $hook "stage" (trim .stage | lower) -}}
+  {{- if .image -}}
+    {{- $_ := set $hook "namespace" (.namespace | default $.root.Release.Namespace) -}}
+    {{- /* The DaemonSet's name becomes part of a label's key. */ -}}
+    {{- $room := sub 63 (include "noderota.hookDaemonSetName" (list $.root (dict "name" "")) | len) -}}
+    {{- if gt (len .name) $room -}}
+      {{- fail (printf "%s.name must have at most %d characters in this release, such as smoke." $path $room) -}}
+    {{- end -}}
+  {{- end -}}
+{{- end -}}
+{{- include "noderota.checkNamesDiffer" (list "hooks" $hooks) -}}
+{{- end -}}

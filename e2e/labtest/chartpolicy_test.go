@@ -1,0 +1,80 @@
+package labtest
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/noderota/noderota/e2e/lab"
+	"github.com/noderota/noderota/internal/cluster/kube"
+)
+
+func TestUpgradeOfTheRulesPassesADeadNodeAndRestartsNoAgent(t *testing.T) {
+	t.Parallel()
+	forEachHelm(t, func(t *testing.T, helm string) {
+		l := newLab(t, "a", "b", "c")
+		l.runHookPods("kube-system", "prepuller-job")
+		const values = "--set=policy.enabled=true,prepuller.enabled=true,prepuller.hook.enabled=true,prepuller.images={web:1}"
+		l.succeeds(l.helm(helm, "install", values, "--no-hooks"))
+		l.awaitPodsWith("agent", "--policy=noderota-policy", 3)
+		agents := func() (uids []types.UID) {
+			for _, pod := range l.pods(componentLabel + "=agent") {
+				if pod.DeletionTimestamp == nil {
+					uids = append(uids, pod.UID)
+				}
+			}
+			return uids
+		}
+		before := agents()
+		l.stopNode("a")
+
+		l.succeeds(l.helm(helm, "upgrade", values, "--set=configuration.blackout=2026-12-24,pools[0].name=web,pools[0].selector=web", "--wait"))
+		policy, err := l.Client.CoreV1().ConfigMaps("kube-system").Get(l.ctx, "noderota-policy", metav1.GetOptions{})
+		l.must(err)
+		if after := agents(); !slices.Equal(before, after) || !strings.Contains(policy.Data["policy.yaml"], "2026-12-24") {
+			t.Errorf("the agents were %v and are %v, with the policy %v", before, after, policy.Data)
+		}
+	})
+}
+
+func TestHelmDoesNotWaitForAHookOrStopIt(t *testing.T) {
+	t.Parallel()
+	forEachHelm(t, func(t *testing.T, helm string) {
+		l := newLab(t, "a", "b")
+		l.SteerImage("smoke:1", lab.Behaviour{Fault: lab.CrashLoop})
+		const values = "--set=hooks[0].name=smoke,hooks[0].stage=after-boot,hooks[0].image=smoke:"
+		l.succeeds(l.helm(helm, "install", values+"1", "--wait"))
+		l.patchNode("a", `{"metadata":{"labels":{"hook.noderota.io/noderota-hook-smoke":"kube-system"}},"spec":{"unschedulable":true}}`)
+		l.eventually("the hook has a pod on the cordoned node", func() bool {
+			pods := l.pods(componentLabel + "=hook")
+			return len(pods) == 1 && pods[0].Spec.NodeName == "a"
+		})
+
+		l.succeeds(l.helm(helm, "upgrade", values+"2", map[string]string{"helm": "--wait=legacy", "helm3": "--wait"}[helm]))
+		pods := l.pods(componentLabel + "=hook")
+		if len(pods) != 1 || lab.IsReady(&pods[0]) || pods[0].DeletionTimestamp != nil || pods[0].Spec.InitContainers[0].Image != "smoke:1" {
+			t.Errorf("got %v", pods)
+		}
+	})
+}
+
+func TestAgentMayReadItsPolicyAndWhatIsRequiredAndNoMore(t *testing.T) {
+	t.Parallel()
+	l := newLab(t, "a")
+	core := l.agentOfChart(`pools: [{name: db, selector: db, require: "configmaps/default/db {.data.state}=ready"}]`, "a").CoreV1()
+	list := func(namespace, name string) error {
+		_, err := core.ConfigMaps(namespace).List(l.ctx, metav1.ListOptions{FieldSelector: kube.Named(name).Fields})
+		return err
+	}
+	l.eventuallyOK(func() error { return list("default", "db") })
+	l.eventuallyOK(func() error { return list("kube-system", "noderota-policy") })
+	l.expectRefusal("read another name", list("default", "other"), "cannot list")
+	l.expectRefusal("read another namespace", list("kube-system", "db"), "cannot list")
+	_, err := core.ConfigMaps("kube-system").Patch(l.ctx, "noderota-policy", types.MergePatchType, []byte(`{"data":null}`), metav1.PatchOptions{})
+	l.expectRefusal("change the policy", err, "cannot patch")
+	_, err = core.Nodes().PatchStatus(l.ctx, "a", []byte(`{}`))
+	l.expectRefusal("write its Node's status", err, "cannot patch")
+}
