@@ -58,7 +58,7 @@ func TestCancelRestoresADrainingNode(t *testing.T) {
 	r.expectCLI(0, "reboot a b --cancel", "a: cancelled", "b: not-requested")
 	r.awaitRolledBack("a", "no longer needed")
 	r.awaitPhase("a", "idle")
-	if waiting.awaitOutput("taken back"); waiting.wait() != 1 || r.isCordoned("a") {
+	if waiting.awaitOutput("withdrawn"); waiting.wait() != 1 || r.isCordoned("a") {
 		t.Error("--wait did not fail, or a is still cordoned")
 	}
 }
@@ -70,7 +70,7 @@ func TestPauseRollsBackAndHoldsUntilResume(t *testing.T) {
 	r.makeDue("a", "b")
 	r.awaitPhase("a", "draining")
 	const reason = `incident "4711": 100%s $(id)`
-	r.runCLI("pause", "--reason", reason+"\r\n").awaitOutput("a will be given back")
+	r.runCLI("pause", "--reason", reason+"\r\n").awaitOutput("a will be rolled back")
 	r.awaitRolledBack("a", reason)
 	release()
 	report := r.awaitStatusReport(reason, "noderota resume", "2 (2 waiting)", "no holder")

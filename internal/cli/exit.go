@@ -5,6 +5,9 @@ import (
 	"errors"
 )
 
+// exitCodesHelp ends the help of the commands that wait.
+const exitCodesHelp = "\n\nExit codes: 0 done, 1 failed, 2 bad usage, 3 timed out, 130 interrupted."
+
 // Scripts and the Terraform module rely on these codes.
 const (
 	exitOK          = 0

@@ -15,6 +15,7 @@ import (
 	"github.com/noderota/noderota/internal/cli/config"
 	"github.com/noderota/noderota/internal/cli/progress"
 	"github.com/noderota/noderota/internal/cli/status"
+	"github.com/noderota/noderota/internal/cli/steer"
 	"github.com/noderota/noderota/internal/cluster/kube"
 	"github.com/noderota/noderota/internal/cluster/lease"
 )
@@ -23,6 +24,11 @@ const (
 	// answerTimeout ends a command that only needs a few answers from a server that gives none.
 	answerTimeout     = time.Minute
 	completionTimeout = 5 * time.Second
+)
+
+const (
+	selectorUsage = "the nodes with these labels, less those that take no turns"
+	nowUsage      = "go first in the queue, and skip the calendar and the alerts, but no other gate"
 )
 
 // operator is what the commands that look at or steer a roll share.
@@ -133,4 +139,22 @@ func (d *durationFlag) Type() string { return "duration" }
 func (d *durationFlag) Set(text string) (err error) {
 	d.Duration, err = config.ParseDuration(text)
 	return err
+}
+
+// nameFlag is a pool or an id. It refuses an empty value, since an unset shell variable must not widen what a command acts on.
+type nameFlag string
+
+func (n *nameFlag) Type() string   { return "name" }
+func (n *nameFlag) String() string { return string(*n) }
+
+func (n *nameFlag) Set(text string) error {
+	name, err := steer.ParseName(text)
+	*n = nameFlag(name)
+	return err
+}
+
+// typed reads a switch from the command line alone. Another command has a flag of its name, for which a variable or the settings file may be meant.
+func (o operator) typed(name string) bool {
+	on, _ := o.command.Flags().GetBool(name)
+	return on && config.OnCommandLine(o.command.Flags(), name)
 }

@@ -1,79 +1,127 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/noderota/noderota/internal/cli/config"
 	"github.com/noderota/noderota/internal/cli/reboot"
 	"github.com/noderota/noderota/internal/cli/status"
+	"github.com/noderota/noderota/internal/cli/steer"
 	"github.com/noderota/noderota/internal/cluster/lease"
+	"github.com/noderota/noderota/internal/support/kernel"
 	"github.com/noderota/noderota/internal/support/phrase"
+	"github.com/noderota/noderota/internal/turn"
 )
 
 type rebootFlags struct {
 	operator
-	selector     string
-	wait, cancel bool
-	timeout      durationFlag
+	selector, kernelBelow, bootedBefore, reason string
+	wait, cancel, list, now                     bool
+	timeout                                     durationFlag
 }
 
 func newRebootCommand(process Process) *cobra.Command {
 	command := &cobra.Command{
-		Use:   "reboot (NODE... | -l SELECTOR)",
+		Use:   "reboot (NODE... | -l SELECTOR | --all | --kernel-below VERSION | --booted-before TIME)",
 		Short: "Ask for one reboot of each node, through the usual gates",
 		Long: `Ask for one reboot of each node. It waits for its turn as if its sentinel had appeared.
-A request stays until the node has rebooted or --cancel takes it back, whatever becomes of --wait.
-
-Exit codes: 0 done, 1 failed, 2 bad usage, 3 timed out, 130 interrupted.`,
+A request stays until the node has rebooted or --cancel withdraws it, whatever becomes of --wait.
+--kernel-below and --booted-before narrow the other choices, and alone they choose among all nodes.` + exitCodesHelp,
 		Example: `  noderota reboot node-1 node-2
   noderota reboot -l pool=workers --wait --timeout 2h
-  noderota reboot -l pool=workers --cancel`,
+  noderota reboot --kernel-below 6.8.0-51 --list
+  noderota reboot --kernel-below 6.8.0-51 --now --reason "kernel exploit"
+  noderota reboot --all --cancel`,
 		Args: cobra.ArbitraryArgs,
 	}
-	f := &rebootFlags{operator: newOperator(process, command)}
-	command.Flags().StringVarP(&f.selector, "selector", "l", "", "the nodes with these labels, less those that take no turns")
-	command.Flags().BoolVar(&f.wait, "wait", false, "follow the nodes until they are back, or one fails")
-	command.Flags().Var(&f.timeout, "timeout", "how long --wait waits; 0 for no limit")
-	command.Flags().BoolVar(&f.cancel, "cancel", false, "take the requests back")
+	f, flags := &rebootFlags{operator: newOperator(process, command)}, command.Flags()
+	flags.StringVarP(&f.selector, "selector", "l", "", selectorUsage)
+	flags.Bool("all", false, "all nodes, less those that take no turns")
+	flags.StringVar(&f.kernelBelow, "kernel-below", "", "only nodes that run an older kernel than this, written as uname -r prints it")
+	flags.StringVar(&f.bootedBefore, "booted-before", "", "only nodes that booted before this time or date, or longer ago than this duration")
+	flags.BoolVar(&f.list, "list", false, "only list the chosen nodes")
+	flags.StringVar(&f.reason, "reason", "", "why, for status and history; required with --now")
+	flags.BoolVar(&f.now, "now", false, nowUsage)
+	flags.BoolVar(&f.wait, "wait", false, "follow the nodes until they are back, or one fails")
+	flags.Var(&f.timeout, "timeout", "how long --wait waits; 0 for no limit")
+	flags.BoolVar(&f.cancel, "cancel", false, "withdraw the requests")
 	command.ValidArgsFunction = completeNodes(process, f.cluster, "")
 	command.RunE = func(command *cobra.Command, args []string) error { return f.run(command.Context(), args) }
 	return command
 }
 
-func (f *rebootFlags) choice(args []string) (status.Choice, error) {
-	choice, err := status.ParseChoice(args, f.selector)
-	switch {
-	case err != nil:
-	case len(choice.Names) == 0 && choice.Selector == nil:
-		err = errors.New("name the nodes, or give a --selector that is not empty")
-	case f.wait && f.cancel:
-		err = errors.New("--wait: it cannot be used with --cancel")
-	case !f.wait && f.timeout.Duration > 0 && config.OnCommandLine(f.command.Flags(), "timeout"):
-		err = errors.New("--timeout: it needs --wait")
+func (f *rebootFlags) choice(args []string) (choice reboot.Choice, err error) {
+	flags := f.command.Flags()
+	if choice.Choice, err = status.ParseChoice(args, f.selector); err != nil {
+		return choice, err
+	}
+	if flags.Changed("kernel-below") {
+		limit, err := kernel.Parse(f.kernelBelow)
+		if err != nil {
+			return choice, fmt.Errorf("--kernel-below: %w", err)
+		}
+		choice.KernelBelow = &limit
+	}
+	if flags.Changed("booted-before") {
+		if choice.BootedBefore, err = config.ParsePast(f.bootedBefore, time.Now()); err != nil {
+			return choice, fmt.Errorf("--booted-before: %w", err)
+		}
+	}
+	switch some := len(choice.Names) > 0 || choice.Selector != nil; {
+	case some && f.typed("all"):
+		err = errors.New("--all: it cannot be used with node names or --selector")
+	case !some && (config.OnCommandLine(flags, "selector") || (!f.typed("all") && !choice.Narrows())):
+		err = errors.New("name the nodes, or give a --selector that is not empty, --all, --kernel-below or --booted-before")
 	}
 	return choice, err
 }
 
+func (f *rebootFlags) request() (request turn.Request, err error) {
+	switch {
+	case f.cancel && f.wait:
+		return request, errors.New("--wait: it cannot be used with --cancel")
+	case f.cancel && f.now:
+		return request, errors.New("--now: it cannot be used with --cancel")
+	case f.list && (f.wait || f.cancel):
+		return request, errors.New("--list: it cannot be used with --wait or --cancel")
+	case !f.wait && f.timeout.Duration > 0 && config.OnCommandLine(f.command.Flags(), "timeout"):
+		return request, errors.New("--timeout: it needs --wait")
+	}
+	request.Urgent = f.now
+	request.Reason, err = steer.ReasonFor(f.now, f.reason)
+	return request, err
+}
+
 func (f *rebootFlags) run(ctx context.Context, args []string) error {
 	choice, err := f.choice(args)
-	if err != nil {
+	request, requestErr := f.request()
+	if err := cmp.Or(err, requestErr); err != nil {
 		return usageError(err)
 	}
 	client, err := f.connect(ctx)
 	if err != nil {
 		return err
 	}
-	change := reboot.Request
-	if f.cancel {
-		change = reboot.Cancel
+	var result reboot.Reboots
+	switch {
+	case f.list:
+		result, err = reboot.List(ctx, client, choice)
+	case f.cancel:
+		result, err = reboot.Cancel(ctx, client, choice)
+	default:
+		result, err = reboot.Request(ctx, client, choice, request)
 	}
-	result, err := change(ctx, client, choice)
 	if err != nil {
 		return err
+	}
+	if unknown := result.With(reboot.Unknown); len(unknown) > 0 {
+		warn(f.process, "left out, since it is not known whether they match: "+phrase.List(unknown))
 	}
 	if f.wait {
 		return f.await(ctx, client, result)
@@ -95,7 +143,7 @@ func (f *rebootFlags) await(ctx context.Context, client lease.Client, requests r
 	if len(waiting) == 0 {
 		return nil
 	}
-	err = fmt.Errorf("stopped waiting for %s; the requests stand, and --cancel takes them back", phrase.List(waiting))
+	err = fmt.Errorf("stopped waiting for %s; the requests stand, and --cancel withdraws them", phrase.List(waiting))
 	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
 		return timeoutError(fmt.Errorf("after --timeout=%s, %w", f.timeout, err))
 	}

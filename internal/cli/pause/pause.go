@@ -2,14 +2,15 @@
 package pause
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
-	"unicode/utf8"
 
-	"github.com/noderota/noderota/internal/cli/progress"
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/noderota/noderota/internal/cluster/kube"
 	"github.com/noderota/noderota/internal/cluster/lease"
 	"github.com/noderota/noderota/internal/cluster/node"
@@ -19,19 +20,31 @@ import (
 	"github.com/noderota/noderota/internal/turn"
 )
 
-// longestReason leaves room in the Events that quote it.
-const longestReason = 500
+// mostPauses keeps a script that makes up a new id each time from filling the lock.
+const mostPauses = 100
 
-// ParseReason makes a pause's reason one line.
-func ParseReason(text string) (string, error) {
-	reason := strings.Join(strings.Fields(progress.Clean(text)), " ")
-	if reason == "" {
-		return "", errors.New("it is required, so that others know why nothing reboots")
+// Scope tells one pause from another. With the zero value it is the plain pause, of all pools.
+type Scope struct{ Pool, ID string }
+
+func (s Scope) covers(p lock.Pause) bool { return p.Pool == s.Pool && p.ID == s.ID }
+
+// replace puts a pause, or none, in place of that of the scope. It returns that one if it was active.
+func (s Scope) replace(state *lock.State, pause lock.Pause, now time.Time) (old lock.Pause) {
+	active := state.ActivePauses(now)
+	if i := slices.IndexFunc(active, s.covers); i >= 0 {
+		old = active[i]
 	}
-	if utf8.RuneCountInString(reason) > longestReason {
-		return "", fmt.Errorf("it is longer than %d characters", longestReason)
+	// A new reason must not reset the alert on a long pause.
+	if pause.ActiveAt(now) && old.ActiveAt(now) {
+		pause.Since = old.Since
 	}
-	return reason, nil
+	if s == (Scope{}) {
+		state.Pause = pause
+	} else {
+		state.Pauses = append(slices.DeleteFunc(state.Pauses, s.covers), pause)
+	}
+	state.DropEndedPauses(now)
+	return old
 }
 
 // Paused is the result of Pause.
@@ -42,78 +55,121 @@ type Paused struct {
 	// RollingBack and Continuing name the nodes that were in a turn, before and after their reboot.
 	RollingBack []string `json:"rollingBack,omitempty"`
 	Continuing  []string `json:"continuing,omitempty"`
+	// Held names the nodes that stay held.
+	Held []string `json:"held,omitempty"`
 }
 
 // Pause stops new turns, for length or else until Resume.
-func Pause(ctx context.Context, client lease.Client, reason string, length time.Duration) (Paused, error) {
-	now := client.Clock.Now().UTC().Truncate(time.Millisecond)
-	result := Paused{Pause: lock.Pause{By: kube.Who(ctx, client.API), Reason: reason, Since: now}}
-	if length > 0 {
-		result.Pause.Until = now.Add(length)
+func Pause(ctx context.Context, client lease.Client, scope Scope, reason string, length time.Duration) (Paused, error) {
+	rules, err := rulesWithPool(ctx, client, scope.Pool)
+	if err != nil {
+		return Paused{}, err
 	}
+	now := client.Clock.Now().UTC().Truncate(time.Millisecond)
+	pause := lock.Pause{By: kube.Who(ctx, client.API), Reason: reason, Since: now, Pool: scope.Pool, ID: scope.ID}
+	if length > 0 {
+		pause.Until = now.Add(length)
+	}
+	result := Paused{Pause: pause}
 	// Only for the message, so a user who may not list nodes can still pause.
 	inTurn, _ := client.NodesInTurn(ctx)
 	for _, n := range inTurn {
-		switch record, _ := node.RecordOf(n); record.Phase {
-		case turn.Cordoning, turn.Draining:
-			result.RollingBack = append(result.RollingBack, n.Name)
-		case turn.Rebooting, turn.Recovering:
-			result.Continuing = append(result.Continuing, n.Name)
+		if rules.PoolOf(n.Labels) == scope.Pool {
+			result.note(n)
 		}
 	}
-	err := client.Update(ctx, func(state *lock.State) error {
-		result.Replaced, result.Pause.Since = lock.Pause{}, now
-		if state.Pause.ActiveAt(now) {
-			// A new reason must not reset the alert on a long pause.
-			result.Replaced, result.Pause.Since = state.Pause, state.Pause.Since
+	err = client.Update(ctx, func(state *lock.State) error {
+		if result.Replaced = scope.replace(state, pause, now); len(state.Pauses) > mostPauses {
+			return fmt.Errorf("there are %d pauses with a pool or an id already; end some with `noderota resume`", mostPauses)
 		}
-		state.Pause = result.Pause
 		return nil
 	})
+	result.Pause.Since = cmp.Or(result.Replaced.Since, now)
 	return result, err
+}
+
+func (p *Paused) note(n *corev1.Node) {
+	switch record, _ := node.RecordOf(n); record.Phase {
+	case turn.Cordoning, turn.Draining:
+		p.RollingBack = append(p.RollingBack, n.Name)
+	case turn.Rebooting, turn.Recovering:
+		p.Continuing = append(p.Continuing, n.Name)
+	case turn.Held:
+		p.Held = append(p.Held, n.Name)
+	}
 }
 
 // Lines is the result for people.
 func (p Paused) Lines() []string {
-	end := "`noderota resume`"
+	end := resumeCommand(p.Pause)
 	if !p.Pause.Until.IsZero() {
 		end = moment.Stamp(p.Pause.Until)
 	}
-	lines := []string{"paused until " + end + ": " + p.Pause.Reason}
+	lines := []string{"paused" + poolOf(p.Pause) + " until " + end + ": " + p.Pause.Reason}
 	if !p.Replaced.Since.IsZero() {
 		lines = append(lines, fmt.Sprintf("this replaces the pause by %s: %s", p.Replaced.By, p.Replaced.Reason))
 	}
 	if len(p.RollingBack) > 0 {
-		lines = append(lines, phrase.List(p.RollingBack)+" will be given back, unless the reboot has just been asked for")
+		lines = append(lines, phrase.List(p.RollingBack)+" will be rolled back, unless the reboot has just been asked for")
 	}
 	if len(p.Continuing) > 0 {
-		lines = append(lines, phrase.List(p.Continuing)+" will finish the reboot that has begun")
+		lines = append(lines, phrase.List(p.Continuing)+" will finish the turn that has begun")
+	}
+	if len(p.Held) > 0 {
+		lines = append(lines, phrase.List(p.Held)+" will stay held until released")
 	}
 	return lines
 }
 
 // Resumed is the result of Resume.
 type Resumed struct {
-	// Ended is zero if there was no pause.
-	Ended lock.Pause `json:"ended,omitzero"`
+	// Ended is zero if there was no pause of that scope.
+	Ended     lock.Pause   `json:"ended,omitzero"`
+	Remaining []lock.Pause `json:"remaining,omitempty"`
 }
 
-// Resume ends the pause, if there is one.
-func Resume(ctx context.Context, client lease.Client) (result Resumed, err error) {
+// Resume ends the pause of that scope, if there is one, and no other.
+func Resume(ctx context.Context, client lease.Client, scope Scope) (result Resumed, err error) {
 	err = client.Update(ctx, func(state *lock.State) error {
-		if result = (Resumed{}); state.Pause.ActiveAt(client.Clock.Now()) {
-			result.Ended = state.Pause
-		}
-		state.Pause = lock.Pause{}
+		now := client.Clock.Now()
+		result.Ended = scope.replace(state, lock.Pause{}, now)
+		result.Remaining = state.ActivePauses(now)
 		return nil
 	})
+	// A pause may outlast its pool, so the name is checked only if it ended none.
+	if err == nil && result.Ended.Since.IsZero() {
+		_, err = rulesWithPool(ctx, client, scope.Pool)
+	}
 	return result, err
 }
 
 // Lines is the result for people.
 func (r Resumed) Lines() []string {
-	if r.Ended.Since.IsZero() {
-		return []string{"the roll was not paused"}
+	var first string
+	switch ended := r.Ended; {
+	case ended.Since.IsZero() && len(r.Remaining) == 0:
+		first = "the roll was not paused"
+	case ended.Since.IsZero():
+		first = "no pause was ended"
+	case len(r.Remaining) == 0:
+		first = fmt.Sprintf("resumed%s; the pause was by %s: %s", poolOf(ended), ended.By, ended.Reason)
+	default:
+		first = fmt.Sprintf("ended the pause by %s: %s", ended.By, ended.Reason)
 	}
-	return []string{fmt.Sprintf("resumed; the pause was by %s: %s", r.Ended.By, r.Ended.Reason)}
+	lines := []string{first}
+	for _, p := range r.Remaining {
+		lines = append(lines, fmt.Sprintf("still paused by %s: %s; %s ends that", p.By, p.Reason, resumeCommand(p)))
+	}
+	return lines
+}
+
+func resumeCommand(p lock.Pause) string {
+	return "`" + strings.TrimSpace("noderota resume "+p.Flags()) + "`"
+}
+
+func poolOf(p lock.Pause) string {
+	if p.Pool == "" {
+		return ""
+	}
+	return " pool " + p.Pool
 }

@@ -97,6 +97,6 @@ func (w *waiter) outcome(s status.Sighting, n status.Node) (Outcome, string) {
 	case w.hasBooted(s.Name):
 		return Rebooted, ""
 	default:
-		return Failed, "the request was taken back, and no reboot was seen"
+		return Failed, "the request was withdrawn, and no reboot was seen"
 	}
 }

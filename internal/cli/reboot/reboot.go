@@ -1,19 +1,20 @@
-// Package reboot asks for reboots, takes the requests back, and follows them.
+// Package reboot asks for reboots, withdraws the requests, and follows them.
 package reboot
 
 import (
 	"context"
 	"fmt"
+	"time"
 
-	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 
 	"github.com/noderota/noderota/internal/cli/status"
+	"github.com/noderota/noderota/internal/cli/steer"
 	"github.com/noderota/noderota/internal/cluster/kube"
 	"github.com/noderota/noderota/internal/cluster/lease"
 	"github.com/noderota/noderota/internal/cluster/node"
+	"github.com/noderota/noderota/internal/support/moment"
 	"github.com/noderota/noderota/internal/support/phrase"
 	"github.com/noderota/noderota/internal/turn"
 )
@@ -21,8 +22,10 @@ import (
 // Outcome is what became of one node's request.
 type Outcome string
 
-// The outcomes of Request, Cancel and Await.
+// The outcomes. Only List leaves a node at Chosen. Unknown is for one that does not show what the Choice asks about.
 const (
+	Chosen       Outcome = "chosen"
+	Unknown      Outcome = "unknown"
 	Requested    Outcome = "requested"
 	Skipped      Outcome = "skipped"
 	Cancelled    Outcome = "cancelled"
@@ -41,54 +44,60 @@ type Reboot struct {
 	Node    string  `json:"node"`
 	Outcome Outcome `json:"outcome"`
 	Detail  string  `json:"detail,omitempty"`
+	// Kernel and Booted are set if they chose the node.
+	Kernel string    `json:"kernel,omitempty"`
+	Booted time.Time `json:"booted,omitzero"`
 	// bootID is the Node's when the request was made.
 	bootID string
 }
 
-// parallelWrites keeps a selector of thousands quick, within the client's rate limit.
-const parallelWrites = 8
-
-// Request asks for one reboot of each node. A request that still stands is not doubled.
-// A node that takes no turns is skipped, or if it was named, refused before anything is written:
-// its request would lie in wait and reboot it by surprise.
-func Request(ctx context.Context, client lease.Client, choice status.Choice) (Reboots, error) {
-	nodes := client.API.CoreV1().Nodes()
-	targets, err := fetch(ctx, nodes, choice)
+// Request asks for one reboot of each node, with the reason and the urgency of wanted. A request that still stands is not doubled.
+func Request(ctx context.Context, client lease.Client, choice Choice, wanted turn.Request) (Reboots, error) {
+	targets, err := choice.forRequest(ctx, client)
 	if err != nil {
 		return Reboots{}, err
 	}
-	for _, target := range targets {
-		if target.Barred != "" && choice.Selector == nil {
-			return Reboots{}, fmt.Errorf("%s takes no turn: %s", target.Name, target.Barred)
-		}
-	}
-	request := status.RequestBy(kube.Who(ctx, client.API), client.Clock.Now())
-	return editEach(ctx, nodes, targets, func(n *corev1.Node) (Outcome, string) {
-		switch s := status.See(n); {
+	wanted.By, wanted.At = kube.Who(ctx, client.API), client.Clock.Now()
+	return editEach(ctx, client, targets, func(n *corev1.Node) (Outcome, string) {
+		s, request := status.See(n), wanted
+		standing := turn.ParseRequest(n.Annotations[node.RequestAnnotation])
+		isNews := (wanted.Urgent && !standing.Urgent) || (wanted.Reason != "" && wanted.Reason != standing.Reason)
+		switch {
 		case s.Barred != "":
 			return Skipped, s.Barred
-		case s.Requested:
+		// A reboot answers the value that it recorded, so a changed one would cost a second reboot.
+		case s.Requested && (!isNews || s.Record.MayGoDown()):
 			return Requested, "an earlier request still stands"
-		default:
-			metav1.SetMetaDataAnnotation(&n.ObjectMeta, node.RequestAnnotation, request)
-			return Requested, ""
+		case s.Requested:
+			request.Urgent = wanted.Urgent || standing.Urgent
 		}
+		metav1.SetMetaDataAnnotation(&n.ObjectMeta, node.RequestAnnotation, request.String())
+		return Requested, ""
 	}), nil
 }
 
-// Cancel takes the requests back. A turn that only the request called for then rolls back.
-func Cancel(ctx context.Context, client lease.Client, choice status.Choice) (Reboots, error) {
-	nodes := client.API.CoreV1().Nodes()
-	targets, err := fetch(ctx, nodes, choice)
+// List names the nodes that Request would ask for, and writes nothing.
+func List(ctx context.Context, client lease.Client, choice Choice) (Reboots, error) {
+	targets, err := choice.forRequest(ctx, client)
+	return Reboots{targets}, err
+}
+
+// Cancel withdraws the requests. A turn that only the request called for then rolls back.
+func Cancel(ctx context.Context, client lease.Client, choice Choice) (Reboots, error) {
+	candidates, err := choice.fetch(ctx, client)
 	if err != nil {
 		return Reboots{}, err
 	}
-	return editEach(ctx, nodes, targets, func(n *corev1.Node) (Outcome, string) {
+	targets := make([]Reboot, len(candidates))
+	for i, c := range candidates {
+		targets[i] = c.Reboot
+	}
+	return editEach(ctx, client, targets, func(n *corev1.Node) (Outcome, string) {
 		s := status.See(n)
 		delete(n.Annotations, node.RequestAnnotation)
 		switch {
-		case !s.Requested && s.Phase == turn.Waiting:
-			return NotRequested, "its sentinel asks for the reboot; the label " + node.ExcludeLabel + " holds it back"
+		case !s.Requested && s.Phase == turn.Waiting && !s.Hold:
+			return NotRequested, "it is due without a request; the label " + node.ExcludeLabel + " keeps it from rebooting"
 		case !s.Requested:
 			return NotRequested, ""
 		case s.Record.MayGoDown():
@@ -99,27 +108,22 @@ func Cancel(ctx context.Context, client lease.Client, choice status.Choice) (Reb
 	}), nil
 }
 
-func editEach(ctx context.Context, nodes corev1client.NodeInterface, targets []status.Sighting, edit func(*corev1.Node) (Outcome, string)) Reboots {
-	results := make([]Reboot, len(targets))
-	var group errgroup.Group
-	group.SetLimit(parallelWrites)
-	for i, target := range targets {
-		group.Go(func() error {
-			result := &results[i]
-			result.Node = target.Name
-			err := node.Update(ctx, nodes, target.Name, func(n *corev1.Node) error {
-				result.bootID = n.Status.NodeInfo.BootID
-				result.Outcome, result.Detail = edit(n)
-				return nil
-			})
-			if err != nil {
-				result.Outcome, result.Detail = Failed, kube.Cause(err)
-			}
+// editEach edits the targets that are Chosen.
+func editEach(ctx context.Context, client lease.Client, targets []Reboot, edit func(*corev1.Node) (Outcome, string)) Reboots {
+	return Reboots{steer.Each(targets, func(result Reboot) Reboot {
+		if result.Outcome != Chosen {
+			return result
+		}
+		err := node.Update(ctx, client.API.CoreV1().Nodes(), result.Node, func(n *corev1.Node) error {
+			result.bootID = n.Status.NodeInfo.BootID
+			result.Outcome, result.Detail = edit(n)
 			return nil
 		})
-	}
-	_ = group.Wait()
-	return Reboots{results}
+		if err != nil {
+			result.Outcome, result.Detail = Failed, kube.Cause(err)
+		}
+		return result
+	})}
 }
 
 // With names the nodes that had this outcome.
@@ -148,32 +152,21 @@ func (r Reboots) Err() error {
 
 // Lines is the result for people.
 func (r Reboots) Lines() (lines []string) {
+	if len(r.Nodes) == 0 {
+		return []string{"no node matches"}
+	}
 	for _, n := range r.Nodes {
 		line := n.Node + ": " + string(n.Outcome)
+		if n.Kernel != "" {
+			line += ", kernel " + n.Kernel
+		}
+		if !n.Booted.IsZero() {
+			line += ", booted " + moment.Stamp(n.Booted)
+		}
 		if n.Detail != "" {
 			line += ": " + n.Detail
 		}
 		lines = append(lines, line)
 	}
 	return lines
-}
-
-// fetch reads the chosen nodes. It fails if a name is unknown or the selector matches nothing.
-func fetch(ctx context.Context, nodes corev1client.NodeInterface, choice status.Choice) ([]status.Sighting, error) {
-	if choice.Selector != nil {
-		found, err := kube.List(ctx, nodes, kube.Filter{Labels: choice.Selector.String()}, status.See)
-		if err == nil && len(found) == 0 {
-			err = fmt.Errorf("--selector: no node matches %s", choice.Selector)
-		}
-		return found, err
-	}
-	var found []status.Sighting
-	for _, name := range choice.Names {
-		n, err := nodes.Get(ctx, name, metav1.GetOptions{})
-		if err != nil {
-			return nil, err
-		}
-		found = append(found, status.See(n))
-	}
-	return found, nil
 }
