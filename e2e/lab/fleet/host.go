@@ -209,3 +209,8 @@ func (p *process) Reboot(context.Context) error {
 	}
 	return nil
 }
+
+// Run fails, since a real command may run only in a sandbox.
+func (p *process) Run(context.Context, []string, []string) error {
+	return errors.New("a simulated host runs no commands")
+}

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/noderota/noderota/internal/support/phrase"
 )
 
 // command is a process on the host.
@@ -28,7 +30,7 @@ type ending struct {
 // String has the end of the output, where a complaint usually is.
 func (e ending) String() string {
 	output := e.stdout + "\n" + e.stderr
-	if said := oneLine(output[max(0, len(output)-lineLimit):]); said != "" {
+	if said := phrase.Line(output[max(0, len(output)-phrase.LineLimit):]); said != "" {
 		return e.status + ": " + said
 	}
 	return e.status
@@ -40,12 +42,12 @@ func (e ending) wasKilled() bool {
 	return e.code < 0 || slices.Contains([]syscall.Signal{syscall.SIGHUP, syscall.SIGKILL, syscall.SIGTERM}, syscall.Signal(e.code-shellBase))
 }
 
-func startOnHost(args []string, environment ...string) (command, error) {
+func startOnHost(args, environment []string) (command, error) {
 	path := hostPath()
 	var stdout, stderr outputEnds
 	process := &exec.Cmd{
 		Args:   args,
-		Env:    slices.Concat(os.Environ(), environment, []string{"PATH=" + strings.Join(path, ":")}),
+		Env:    slices.Concat(environment, []string{"PATH=" + strings.Join(path, ":")}),
 		Dir:    "/",
 		Stdout: &stdout,
 		Stderr: &stderr,

@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/noderota/noderota/internal/support/phrase"
 )
 
 const (
@@ -57,7 +59,7 @@ func detectSentinel(v view, ask asker) sentinel {
 
 type osRelease struct{ id, idLike, prettyName string }
 
-func (r osRelease) String() string { return oneLine(cmp.Or(r.prettyName, r.id)) }
+func (r osRelease) String() string { return phrase.Line(cmp.Or(r.prettyName, r.id)) }
 
 func (v view) osRelease() osRelease {
 	text := cmp.Or(readText(v.path(osReleaseFile)), readText(v.path("/usr/lib/os-release")))

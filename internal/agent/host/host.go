@@ -37,6 +37,8 @@ type Host interface {
 	// Reboot asks for the reboot. After any error but ErrRefused the host may still go down.
 	// The end of ctx stops the waiting, never the command.
 	Reboot(ctx context.Context) error
+	// Run runs a hook's command to its end, and kills it when ctx ends. The error is one bounded line.
+	Run(ctx context.Context, args, environment []string) error
 }
 
 // Description is for people.
@@ -75,6 +77,8 @@ type Settings struct {
 	// Kexec boots a loaded kernel. With ByCommand it needs a Command for which IsSystemctlReboot holds.
 	Kexec         bool
 	WaitWhileBusy bool
+	// RunsHooks says that Run will be called.
+	RunsHooks bool
 	// ObserveOnly makes a host that refuses to reboot, and so needs no right to.
 	ObserveOnly bool
 }

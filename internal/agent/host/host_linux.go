@@ -8,6 +8,8 @@ import (
 
 	"github.com/sirupsen/logrus"
 	"golang.org/x/sys/unix"
+
+	"github.com/noderota/noderota/internal/support/phrase"
 )
 
 type machine struct {
@@ -33,6 +35,11 @@ func New(settings Settings, log logrus.FieldLogger) (Host, error) {
 		m.sentinel = userCommand(settings.SentinelCommand, settings.SentinelExitCode, askHost(settings.SentinelTimeout))
 	default:
 		m.sentinel = fileSentinel{name: settings.SentinelFile, path: settings.SentinelFile}
+	}
+	if settings.RunsHooks && !settings.ObserveOnly {
+		if err := checkCommands(); err != nil {
+			return nil, fmt.Errorf("--hook with exec: %w", err)
+		}
 	}
 	var err error
 	if m.method, err = newMethod(settings, m.view); err != nil {
@@ -65,7 +72,7 @@ func (m machine) Describe() Description {
 
 func (m machine) RebootRequired(ctx context.Context) (bool, error) { return m.sentinel.isSet(ctx) }
 
-func (m machine) RebootReason(ctx context.Context) string { return oneLine(m.sentinel.reason(ctx)) }
+func (m machine) RebootReason(ctx context.Context) string { return phrase.Line(m.sentinel.reason(ctx)) }
 
 func (m machine) WatchSentinel(ctx context.Context, changed func()) {
 	for _, path := range m.sentinel.files() {
@@ -78,7 +85,7 @@ func (m machine) Busy(ctx context.Context) (string, error) {
 		return "", nil
 	}
 	work, err := m.view().busy(ctx)
-	return oneLine(work), err
+	return phrase.Line(work), err
 }
 
 func (m machine) CanReboot(ctx context.Context) error { return m.method.check(ctx) }

@@ -219,7 +219,7 @@ func TestABrokenDnfAsksForNoReboot(t *testing.T) {
 	for _, settings := range []Settings{asking(t, "needs-restarting -r", 1), asking(t, `sh -c "! needs-restarting -r"`, 0)} {
 		h := open(t, settings)
 		for script, want := range map[string]string{
-			`printf 'Aktualisiert:\n  * glibc\n  * kernel\n'; exit 1`:  "due: glibc, kernel",
+			`printf 'Aktualisiert:\n  * glibc\n  * kernel\n'; exit 1`:  "due: kernel, glibc",
 			`echo 'Reboot should not be necessary.'`:                   "not due",
 			`echo 'Traceback (most recent call last):' >&2; exit 1`:    "error",
 			`echo 'Error: Error: rpmdb open failed' >&2; exit 1`:       "error",

@@ -4,9 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"regexp"
 	"strconv"
 	"syscall"
+
+	"github.com/noderota/noderota/internal/support/phrase"
 )
 
 // method is a way to reboot. Its two calls are Host's CanReboot and Reboot.
@@ -61,7 +64,7 @@ func (s bySignal) check(context.Context) error {
 	}
 	// AppArmor lets signal 0 pass where it denies the others.
 	if profile := readText("/proc/self/attr/current"); isRuntimeDefault(profile) {
-		return fmt.Errorf("may not signal PID 1 under the AppArmor profile %s; the container needs Unconfined", oneLine(profile))
+		return fmt.Errorf("may not signal PID 1 under the AppArmor profile %s; the container needs Unconfined", phrase.Line(profile))
 	}
 	// The kernel drops a signal that an init does not expect. How other inits wait for theirs may not show.
 	const systemdReboot = 39
@@ -114,7 +117,7 @@ func (c byCommand) reboot(ctx context.Context) error {
 		args = []string{args[0], "kexec"}
 	}
 	// Left to itself, systemctl keeps the kernel if /run/nextroot is set up, and boots any kernel that is loaded.
-	command, err := startOnHost(args, "SYSTEMCTL_SKIP_AUTO_SOFT_REBOOT=1", "SYSTEMCTL_SKIP_AUTO_KEXEC=1")
+	command, err := startOnHost(args, append(os.Environ(), "SYSTEMCTL_SKIP_AUTO_SOFT_REBOOT=1", "SYSTEMCTL_SKIP_AUTO_KEXEC=1"))
 	if err != nil {
 		return fmt.Errorf("%w: the command did not start: %w", ErrRefused, err)
 	}

@@ -3,6 +3,7 @@ package host
 import (
 	"context"
 	"fmt"
+	"os"
 	"path"
 	"regexp"
 	"slices"
@@ -19,7 +20,7 @@ func askHost(limit time.Duration) asker {
 		if checkCommands() != nil {
 			return ending{}, fmt.Errorf("to run %s on the host, the agent needs a privileged container and hostPID", args[0])
 		}
-		command, err := startOnHost(args)
+		command, err := startOnHost(args, os.Environ())
 		if err != nil {
 			return ending{}, fmt.Errorf("the sentinel command did not start: %w", err)
 		}

@@ -1,0 +1,65 @@
+package hook
+
+import (
+	"context"
+
+	"github.com/noderota/noderota/internal/turn"
+)
+
+// Call is what a hook is told. It is the body of the POST.
+type Call struct {
+	Node  string         `json:"node"`
+	Stage turn.HookStage `json:"stage"`
+	// Turn stays the same through all stages and repeats of one turn.
+	Turn string `json:"turn"`
+	// Purpose is "reboot" or "hold".
+	Purpose string `json:"purpose"`
+	Reason  string `json:"reason"`
+	// Outcome is "completed" or "rolled-back" in the stage finally, and else empty.
+	Outcome string `json:"outcome,omitempty"`
+}
+
+func (c Call) environment() []string {
+	return []string{
+		"NODE=" + c.Node, "HOOK_STAGE=" + string(c.Stage), "HOOK_TURN=" + c.Turn,
+		"HOOK_PURPOSE=" + c.Purpose, "HOOK_REASON=" + c.Reason, "HOOK_OUTCOME=" + c.Outcome,
+	}
+}
+
+// Answer is how one call ended. Its Detail is one short line without secrets.
+type Answer struct {
+	Result Result
+	Detail string
+}
+
+// Result is what follows from an Answer.
+type Result int
+
+// The results. After NotYet the hook is called again.
+const (
+	NotYet Result = iota
+	Passed
+	Failed
+)
+
+// Host runs a command to its end, and kills it when ctx ends.
+type Host interface {
+	Run(ctx context.Context, args, environment []string) error
+}
+
+// Caller calls the hooks that are not DaemonSets.
+type Caller struct {
+	Host   Host
+	CAFile string
+}
+
+// Call returns soon after ctx ends, with an answer that means nothing.
+func (c Caller) Call(ctx context.Context, h Hook, call Call) Answer {
+	if h.endpoint != nil {
+		return c.post(ctx, h, call)
+	}
+	if err := c.Host.Run(ctx, h.command, call.environment()); err != nil {
+		return Answer{Failed, err.Error()}
+	}
+	return Answer{Result: Passed}
+}
