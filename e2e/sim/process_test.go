@@ -16,7 +16,7 @@ import (
 	"github.com/noderota/noderota/internal/agent/report"
 	"github.com/noderota/noderota/internal/cluster/node"
 	"github.com/noderota/noderota/internal/cluster/workload"
-	"github.com/noderota/noderota/internal/turn"
+	"github.com/noderota/noderota/internal/turn/history"
 )
 
 var (
@@ -189,6 +189,6 @@ func (p *process) Tell(e report.Event) {
 	}
 }
 
-func (p *process) Notify(report.Message, string)     {}
-func (p *process) Count(report.Outcome, []turn.Span) {}
-func (p *process) Flush(context.Context)             { p.meanwhile() }
+func (p *process) Notify(report.Message, string) {}
+func (p *process) Ended(history.Entry)           {}
+func (p *process) Flush(context.Context)         { p.meanwhile() }

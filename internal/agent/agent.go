@@ -22,30 +22,33 @@ const (
 
 // Agent takes one node through its turns. All that matters after a kill is in the API; the rest saves work.
 type Agent struct {
-	parts     Parts
-	store     *store
-	alarm     *alarm
-	narrator  *narrator
-	checker   *checker
-	startUp   *startUp
-	queue     *queue
-	writer    *writer
-	rehearsal *rehearsal
-	failures  int
+	parts      Parts
+	store      *store
+	alarm      *alarm
+	narrator   *narrator
+	checker    *checker
+	startUp    *startUp
+	queue      *queue
+	writer     *writer
+	rehearsal  *rehearsal
+	conditions *conditions
+	failures   int
 }
 
 // New sends no request.
 func New(parts Parts) *Agent {
 	store, alarm := newStore(&parts), &alarm{}
 	narrator := &narrator{parts: &parts, store: store, alarm: alarm}
+	narrator.chronicler = &chronicler{parts: &parts, store: store, narrator: narrator}
 	checker := newChecker(&parts, store, alarm, narrator)
 	queue := &queue{parts: &parts, store: store, alarm: alarm, narrator: narrator, checker: checker, spread: spreadOf(parts.Config.NodeID)}
 	queue.upkeep = &upkeep{store: store, alarm: alarm, narrator: narrator, health: checker.health}
 	return &Agent{
 		parts: parts, store: store, alarm: alarm, narrator: narrator, checker: checker, queue: queue,
-		startUp:   &startUp{parts: &parts, store: store, alarm: alarm, spread: queue.spread},
-		writer:    &writer{parts: &parts, store: store, narrator: narrator, queue: queue, rebooter: &rebooter{parts: &parts, store: store}},
-		rehearsal: &rehearsal{parts: &parts, store: store, alarm: alarm, narrator: narrator, checker: checker},
+		conditions: &conditions{parts: &parts, store: store, alarm: alarm},
+		startUp:    &startUp{parts: &parts, store: store, alarm: alarm, spread: queue.spread},
+		writer:     &writer{parts: &parts, store: store, narrator: narrator, queue: queue, rebooter: &rebooter{parts: &parts, store: store}},
+		rehearsal:  &rehearsal{parts: &parts, store: store, alarm: alarm, narrator: narrator, checker: checker},
 	}
 }
 
@@ -126,9 +129,15 @@ func (a *Agent) step(ctx context.Context, findings *turn.Findings) (progress, er
 	if more, err := a.startUp.prepare(ctx); (more == again || err != nil) && (!isRefused(err) || !facts.Record.Phase.IsOut()) {
 		return more, err
 	}
+	if more, err := a.conditions.keep(ctx); more == again {
+		return more, err
+	}
 	a.alarm.set(next.Until)
 	switch next.Action {
 	case turn.Rest, turn.StandAside, turn.Contend, turn.Wait:
+		if err := a.narrator.chronicler.noteBoot(ctx, facts); err != nil {
+			return settled, err
+		}
 		return a.queue.wait(ctx, next)
 	}
 	if isCheck, err := a.checker.fillIn(ctx, next.Action, findings); isCheck {

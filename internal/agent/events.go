@@ -44,7 +44,6 @@ func (n *narrator) tellOfStep(step turn.Step, before turn.Record) {
 	case turn.NoteSettled:
 		n.tellOfSuccess(step.Block, before)
 	case turn.Fail:
-		n.parts.Reporter.Count(report.TurnFailed, nil)
 		n.tell(report.NodeFailed, failedMessage(s.name(), step.Block.Reason))
 	case turn.Restore:
 		n.tellOfRollback(before)
@@ -75,7 +74,6 @@ func (n *narrator) tellOfSuccess(late turn.Block, before turn.Record) {
 
 func (n *narrator) tellOfRollback(before turn.Record) {
 	n.warnings, n.stuck = nil, false
-	n.parts.Reporter.Count(report.TurnRolledBack, before.Took)
 	n.tell(report.RolledBack, "gave the node back without a reboot: "+before.Blocked.Reason)
 	// A gate that closes before the cordon is no news to those who have not heard of the turn.
 	if !before.Drain.Started.IsZero() || before.Queue.Aside {
@@ -87,9 +85,6 @@ func (n *narrator) tellOfFinish(step turn.Step, before turn.Record) {
 	s := n.store
 	if n.warnings, n.stuck = nil, false; !before.Recovery.Settled {
 		n.tellOfSuccess(step.Block, before)
-	}
-	if before.SawReboot() {
-		n.parts.Reporter.Count(report.TurnRebooted, before.Spans(s.now))
 	}
 	n.tell(report.TurnFinished, "the turn is over")
 	if s.record.Queue.Hold.Gate == turn.GateRebootLoop {

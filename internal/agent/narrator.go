@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"strings"
 	"time"
@@ -9,6 +10,7 @@ import (
 	"github.com/noderota/noderota/internal/cluster/node"
 	"github.com/noderota/noderota/internal/rota"
 	"github.com/noderota/noderota/internal/rota/lock"
+	"github.com/noderota/noderota/internal/rota/policy"
 	"github.com/noderota/noderota/internal/turn"
 )
 
@@ -26,6 +28,8 @@ type narrator struct {
 	parts *Parts
 	store *store
 	alarm *alarm
+	// chronicler has the counts for the metrics.
+	chronicler *chronicler
 
 	gate                           turn.Gate
 	gateSince, loggedAt, writtenAt time.Time
@@ -49,7 +53,10 @@ func (n *narrator) showAs(record turn.Record, cause turn.Block) {
 	snapshot := report.Snapshot{
 		Sentinel: s.sentinel.Set, SentinelError: s.sentinel.Err != nil, Phase: record.Phase, Since: record.Since, DueSince: record.Queue.DueSince, Block: cause,
 		Loops:  record.Phase == turn.Waiting && record.Queue.Hold.Gate == turn.GateRebootLoop && s.now.Before(record.Queue.HoldUntil),
-		Halted: standing.Halted, HasNode: s.self != nil,
+		Halted: standing.Halted, HasNode: s.self != nil, PolicyError: s.config.Fault() != "",
+	}
+	if n.chronicler.describe(&snapshot); s.self != nil {
+		snapshot.Pool = cmp.Or(s.config.Pool, policy.DefaultPool)
 	}
 	for _, h := range s.lock.Failed() {
 		snapshot.FailedNodes = append(snapshot.FailedNodes, h.Node)

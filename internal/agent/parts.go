@@ -22,6 +22,7 @@ import (
 	"github.com/noderota/noderota/internal/drain"
 	"github.com/noderota/noderota/internal/rota/policy"
 	"github.com/noderota/noderota/internal/turn"
+	"github.com/noderota/noderota/internal/turn/history"
 )
 
 // Parts is everything outside an Agent. Run supplies the real ones, and the simulation its own.
@@ -100,6 +101,6 @@ type Reporter interface {
 	Show(report.Snapshot)
 	Tell(report.Event)
 	Notify(kind report.Message, detail string)
-	Count(outcome report.Outcome, took []turn.Span)
+	Ended(history.Entry)
 	Flush(ctx context.Context)
 }

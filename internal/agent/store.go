@@ -117,6 +117,7 @@ func (s *store) isCurrent(ctx context.Context) (bool, error) {
 func (s *store) editNode(ctx context.Context, edit func(*node.Draft)) error {
 	draft := node.Edit(s.self, s.record, s.notes)
 	edit(draft)
+	draft.Record = draft.Record.Following(s.record, s.now)
 	changed, err := draft.Node()
 	if err != nil {
 		return err

@@ -60,7 +60,7 @@ func (w *writer) try(ctx context.Context, step turn.Step, f turn.Facts) error {
 	if err := w.beforeNode(ctx, step, f); err != nil {
 		return err
 	}
-	if err := w.store.editNode(ctx, func(d *node.Draft) { advance(d, step, f, &w.store.view) }); err != nil {
+	if err := w.narrator.chronicler.writeStep(ctx, step, f, func(d *node.Draft) { advance(d, step, f, &w.store.view) }); err != nil {
 		return err
 	}
 	w.waits = w.store.record.Phase == turn.Waiting

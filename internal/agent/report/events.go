@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -15,7 +16,8 @@ import (
 )
 
 const (
-	eventBacklog = 64
+	// eventBacklog has room for every pod of a full node, and its PDB.
+	eventBacklog = 256
 	eventTimeout = 10 * time.Second
 	// longestMessage is the limit of the events.k8s.io API.
 	longestMessage = 1024
@@ -49,17 +51,22 @@ const (
 	TurnStuck             Reason = "TurnStuck"
 	WorkloadNotReady      Reason = "WorkloadNotReady"
 	WriteRefused          Reason = "WriteRefused"
+	HistoryUnreadable     Reason = "HistoryUnreadable"
 )
+
+// BlocksDrain is written on a pod or a PDB.
+const BlocksDrain Reason = "BlocksDrain"
 
 // IsWarning tells whether someone may need to act.
 func (r Reason) IsWarning() bool {
 	return !slices.Contains([]Reason{Waiting, Blocked, Cordoned, Rebooting, Uncordoned, Recovered, TurnFinished, BootedOutsideTurn, NodeHealthy}, r)
 }
 
-// Event is something that happened to a Node.
+// Event is something that happened to a Node, or to the object that it is About.
 type Event struct {
 	Node    string
 	UID     types.UID
+	About   corev1.ObjectReference
 	Reason  Reason
 	Message string
 }
@@ -80,10 +87,22 @@ func (r *Reporter) writeEvents(ctx context.Context) {
 		case next := <-r.events:
 			if next.reached != nil {
 				close(next.reached)
-			} else if err := r.write(ctx, r.apiEvent(next.event, next.at)); err != nil && ctx.Err() == nil {
-				r.Log.WithError(err).WithField("event", string(next.event.Reason)).Warn("could not write an Event")
+			} else {
+				r.writeOrWarn(ctx, next)
 			}
 		}
+	}
+}
+
+func (r *Reporter) writeOrWarn(ctx context.Context, next queued) {
+	err := r.write(ctx, r.apiEvent(next.event, next.at))
+	switch {
+	case err == nil || ctx.Err() != nil:
+	case next.event.About.Namespace == "" || !apierrors.IsForbidden(err):
+		r.Log.WithError(err).WithField("event", string(next.event.Reason)).Warn("could not write an Event")
+	case !r.namespacesForbidden:
+		r.namespacesForbidden = true
+		r.Log.WithError(err).Warn("teams are not told of their pods and PDBs that block a drain: that needs the right to create Events in their namespaces")
 	}
 }
 
@@ -108,9 +127,10 @@ func (r *Reporter) apiEvent(e Event, at time.Time) *corev1.Event {
 	if len(e.Message) > longestMessage {
 		e.Message = strings.ToValidUTF8(e.Message[:longestMessage-3], "") + "..."
 	}
+	about := cmp.Or(e.About, corev1.ObjectReference{APIVersion: "v1", Kind: "Node", Name: e.Node, UID: e.UID})
 	return &corev1.Event{
-		ObjectMeta:     metav1.ObjectMeta{Namespace: metav1.NamespaceDefault, Name: recordutil.GenerateEventName(e.Node, at.UnixNano())},
-		InvolvedObject: corev1.ObjectReference{APIVersion: "v1", Kind: "Node", Name: e.Node, UID: e.UID},
+		ObjectMeta:     metav1.ObjectMeta{Namespace: cmp.Or(about.Namespace, metav1.NamespaceDefault), Name: recordutil.GenerateEventName(about.Name, at.UnixNano())},
+		InvolvedObject: about,
 		Type:           kind, Reason: string(e.Reason), Message: e.Message,
 		Source:         corev1.EventSource{Component: "noderota", Host: r.Node},
 		FirstTimestamp: metav1.NewTime(at), LastTimestamp: metav1.NewTime(at), Count: 1,

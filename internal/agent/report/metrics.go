@@ -9,49 +9,28 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 
 	"github.com/noderota/noderota/internal/turn"
+	"github.com/noderota/noderota/internal/turn/history"
 )
 
-// Outcome is how a turn ended.
-type Outcome string
-
-// The outcomes. A failed turn is counted again when it ends.
-const (
-	TurnRebooted   Outcome = "rebooted"
-	TurnRolledBack Outcome = "rolled_back"
-	TurnFailed     Outcome = "failed"
-)
+// outcomeLabels are the outcomes of turns. A boot outside a turn is none.
+var outcomeLabels = map[history.Outcome]string{history.Rebooted: "rebooted", history.Held: "held", history.RolledBack: "rolled_back", history.Failed: "failed"}
 
 type metrics struct {
 	registry *prometheus.Registry
-	turns    *prometheus.CounterVec
 	phases   *prometheus.HistogramVec
 }
 
 func newMetrics(node string, latest func() (Snapshot, bool)) *metrics {
 	m := &metrics{
 		registry: prometheus.NewRegistry(),
-		turns: prometheus.NewCounterVec(prometheus.CounterOpts{
-			Name: "noderota_turns_total", Help: "Turns by outcome, since the agent started.",
-		}, []string{"outcome"}),
 		phases: prometheus.NewHistogramVec(prometheus.HistogramOpts{
 			Name: "noderota_phase_duration_seconds", Help: "Time that the phases of ended turns took.",
 			Buckets: []float64{1, 10, 30, 60, 180, 600, 1800, 7200, 86400},
 		}, []string{"phase"}),
 	}
-	for _, outcome := range []Outcome{TurnRebooted, TurnRolledBack, TurnFailed} {
-		m.turns.WithLabelValues(string(outcome))
-	}
 	m.registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	prometheus.WrapRegistererWith(prometheus.Labels{"node": node}, m.registry).MustRegister(m.turns, m.phases, stateCollector(latest))
+	prometheus.WrapRegistererWith(prometheus.Labels{"node": node}, m.registry).MustRegister(m.phases, stateCollector(latest))
 	return m
-}
-
-// Count notes the end of a turn.
-func (r *Reporter) Count(outcome Outcome, took []turn.Span) {
-	r.metrics.turns.WithLabelValues(string(outcome)).Inc()
-	for _, span := range took {
-		r.metrics.phases.WithLabelValues(string(span.Phase)).Observe(span.Seconds)
-	}
 }
 
 // stateCollector makes the gauges from one snapshot, so that a scrape never mixes two states.
@@ -78,11 +57,19 @@ func (latest stateCollector) Collect(out chan<- prometheus.Metric) {
 	}
 	g.flag("noderota_reboot_loop", "1 while the sentinel has survived a reboot.", s.Loops, nil)
 	g.flag("noderota_sentinel_error", "1 while the sentinel gives no answer.", s.SentinelError, nil)
+	g.flag("noderota_policy_error", "1 while the ConfigMap of --policy is missing or invalid.", s.PolicyError, nil)
 	g.nodes("failed_node", "A node that the lock lists as failed.", s.FailedNodes)
 	g.nodes("unhealthy_node", "A node that is unhealthy on probation.", s.UnhealthyNodes)
 	g.nodes("lost_node", "A node that was deleted before it was well again after its reboot.", s.LostNodes)
 	g.flag("noderota_roll_halted", "1 while failed, unhealthy or lost nodes halt the roll.", s.Halted, nil)
 	g.moment("noderota_paused_since_timestamp_seconds", "When the roll was paused.", s.PausedSince)
+	g.moment("noderota_last_reboot_timestamp_seconds", "When the host booted.", s.BootedAt)
+	if s.HasCounts {
+		g.turns(s.Counts)
+	}
+	if s.Pool != "" {
+		g.flag("noderota_pool_info", "The pool that the node belongs to.", true, prometheus.Labels{"pool": strings.ToValidUTF8(s.Pool, "?")})
+	}
 	g.flag("noderota_api_reachable", "0 while requests to the API server fail.", s.Block.Gate != turn.GateAPI, nil)
 }
 
@@ -94,6 +81,13 @@ func (g gauges) flag(name, help string, set bool, labels prometheus.Labels) {
 		value = 1
 	}
 	g <- prometheus.MustNewConstMetric(prometheus.NewDesc(name, help, nil, labels), prometheus.GaugeValue, value)
+}
+
+func (g gauges) turns(counts map[history.Outcome]int) {
+	for outcome, label := range outcomeLabels {
+		desc := prometheus.NewDesc("noderota_turns_total", "The node's turns by outcome, from its history.", nil, prometheus.Labels{"outcome": label})
+		g <- prometheus.MustNewConstMetric(desc, prometheus.CounterValue, float64(counts[outcome]))
+	}
 }
 
 func (g gauges) nodes(label, help string, names []string) {

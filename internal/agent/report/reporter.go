@@ -11,6 +11,7 @@ import (
 
 	"github.com/noderota/noderota/internal/agent/notify"
 	"github.com/noderota/noderota/internal/turn"
+	"github.com/noderota/noderota/internal/turn/history"
 )
 
 // Snapshot is an agent's state at the end of a reconcile.
@@ -20,6 +21,12 @@ type Snapshot struct {
 	Since, DueSince                  time.Time
 	Block                            turn.Block
 	Loops                            bool
+	Pool                             string
+	PolicyError                      bool
+	BootedAt                         time.Time
+	// Counts are those of the node's history, once that has been read.
+	Counts    map[history.Outcome]int
+	HasCounts bool
 
 	FailedNodes, UnhealthyNodes, LostNodes []string
 	Halted                                 bool
@@ -39,6 +46,8 @@ type Reporter struct {
 	Options
 	metrics *metrics
 	events  chan queued
+	// namespacesForbidden belongs to the goroutine that writes the Events.
+	namespacesForbidden bool
 
 	mu       sync.Mutex
 	snapshot Snapshot

@@ -17,6 +17,7 @@ import (
 
 	"github.com/noderota/noderota/internal/agent/notify"
 	"github.com/noderota/noderota/internal/turn"
+	"github.com/noderota/noderota/internal/turn/history"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -51,8 +52,9 @@ func serve(t *testing.T, r *Reporter) func(path string) (int, string) {
 func TestMetricsFollowTheSnapshot(t *testing.T) {
 	r := newReporter(t)
 	get := serve(t, r)
-	r.Show(Snapshot{HasNode: true, Sentinel: true, Phase: turn.Waiting, FailedNodes: []string{"b", "c"}, Block: turn.Block{Gate: turn.GateAlerts, Subject: "up{job=\"x\"}\n\xff"}})
-	r.Count(TurnRolledBack, []turn.Span{{Phase: turn.Draining, Seconds: 42}})
+	r.Show(Snapshot{Counts: map[history.Outcome]int{history.RolledBack: 1}, HasCounts: true, Pool: "web", BootedAt: time.Unix(1000, 0),
+		HasNode: true, Sentinel: true, Phase: turn.Waiting, FailedNodes: []string{"b", "c"}, Block: turn.Block{Gate: turn.GateAlerts, Subject: "up{job=\"x\"}\n\xff"}})
+	r.Ended(history.Entry{Outcome: history.RolledBack, Phases: []turn.Span{{Phase: turn.Draining, Seconds: 42}}})
 	_, body := get("/metrics")
 	for _, line := range []string{
 		`kured_reboot_required{node="a"} 1`,
@@ -61,6 +63,9 @@ func TestMetricsFollowTheSnapshot(t *testing.T) {
 		`noderota_blocked{gate="alerts",node="a",subject="up{job=\"x\"}\n?"} 1`,
 		`noderota_failed_node{failed_node="c",node="a"} 1`,
 		`noderota_turns_total{node="a",outcome="rolled_back"} 1`,
+		`noderota_turns_total{node="a",outcome="rebooted"} 0`,
+		`noderota_pool_info{node="a",pool="web"} 1`,
+		`noderota_last_reboot_timestamp_seconds{node="a"} 1000`,
 		`noderota_phase_duration_seconds_sum{node="a",phase="draining"} 42`,
 	} {
 		if !strings.Contains(body, line+"\n") {
@@ -68,7 +73,7 @@ func TestMetricsFollowTheSnapshot(t *testing.T) {
 		}
 	}
 	r.Show(Snapshot{HasNode: true})
-	if _, body = get("/metrics"); strings.Contains(body, "noderota_blocked") || strings.Contains(body, "noderota_failed_node") {
+	if _, body = get("/metrics"); strings.Contains(body, "noderota_blocked") || strings.Contains(body, "noderota_failed_node") || strings.Contains(body, "noderota_turns_total") {
 		t.Errorf("series outlive their cause:\n%s", body)
 	}
 }

@@ -2,10 +2,14 @@ package node
 
 import (
 	"fmt"
+	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/noderota/noderota/internal/support/phrase"
+	"github.com/noderota/noderota/internal/turn"
 	"github.com/noderota/noderota/internal/turn/history"
 )
 
@@ -32,4 +36,20 @@ func (d *Draft) KeepHistory(h history.History) {
 	if text, err := h.Encode(); err == nil {
 		_ = d.store(HistoryAnnotation, func() (string, error) { return text, nil })
 	}
+}
+
+// AskedOf is the request for a hold or a reboot that the Node carries. One that was written by hand is its own reason.
+func AskedOf(n *corev1.Node) turn.Asked {
+	if hold := HoldOf(n); hold != nil {
+		return turn.Asked{Requested: true, By: phrase.Line(hold.By), Reason: phrase.Line(hold.Reason), Urgent: hold.Urgent}
+	}
+	text := RequestOf(n)
+	if text == nil {
+		return turn.Asked{}
+	}
+	request := turn.ParseRequest(*text)
+	if request.At.IsZero() && !slices.Contains([]string{"true", "yes", "1"}, strings.ToLower(strings.TrimSpace(*text))) {
+		request.Reason = *text
+	}
+	return turn.Asked{Requested: true, By: phrase.Line(request.By), Reason: phrase.Line(request.Reason), Urgent: request.Urgent}
 }
