@@ -16,7 +16,7 @@ func hookSettings() []setting {
 }
 
 func (r *reader) hooks() hook.Settings {
-	hooks, err := hook.Parse(r.items("hook", ""), parseCommand)
+	hooks, err := hook.Parse(r.items("hook"), parseCommand)
 	if err != nil {
 		r.fail("hook", err)
 	}
