@@ -13,6 +13,7 @@ import (
 	"github.com/noderota/noderota/internal/agent"
 	"github.com/noderota/noderota/internal/agent/alerts"
 	"github.com/noderota/noderota/internal/cluster/node"
+	"github.com/noderota/noderota/internal/cluster/object"
 	"github.com/noderota/noderota/internal/cluster/workload"
 	"github.com/noderota/noderota/internal/rota/policy"
 )
@@ -206,6 +207,11 @@ func (p *process) Workload(_ context.Context, ref workload.Ref, how agent.Freshn
 		return stale.guarded, nil
 	}
 	return p.world.status(), err
+}
+
+// Required finds nothing, since the simulated cluster has no other objects.
+func (p *process) Required(context.Context, policy.Requirement) (object.Finding, error) {
+	return object.Finding{}, nil
 }
 
 func (p *process) Alerts(context.Context, policy.AlertRules) (alerts.Finding, error) {

@@ -4,10 +4,13 @@ import (
 	"context"
 	"time"
 
+	"github.com/noderota/noderota/internal/agent/alerts"
 	"github.com/noderota/noderota/internal/agent/report"
+	"github.com/noderota/noderota/internal/cluster/object"
 	"github.com/noderota/noderota/internal/cluster/workload"
 	"github.com/noderota/noderota/internal/drain"
 	"github.com/noderota/noderota/internal/rota/gate"
+	"github.com/noderota/noderota/internal/rota/policy"
 	"github.com/noderota/noderota/internal/turn"
 )
 
@@ -22,7 +25,8 @@ type checker struct {
 	narrator *narrator
 	health   *health
 	agents   *agentPods
-	alerts   []alertMemory
+	alerts   polled[policy.AlertRules, alerts.Finding]
+	required polled[policy.Requirement, object.Finding]
 	activity gate.Activity
 	// servicesForbidden is set for good, since rights that are granted come with a new agent.
 	servicesForbidden bool
@@ -91,7 +95,7 @@ func (c *checker) interruption(ctx context.Context) turn.Block {
 
 // allGates is the last look before the cordon.
 func (c *checker) allGates(ctx context.Context) gate.Verdict {
-	c.store.refreshPolicy(ctx)
+	_, _ = c.store.refreshPolicy(ctx) // a failure closes the gate policy
 	return c.sources(ctx, Fresh).check(gate.BeforeQueue | gate.BeforeTurn)
 }
 

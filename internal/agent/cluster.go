@@ -16,6 +16,7 @@ import (
 	"github.com/noderota/noderota/internal/cluster/kube"
 	"github.com/noderota/noderota/internal/cluster/lease"
 	"github.com/noderota/noderota/internal/cluster/node"
+	"github.com/noderota/noderota/internal/cluster/object"
 	"github.com/noderota/noderota/internal/cluster/workload"
 	"github.com/noderota/noderota/internal/drain"
 	"github.com/noderota/noderota/internal/rota/policy"
@@ -27,6 +28,7 @@ type apiCluster struct {
 	lease.Client
 	name    string
 	checker *alerts.Checker
+	objects *object.Reader
 
 	nodes     *kube.OnDemand[only, *kube.Mirror[node.Summary]]
 	kured     *kube.OnDemand[only, *kube.Mirror[string]]
@@ -51,7 +53,7 @@ func newAPICluster(life context.Context, c config.Agent, client lease.Client, ch
 	api := client.API
 	kuredLock := func(ds *appsv1.DaemonSet) string { return ds.Annotations[c.Lock.Kured.Annotation] }
 	return &apiCluster{
-		Client: client, name: c.NodeID, checker: checker,
+		Client: client, name: c.NodeID, checker: checker, objects: object.NewReader(api),
 		nodes: kube.NewOnDemand(life, func(ctx context.Context, _ only) *kube.Mirror[node.Summary] {
 			return kube.Watch(ctx, api.CoreV1().Nodes(), kube.Filter{}, node.Summarize, changed)
 		}),
@@ -155,6 +157,10 @@ func (c *apiCluster) Balancers(ctx context.Context) ([]balancer.Service, error) 
 	return balancer.Complete(services, func(s balancer.Service) ([][]string, error) {
 		return c.endpoints.Get(types.NamespacedName{Namespace: s.Namespace, Name: s.Name}).Await(ctx)
 	})
+}
+
+func (c *apiCluster) Required(ctx context.Context, required policy.Requirement) (object.Finding, error) {
+	return c.objects.Read(ctx, required)
 }
 
 func (c *apiCluster) Alerts(ctx context.Context, rules policy.AlertRules) (alerts.Finding, error) {

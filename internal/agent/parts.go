@@ -18,6 +18,7 @@ import (
 	"github.com/noderota/noderota/internal/cluster/balancer"
 	"github.com/noderota/noderota/internal/cluster/kube"
 	"github.com/noderota/noderota/internal/cluster/node"
+	"github.com/noderota/noderota/internal/cluster/object"
 	"github.com/noderota/noderota/internal/cluster/workload"
 	"github.com/noderota/noderota/internal/drain"
 	"github.com/noderota/noderota/internal/rota/policy"
@@ -69,6 +70,7 @@ type Cluster interface {
 	PodsOf(ctx context.Context, set *appsv1.DaemonSet, node string) ([]*corev1.Pod, error)
 	DaemonSet(ctx context.Context, ref workload.Ref) (*appsv1.DaemonSet, error)
 	DaemonSets(ctx context.Context) ([]turn.Daemon, error)
+	Required(ctx context.Context, required policy.Requirement) (object.Finding, error)
 	Alerts(ctx context.Context, rules policy.AlertRules) (alerts.Finding, error)
 	// Drain makes one pass of the drain that began at since.
 	Drain(ctx context.Context, since time.Time, settings policy.Drain, guard drain.Guard) drain.Progress

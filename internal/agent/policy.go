@@ -5,7 +5,9 @@ import (
 
 	"github.com/sirupsen/logrus"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/noderota/noderota/internal/cli/config"
 	"github.com/noderota/noderota/internal/cluster/kube"
 	"github.com/noderota/noderota/internal/rota/policy"
 )
@@ -31,20 +33,46 @@ func newLivePolicy(parts *Parts) *livePolicy {
 	return p
 }
 
-// current goes by the watch.
+// current goes by the watch. While that is down the last rules stand, since no turn starts without a fetch.
 func (p *livePolicy) current(ctx context.Context) policy.Policy {
-	if p.configMap != nil {
-		p.adopt(p.configMap.Get(ctx))
+	if p.configMap == nil {
+		return p.rules
+	}
+	if configMap, err := p.configMap.Get(ctx); err == nil || apierrors.IsForbidden(err) || p.rules.Fleet == nil {
+		p.adopt(configMap, err)
 	}
 	return p.rules
 }
 
-// fetch asks the API server.
-func (p *livePolicy) fetch(ctx context.Context) policy.Policy {
-	if p.configMap != nil {
-		p.adopt(p.configMap.Refresh(ctx))
+// fetch asks the API server. Without an answer the rules are faulty, and the error says why.
+func (p *livePolicy) fetch(ctx context.Context) (policy.Policy, error) {
+	if p.configMap == nil {
+		return p.rules, nil
 	}
-	return p.rules
+	configMap, err := p.configMap.Refresh(ctx)
+	p.adopt(configMap, err)
+	return p.rules, err
 }
 
-func (p *livePolicy) adopt(*corev1.ConfigMap, error) {}
+func (p *livePolicy) adopt(configMap *corev1.ConfigMap, err error) {
+	version := ""
+	if configMap != nil {
+		version = configMap.ResourceVersion
+	}
+	if version != "" && version == p.version {
+		return
+	}
+	p.version = version
+	rules, warnings := config.LoadPolicy(p.base, p.namespace, configMap, err)
+	switch fault := rules.Fault(); {
+	case fault == "":
+		p.rules = rules
+		p.log.WithField("pools", len(rules.Pools())).Info("the policy in ConfigMap " + p.base.ConfigMap + " is in force")
+	case fault != p.rules.Fault():
+		p.rules = p.rules.Faulty(fault)
+		p.log.Warn(fault)
+	}
+	for _, warning := range warnings {
+		p.log.Warn("the policy: " + warning)
+	}
+}

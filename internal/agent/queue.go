@@ -63,8 +63,10 @@ func (q *queue) wait(ctx context.Context, step turn.Step) (progress, error) {
 	case next.Action == rota.GiveWay:
 		// The next step finds the node standing aside, and hands over.
 		return again, s.editNodeIfAllowed(ctx, func(d *node.Draft) { d.Record.GiveWay(s.now, next.Block) })
-	case next.Action == rota.Take && s.refreshPolicy(ctx):
-		return again, nil
+	case next.Action == rota.Take:
+		if changed, err := s.refreshPolicy(ctx); changed == again || err != nil {
+			return changed, err
+		}
 	}
 	if err := s.writeLock(ctx, next.Lock); err != nil {
 		return settled, err

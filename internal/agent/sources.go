@@ -2,18 +2,15 @@ package agent
 
 import (
 	"context"
-	"reflect"
-	"slices"
 	"sync"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"github.com/noderota/noderota/internal/agent/alerts"
 	"github.com/noderota/noderota/internal/agent/report"
 	"github.com/noderota/noderota/internal/cluster/balancer"
 	"github.com/noderota/noderota/internal/cluster/node"
+	"github.com/noderota/noderota/internal/cluster/object"
 	"github.com/noderota/noderota/internal/cluster/workload"
 	"github.com/noderota/noderota/internal/rota/gate"
 	"github.com/noderota/noderota/internal/rota/policy"
@@ -72,28 +69,18 @@ func (s *sources) FetchNode(name string) (node.Summary, error) {
 	return node.Summarize(fetched), nil
 }
 
-// alertMemory is the last answer of the alert sources, which cannot be watched. Pools with the same filters share one.
-type alertMemory struct {
-	rules policy.AlertRules
-	found alerts.Finding
-	err   error
-	until time.Time
-}
-
 func (s *sources) Alerts(pool policy.Policy) (gate.Alerts, error) {
 	c, rules := s.checker, pool.Gates.Alerts
 	if !c.parts.Config.Alerts.Enabled() && len(rules.Queries) == 0 {
 		return gate.Alerts{}, nil
 	}
-	isOurs := func(m alertMemory) bool { return reflect.DeepEqual(m.rules, rules) }
-	c.alerts = slices.DeleteFunc(c.alerts, func(m alertMemory) bool { return !c.store.now.Before(m.until) || (s.how == Fresh && isOurs(m)) })
-	if !slices.ContainsFunc(c.alerts, isOurs) {
-		found, err := s.cluster.Alerts(s.ctx, rules)
-		c.alerts = append(c.alerts, alertMemory{rules, found, err, c.parts.Clock.Now().Add(min(c.parts.Config.Period, pollInterval))})
-	}
-	memory := c.alerts[slices.IndexFunc(c.alerts, isOurs)]
-	c.alarm.set(memory.until)
-	return gate.Alerts(memory.found), memory.err
+	found, err := c.alerts.get(s, rules, s.cluster.Alerts)
+	return gate.Alerts(found), err
+}
+
+// Required is polled, because a watch would have to keep all of the objects.
+func (s *sources) Required(required policy.Requirement) (object.Finding, error) {
+	return s.checker.required.get(s, required, s.cluster.Required)
 }
 
 func (s *sources) Balancers() ([]balancer.Service, error) {

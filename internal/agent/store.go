@@ -72,10 +72,11 @@ func (s *store) observe(ctx context.Context) error {
 }
 
 // refreshPolicy asks the API server, and tells whether the rules have changed since the step began.
-func (s *store) refreshPolicy(ctx context.Context) (changed bool) {
+func (s *store) refreshPolicy(ctx context.Context) (changed progress, err error) {
 	before := s.config.Fleet
-	s.config.Policy = s.rules.fetch(ctx).For(s.self.Labels)
-	return s.config.Fleet != before
+	rules, err := s.rules.fetch(ctx)
+	s.config.Policy = rules.For(s.self.Labels)
+	return s.config.Fleet != before, err
 }
 
 // readSentinel lets the last answer stand when there is none. After a restart, the record shows what that was.

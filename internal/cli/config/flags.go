@@ -104,6 +104,7 @@ func gateSettings() []setting {
 		{"blocking-pod-selector", fromKured, aList, "", "label selector of pods that keep their node from rebooting"},
 		{"blocking-pod-timeout", ourOwn, aDuration, "0", "time after which those pods no longer block; 0 for never"},
 		{"cordon-blocked", ourOwn, aString, "0", "most nodes to cordon while those pods block them, so that no new ones start there: a number or a percentage"},
+		{"require", ourOwn, aList, "", "RESOURCE/[NAMESPACE/]NAME JSONPATH=VALUE that must be true before a turn starts; NAME may be *, and = may be !="},
 		{"max-unready-nodes", ourOwn, aString, "10%", "most nodes NotReady outside any turn: a number, or a percentage rounded down"},
 		{"max-cordoned-nodes", ourOwn, aString, "", "most nodes cordoned by others: a number or a percentage; empty for any"},
 		{"topology-key", ourOwn, aString, "", "node label whose value all nodes that are out at one time must share"},

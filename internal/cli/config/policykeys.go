@@ -18,7 +18,7 @@ func PoolKeys() []string {
 	return []string{
 		"window", "blackout", "time-zone", "reboot-days", "start-time", "end-time",
 		"concurrency", "canary-soak", "max-unready-nodes", "max-cordoned-nodes", "topology-key",
-		"quorum", "blocking-pod-selector", "blocking-pod-timeout", "cordon-blocked",
+		"quorum", "require", "blocking-pod-selector", "blocking-pod-timeout", "cordon-blocked",
 		"alert-filter-regexp", "alert-filter-match-only", "alert-firing-only", "alert-match", "alert-ignore", "alert-query", "alert-timeout",
 		"drain-delay", "reboot-delay", "lock-release-delay", "load-balancer-delay", "load-balancer-return",
 		"drain-timeout", "drain-grace-period", "skip-wait-for-delete-timeout", "volume-detach-timeout", "surge", "surge-timeout",

@@ -105,6 +105,7 @@ func (r *reader) gates(g *policy.Gates) {
 	overlay(r, "blocking-pod-timeout", &g.BlockingPodTimeout, r.duration)
 	overlay(r, "cordon-blocked", &g.CordonBlocked, r.limit)
 	overlayList(r, "quorum", &g.Quorum, policy.ParseQuorum)
+	overlayList(r, "require", &g.Require, policy.ParseRequirement)
 	overlay(r, "max-unready-nodes", &g.MaxUnready, r.limit)
 	overlay(r, "max-cordoned-nodes", &g.MaxCordoned, r.limitOrNone(r.limit))
 	overlay(r, "topology-key", &g.TopologyKey, func(name string) string { return optional(r, name, parseKey) })

@@ -12,6 +12,7 @@ import (
 	"github.com/noderota/noderota/internal/cluster/balancer"
 	"github.com/noderota/noderota/internal/cluster/lease"
 	"github.com/noderota/noderota/internal/cluster/node"
+	"github.com/noderota/noderota/internal/cluster/object"
 	"github.com/noderota/noderota/internal/cluster/workload"
 	"github.com/noderota/noderota/internal/rota/gate"
 	"github.com/noderota/noderota/internal/rota/policy"
@@ -25,6 +26,7 @@ type Sources struct {
 	kured     func() (string, error)
 	balancers func() ([]balancer.Service, error)
 	agents    func() func(workload.Site) workload.Presence
+	required  func(policy.Requirement) (object.Finding, error)
 	workloads func(workload.Ref) (workload.Status, error)
 }
 
@@ -35,6 +37,8 @@ func Once(ctx context.Context, client kubernetes.Interface, nodes []node.Summary
 	s.balancers = sync.OnceValues(func() ([]balancer.Service, error) { return balancer.Read(ctx, client) })
 	s.agents = sync.OnceValue(func() func(workload.Site) workload.Presence { return Agents(ctx, client, rules, now).Presences() })
 	s.workloads = onceEach(func(ref workload.Ref) (workload.Status, error) { return workload.Read(ctx, client, ref, now) })
+	objects := sync.OnceValue(func() *object.Reader { return object.NewReader(client) })
+	s.required = onceEach(func(required policy.Requirement) (object.Finding, error) { return objects().Read(ctx, required) })
 	return s
 }
 
@@ -43,6 +47,15 @@ func (s *Sources) Nodes() ([]node.Summary, error) { return s.nodes, nil }
 
 // Workload reads a guarded workload.
 func (s *Sources) Workload(ref workload.Ref) (workload.Status, error) { return s.workloads(ref) }
+
+// Required stands as the agents report it for a user who may not read the objects.
+func (s *Sources) Required(required policy.Requirement) (object.Finding, error) {
+	found, err := s.required(required)
+	if apierrors.IsForbidden(err) {
+		return object.Finding{}, gate.ErrUnseen
+	}
+	return found, err
+}
 
 // KuredLock reads kured's annotation.
 func (s *Sources) KuredLock() (string, error) { return s.kured() }

@@ -15,6 +15,7 @@ import (
 	"github.com/noderota/noderota/internal/cli/config"
 	"github.com/noderota/noderota/internal/cluster/balancer"
 	"github.com/noderota/noderota/internal/cluster/node"
+	"github.com/noderota/noderota/internal/cluster/object"
 	"github.com/noderota/noderota/internal/cluster/workload"
 	"github.com/noderota/noderota/internal/rota/lock"
 	"github.com/noderota/noderota/internal/rota/policy"
@@ -94,6 +95,10 @@ func (s *scene) AgentOn(site workload.Site) (workload.Presence, error) {
 	return cmp.Or(s.agents[site.Name], workload.Assumed), nil
 }
 func (s *scene) KuredLock() (string, error) { return s.kured, s.fault("kured") }
+func (s *scene) Required(policy.Requirement) (object.Finding, error) {
+	return object.Finding{}, ErrUnseen
+}
+
 func (s *scene) Alerts(policy.Policy) (Alerts, error) {
 	return s.alerts, s.fault("alerts")
 }
@@ -161,7 +166,7 @@ func TestCheck(t *testing.T) {
 		"a replica on a node that the lock has lost is not": {two + web, func(s *scene) { s.podsOn("a", "b"); s.nodes[1].Phase = turn.Draining }, turn.GateQuorum, ThisNode, "has 0"},
 
 		"an excluded node is named before the window": {"--window=sun", func(s *scene) { s.nodes[0].Barred = "label" }, turn.GateExcluded, ThisNode, "label"},
-		"a closed window stops all":                   {"--window=sun", func(*scene) {}, turn.GateWindow, Everyone, "Sun"},
+		"a closed window stops all":                   {"--window=sun", func(*scene) {}, turn.GateWindow, Everyone, "2030-01-13T00:00:00Z"},
 		"a NotReady node takes no turn":               {"", func(s *scene) { s.nodes[0].Ready = false }, turn.GateNodeHealth, ThisNode, "not Ready"},
 		"a running pod blocks":                        {"--blocking-pod-selector=job", func(s *scene) { s.runs(corev1.PodRunning) }, turn.GateBlockingPod, ThisNode, "batch/job"},
 		"one that has ended does not":                 {"--blocking-pod-selector=job", func(s *scene) { s.runs(corev1.PodSucceeded) }, "", 0, ""},

@@ -8,6 +8,7 @@ import (
 
 	"github.com/noderota/noderota/internal/cluster/balancer"
 	"github.com/noderota/noderota/internal/cluster/node"
+	"github.com/noderota/noderota/internal/cluster/object"
 	"github.com/noderota/noderota/internal/cluster/workload"
 	"github.com/noderota/noderota/internal/rota/policy"
 )
@@ -19,6 +20,7 @@ type Sources interface {
 	// Pods lists those on the node of the Case.
 	Pods() ([]*corev1.Pod, error)
 	Workload(workload.Ref) (workload.Status, error)
+	Required(policy.Requirement) (object.Finding, error)
 	KuredLock() (string, error)
 	// Alerts goes by the filters of a pool.
 	Alerts(policy.Policy) (Alerts, error)
@@ -58,9 +60,12 @@ type Unseen struct{}
 func (Unseen) Nodes() ([]node.Summary, error)                 { return nil, ErrUnseen }
 func (Unseen) Pods() ([]*corev1.Pod, error)                   { return nil, ErrUnseen }
 func (Unseen) Workload(workload.Ref) (workload.Status, error) { return workload.Status{}, ErrUnseen }
-func (Unseen) KuredLock() (string, error)                     { return "", ErrUnseen }
-func (Unseen) Alerts(policy.Policy) (Alerts, error)           { return Alerts{}, ErrUnseen }
-func (Unseen) Balancers() ([]balancer.Service, error)         { return nil, ErrUnseen }
+func (Unseen) Required(policy.Requirement) (object.Finding, error) {
+	return object.Finding{}, ErrUnseen
+}
+func (Unseen) KuredLock() (string, error)             { return "", ErrUnseen }
+func (Unseen) Alerts(policy.Policy) (Alerts, error)   { return Alerts{}, ErrUnseen }
+func (Unseen) Balancers() ([]balancer.Service, error) { return nil, ErrUnseen }
 func (Unseen) AgentOn(workload.Site) (workload.Presence, error) {
 	return workload.Presence{}, ErrUnseen
 }

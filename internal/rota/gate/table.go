@@ -106,6 +106,10 @@ var table = []Gate{
 		Advice: aboutSubject("get more of its pods ready on other nodes, or change --quorum; `noderota wait %s` says why they are not"),
 	},
 	{
+		Name: turn.GateRequire, Scope: Everyone, Applies: Reboot | Hold, When: BeforeTurn,
+		Check: requirementsAreMet, Advice: requireAdvice,
+	},
+	{
 		Name: turn.GateAlerts, Scope: Everyone, Applies: Reboot | Hold, When: BeforeTurn, Routine: true,
 		Check: noAlertBlocks, Advice: alertsAdvice,
 	},

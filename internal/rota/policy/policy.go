@@ -96,6 +96,7 @@ type Gates struct {
 	BlockingPodTimeout time.Duration `json:"blockingPodTimeout,omitempty"`
 	CordonBlocked      Limit         `json:"cordonBlocked,omitzero"`
 	Quorum             []Quorum      `json:"quorum,omitempty"`
+	Require            []Requirement `json:"require,omitempty"`
 	// Alerts are published as AlertSources.
 	Alerts     AlertRules `json:"-"`
 	MaxUnready Limit      `json:"maxUnready"`
