@@ -17,12 +17,12 @@ import (
 	"github.com/noderota/noderota/e2e/lab"
 	"github.com/noderota/noderota/e2e/lab/fleet"
 	"github.com/noderota/noderota/e2e/lab/sandbox"
-	"github.com/noderota/noderota/e2e/referee"
 )
 
 // contender is a program that reboots nodes.
 type contender struct {
-	name string
+	name   string
+	isPeer bool
 	// turns is how many are counted in the row queue.
 	turns int
 	// install prepares a cluster, and returns the command line and the credentials of a node's agent.
@@ -64,7 +64,7 @@ func buildNoderota(ctx context.Context) (_ contender, remove func(), err error) 
 		isIdle: func(host *sandbox.Host) bool {
 			return slices.ContainsFunc(host.Link.Requests(), func(r lab.Request) bool { return r.Watch && strings.HasSuffix(r.Path, "/leases") })
 		},
-		isWaiting: func(_ *sandbox.Host, node *corev1.Node) bool { return referee.TurnOf(node).Phase == "waiting" },
+		isWaiting: func(_ *sandbox.Host, node *corev1.Node) bool { return isWaiting(node) },
 	}, remove, nil
 }
 
@@ -81,7 +81,7 @@ func findPeer() (_ contender, found bool, err error) {
 		return contender{}, false, fmt.Errorf("PEER: %w", err)
 	}
 	return contender{
-		name: "kured", turns: 1,
+		name: "kured", isPeer: true, turns: 1,
 		install: func(_ context.Context, l *lab.Lab) ([]string, credentials, error) {
 			return []string{program, "--period=1s"}, func(context.Context, string) (*rest.Config, error) { return l.Config, nil }, nil
 		},

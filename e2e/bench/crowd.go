@@ -6,6 +6,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
+	"math/rand/v2"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -27,10 +28,15 @@ func cloudNode(i int) *corev1.Node {
 	n := lab.NodeObject(nodeName(i),
 		corev1.LabelArchStable, "amd64", corev1.LabelInstanceTypeStable, "general-16", corev1.LabelTopologyRegion, "north",
 		corev1.LabelTopologyZone, fmt.Sprintf("north-%d", i%3))
+	random := rand.New(rand.NewPCG(uint64(i), 0))
 	for label := range 10 {
 		n.Labels[fmt.Sprintf("cloud.example.com/property-%d", label)] = fmt.Sprintf("value-of-group-%d", i%20)
 	}
 	for image := range 20 {
+		// Half are on every node, as those of DaemonSets are. The others are any of a thousand.
+		if image >= 10 {
+			image = 10 + random.IntN(1000)
+		}
 		name := fmt.Sprintf("registry.example.com/team/application-%d", image)
 		n.Status.Images = append(n.Status.Images, corev1.ContainerImage{
 			Names: []string{fmt.Sprintf("%s@sha256:%x", name, sha256.Sum256([]byte(name))), name + ":1.2.3"}, SizeBytes: 100 << 20,

@@ -5,6 +5,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/signal"
@@ -12,6 +13,7 @@ import (
 	"strings"
 	"sync"
 	"syscall"
+	"time"
 
 	"github.com/go-logr/logr"
 	"github.com/spf13/pflag"
@@ -20,23 +22,38 @@ import (
 )
 
 type settings struct {
-	rows            []string
-	waiting, agents int
-	sizes           []int
-	podsPerNode     int
+	rows                                           []string
+	waiting, agents, concurrency, absent, replicas int
+	sizes                                          []int
+	podsPerNode                                    int
+	windowAfter                                    time.Duration
 }
+
+// peerRun says how the peer does a row.
+type peerRun int
+
+const (
+	// notOnPeer is for work that the peer has no feature for, or that needs agents inside this process.
+	notOnPeer peerRun = iota
+	// besideOthers saves time, since the peer spends minutes asleep in each row.
+	besideOthers
+	// byItself is for a row whose time would suffer from the others.
+	byItself
+)
 
 // row is one piece of work, which gives several figures.
 type row struct {
 	name    string
-	forPeer bool
+	onPeer  peerRun
 	measure func(context.Context, settings, contender) ([]figure, error)
 }
 
 func allRows() []row {
 	return []row{
-		{"idle", true, measureIdle}, {"roll", true, measureRoll}, {"drain", true, measureDrain},
-		{"queue", true, measureQueue}, {"scale", false, measureScale},
+		{"idle", besideOthers, measureIdle}, {"roll", besideOthers, measureRoll}, {"drain", besideOthers, measureDrain},
+		{"taint", besideOthers, measureTaint}, {"alerts", besideOthers, measureAlerts}, {"quorum", notOnPeer, measureQuorum},
+		{"queue", besideOthers, measureQueue}, {"wide", byItself, measureWide}, {"absent", notOnPeer, measureAbsent},
+		{"window", notOnPeer, measureWindow}, {"scale", notOnPeer, measureScale},
 	}
 }
 
@@ -59,7 +76,11 @@ func parseSettings() (s settings, rows []row, err error) {
 	pflag.StringSliceVar(&s.rows, "rows", names, "the work to do")
 	pflag.IntVar(&s.waiting, "waiting", 60, "nodes of the row queue, each with an agent process")
 	pflag.IntSliceVar(&s.sizes, "nodes", []int{500, 5000}, "cluster sizes of the row scale")
-	pflag.IntVar(&s.agents, "agents", 1000, "most real agents in the row scale; the other nodes wait as objects")
+	pflag.IntVar(&s.agents, "agents", 1000, "agents in the row window, and the most in the row scale, whose other nodes wait as objects")
+	pflag.DurationVar(&s.windowAfter, "window-after", 45*time.Second, "time for the agents of the row window to start")
+	pflag.IntVar(&s.concurrency, "concurrency", 20, "limit of the row wide, which has twice as many nodes")
+	pflag.IntVar(&s.absent, "absent", 12, "nodes without an agent in the row absent")
+	pflag.IntVar(&s.replicas, "replicas", 1000, "size of the guarded Deployment in the row quorum")
 	pflag.IntVar(&s.podsPerNode, "pods-per-node", 10, "pods in the row scale")
 	pflag.Parse()
 	for _, name := range s.rows {
@@ -72,8 +93,11 @@ func parseSettings() (s settings, rows []row, err error) {
 	if slices.Min(append([]int{s.waiting, s.agents}, s.sizes...)) < fewestNodes {
 		return s, nil, fmt.Errorf("--waiting, --agents and --nodes: each needs at least %d", fewestNodes)
 	}
-	if s.podsPerNode < 1 {
-		return s, nil, fmt.Errorf("--pods-per-node: %d is not a positive number", s.podsPerNode)
+	if min(s.podsPerNode, s.concurrency, s.absent) < 1 {
+		return s, nil, errors.New("--pods-per-node, --concurrency and --absent: each needs at least 1")
+	}
+	if s.replicas < 2*movedPods {
+		return s, nil, fmt.Errorf("--replicas: it needs at least %d", 2*movedPods)
 	}
 	return s, rows, nil
 }
@@ -95,16 +119,17 @@ func run(ctx context.Context) error {
 	var own, peers []figure
 	// What was measured before a failure is still worth having.
 	defer func() { printTable(os.Stdout, own, peers) }()
+	var failures error
 	for _, r := range rows {
 		figures, err := r.run(ctx, s, ours)
-		if own = append(own, figures...); err != nil {
-			return err
+		if own, failures = append(own, figures...), errors.Join(failures, err); ctx.Err() != nil {
+			return failures
 		}
 	}
 	if hasPeer {
-		peers, err = runTogether(ctx, s, peer, rows)
+		peers, err = runOnPeer(ctx, s, peer, rows)
 	}
-	return err
+	return errors.Join(failures, err)
 }
 
 func (r row) run(ctx context.Context, s settings, c contender) ([]figure, error) {
@@ -116,12 +141,11 @@ func (r row) run(ctx context.Context, s settings, c contender) ([]figure, error)
 	return figures, nil
 }
 
-// runTogether gives each row its own lab at the same time, since the peer spends minutes asleep in each.
-func runTogether(ctx context.Context, s settings, peer contender, rows []row) (all []figure, err error) {
+func runOnPeer(ctx context.Context, s settings, peer contender, rows []row) (all []figure, err error) {
 	var mu sync.Mutex
 	var group errgroup.Group
 	for _, r := range rows {
-		if r.forPeer {
+		if r.onPeer == besideOthers {
 			group.Go(func() error {
 				figures, err := r.run(ctx, s, peer)
 				mu.Lock()
@@ -132,5 +156,11 @@ func runTogether(ctx context.Context, s settings, peer contender, rows []row) (a
 		}
 	}
 	err = group.Wait()
+	for _, r := range rows {
+		if r.onPeer == byItself {
+			figures, failure := r.run(ctx, s, peer)
+			all, err = append(all, figures...), errors.Join(err, failure)
+		}
+	}
 	return all, err
 }

@@ -45,15 +45,19 @@ func (s *site) queueUp(ctx context.Context, nodes int) error {
 	if err := errors.Join(s.setManualLock(ctx, true), s.addHosts(ctx, nodes)); err != nil {
 		return err
 	}
-	if err := errors.Join(s.placeFewPods(ctx, nodes), s.makeAllDue()); err != nil {
+	if err := errors.Join(s.placeFewPods(ctx, nodes), s.enqueue(ctx, 0, nodes)); err != nil {
 		return err
 	}
-	for i, host := range s.hosts {
-		if err := s.awaitNode(ctx, nodeName(i), "waiting", func(node *corev1.Node) bool { return s.contender.isWaiting(host, node) }); err != nil {
-			return err
-		}
-	}
 	return s.setManualLock(ctx, false)
+}
+
+// enqueue makes the hosts from first up to end due, and returns when all of them wait.
+func (s *site) enqueue(ctx context.Context, first, end int) error {
+	err := makeDue(s.hosts[first:end])
+	for i := first; i < end && err == nil; i++ {
+		err = s.awaitNode(ctx, nodeName(i), "waiting", func(node *corev1.Node) bool { return s.contender.isWaiting(s.hosts[i], node) })
+	}
+	return err
 }
 
 // placeFewPods gives each of the first nodes its pods.

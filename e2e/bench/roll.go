@@ -5,14 +5,12 @@ package main
 import (
 	"context"
 	"errors"
-	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/noderota/noderota/e2e/lab"
 	"github.com/noderota/noderota/e2e/poll"
-	"github.com/noderota/noderota/e2e/referee"
 )
 
 const (
@@ -61,7 +59,7 @@ func (s *site) watchIdle(ctx context.Context) ([]figure, error) {
 	return []figure{
 		{work: "idle agents, requests in " + idlePeriod.String(), value: float64(len(between(s.requests(), start, time.Now()))), unit: count, atMost: new(0.0)},
 		{work: "idle agent, resident memory", value: float64(resident) / mebibyte, unit: mebibytes},
-		{work: "idle agent, anonymous memory", value: float64(anonymous) / mebibyte, unit: mebibytes},
+		{work: "idle agent, anonymous memory", value: float64(anonymous) / mebibyte, unit: mebibytes, timesLess: 1},
 	}, nil
 }
 
@@ -87,11 +85,7 @@ func (s *site) timeRoll(ctx context.Context) ([]figure, error) {
 	if err != nil {
 		return nil, err
 	}
-	end, err := clock.when(ctx, "the roll is over", func(nodes []*corev1.Node) bool {
-		return !slices.ContainsFunc(nodes, func(node *corev1.Node) bool {
-			return s.Node(node.Name).Reboots() == 0 || node.Spec.Unschedulable || referee.TurnOf(node).Phase != "idle"
-		})
-	})
+	end, err := clock.when(ctx, "the roll is over", s.areBack(0, rollNodes))
 	if err != nil {
 		return nil, err
 	}

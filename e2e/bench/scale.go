@@ -10,12 +10,9 @@ import (
 	"slices"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"github.com/noderota/noderota/e2e/lab"
 	"github.com/noderota/noderota/e2e/lab/fleet"
 	"github.com/noderota/noderota/e2e/poll"
-	"github.com/noderota/noderota/e2e/referee"
 )
 
 // largeSite has one agent that is a process, for its memory, and the others in this process.
@@ -71,7 +68,7 @@ func (s largeSite) measure(ctx context.Context) (figures []figure, err error) {
 	}
 	work := fmt.Sprintf("the lock's holder at %d nodes and %d pods", s.crowd.nodes, s.crowd.pods)
 	figures = []figure{
-		{work: work + ", peak resident memory", value: float64(memory.Peak) / mebibyte, unit: mebibytes, atMost: new(64.0)},
+		{work: work + ", peak resident memory", value: float64(memory.Peak) / mebibyte, unit: mebibytes, atMost: new(memoryGoal)},
 		{work: work + ", anonymous memory at its reboot", value: float64(memory.AnonymousAtReboot) / mebibyte, unit: mebibytes},
 	}
 	counted, err := s.countTurns(ctx, first, last)
@@ -79,20 +76,14 @@ func (s largeSite) measure(ctx context.Context) (figures []figure, err error) {
 }
 
 func (s largeSite) queueUp(ctx context.Context) error {
-	if err := errors.Join(s.addHost(ctx, s.Node(nodeName(0))), s.makeAllDue()); err != nil {
+	if err := s.addHost(ctx, s.Node(nodeName(0))); err != nil {
 		return err
 	}
-	join := func(ctx context.Context, i int) error {
-		if i > 0 {
-			agent, err := s.fleet.Add(ctx, nodeName(i))
-			if err != nil {
-				return err
-			}
-			agent.SetDue(true)
-		}
-		return s.awaitNode(ctx, nodeName(i), "waiting", func(node *corev1.Node) bool { return referee.TurnOf(node).Phase == "waiting" })
+	if err := s.enqueue(ctx, 0, 1); err != nil {
+		return err
 	}
-	for i := range fewestNodes {
+	join := func(ctx context.Context, i int) error { return s.joinQueue(ctx, s.fleet, i, fleet.Habits{}) }
+	for i := 1; i < fewestNodes; i++ {
 		if err := join(ctx, i); err != nil {
 			return err
 		}
@@ -131,7 +122,9 @@ func (s largeSite) countTurns(ctx context.Context, first, last *fleet.Agent) ([]
 	perTurn := func(total int) float64 { return float64(total) / float64(turns) }
 	return []figure{
 		{work: "requests per turn, " + s.crowd.String(), value: perTurn(len(requests)), unit: count, atMost: new(requestGoal)},
-		{work: "bytes received per turn, " + s.crowd.String(), value: perTurn(after.bytes-before.bytes) / 1024, unit: kibibytes},
+		{work: "bytes received per turn, " + s.crowd.String(), value: perTurn(after.bytes-before.bytes) / mebibyte, unit: mebibytes, atMost: new(8.0)},
+		{work: "the same once unpacked, " + s.crowd.String(), value: perTurn(after.unpacked-before.unpacked) / mebibyte, unit: mebibytes},
+		{work: "Lease events per turn, " + s.crowd.String(), value: perTurn(after.leaseEvents - before.leaseEvents), unit: count, atMost: new(100.0)},
 		{work: "watch events per turn, " + s.crowd.String(), value: perTurn(after.events - before.events), unit: count},
 	}, nil
 }

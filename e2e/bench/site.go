@@ -17,6 +17,7 @@ import (
 	"github.com/noderota/noderota/e2e/lab"
 	"github.com/noderota/noderota/e2e/lab/sandbox"
 	"github.com/noderota/noderota/e2e/poll"
+	"github.com/noderota/noderota/e2e/referee"
 	"github.com/noderota/noderota/internal/cluster/kube"
 )
 
@@ -32,6 +33,7 @@ type site struct {
 	contender   contender
 	command     []string
 	credentials credentials
+	bootTime    time.Duration
 	hosts       []*sandbox.Host
 }
 
@@ -39,7 +41,7 @@ type site struct {
 func atSite(ctx context.Context, c contender, options lab.Options, work func(context.Context, *site) error) (err error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	s := &site{contender: c}
+	s := &site{contender: c, bootTime: bootTime}
 	options.Progress = os.Stderr
 	if s.Lab, err = lab.Start(ctx, options); err != nil {
 		return err
@@ -66,7 +68,7 @@ func nodeName(i int) string { return fmt.Sprintf("node-%04d", i) }
 func (s *site) addNode(ctx context.Context, object *corev1.Node) (*lab.Node, error) {
 	node, err := s.AddNode(ctx, object)
 	if err == nil {
-		node.Tune(func(m *lab.Machine) { m.BootTime, m.NoticeTime, m.Linger = bootTime, time.Minute, 0 })
+		node.Tune(func(m *lab.Machine) { m.BootTime, m.NoticeTime, m.Linger = s.bootTime, time.Minute, 0 })
 	}
 	return node, err
 }
@@ -107,8 +109,10 @@ func (s *site) awaitIdle(ctx context.Context) error {
 	return awaitQuiet(ctx, s.requests)
 }
 
-func (s *site) makeAllDue() (err error) {
-	for _, host := range s.hosts {
+func (s *site) makeAllDue() error { return makeDue(s.hosts) }
+
+func makeDue(hosts []*sandbox.Host) (err error) {
+	for _, host := range hosts {
 		err = errors.Join(err, host.MakeDue())
 	}
 	return err
@@ -179,6 +183,8 @@ func (c nodeClock) when(ctx context.Context, what string, holds func([]*corev1.N
 		}
 	}
 }
+
+func isWaiting(node *corev1.Node) bool { return referee.TurnOf(node).Phase == "waiting" }
 
 func anyCordoned(nodes []*corev1.Node) bool {
 	return slices.ContainsFunc(nodes, func(node *corev1.Node) bool { return node.Spec.Unschedulable })

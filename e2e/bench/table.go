@@ -19,7 +19,6 @@ const (
 	times     unit = "%.2f times"
 	count     unit = "%.0f"
 	mebibytes unit = "%.1f MiB"
-	kibibytes unit = "%.0f KiB"
 
 	mebibyte = 1 << 20
 )
@@ -54,8 +53,11 @@ func printTable(out io.Writer, own, peers []figure) {
 			if f.value > 0 {
 				ratio = fmt.Sprintf("%.1f", peers[i].value/f.value)
 			}
-			if f.timesLess > 0 {
-				goal += fmt.Sprintf("; %s%.0f times less", verdict(f.value*f.timesLess <= peers[i].value), f.timesLess)
+			switch met := verdict(f.value*f.timesLess <= peers[i].value); {
+			case f.timesLess == 1:
+				goal = met + "no more than kured"
+			case f.timesLess > 1:
+				goal += fmt.Sprintf("; %s%.0f times less", met, f.timesLess)
 			}
 		}
 		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", f.work, f.unit.show(f.value), peer, ratio, goal)

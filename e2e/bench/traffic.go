@@ -10,6 +10,7 @@ import (
 	"os"
 	"regexp"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/noderota/noderota/e2e/lab"
@@ -22,13 +23,25 @@ func between(requests []lab.Request, from, to time.Time) []lab.Request {
 }
 
 // received is what has come back for some requests so far.
-type received struct{ bytes, events int }
+type received struct{ bytes, unpacked, events, leaseEvents int }
 
 func receivedFor(requests []lab.Request) (r received) {
 	for _, request := range requests {
-		r.bytes, r.events = r.bytes+request.Bytes, r.events+request.Events
+		r.bytes, r.unpacked, r.events = r.bytes+request.Bytes, r.unpacked+request.Unpacked, r.events+request.Events
+		if strings.HasSuffix(request.Path, "/leases") {
+			r.leaseEvents += request.Events
+		}
 	}
 	return r
+}
+
+func countIf(requests []lab.Request, holds func(lab.Request) bool) (count int) {
+	for _, r := range requests {
+		if holds(r) {
+			count++
+		}
+	}
+	return count
 }
 
 // awaitQuiet waits until nothing has been sent or received for two seconds.
@@ -44,7 +57,7 @@ func awaitQuiet(ctx context.Context, requests func() []lab.Request) error {
 	})
 }
 
-var objectName = regexp.MustCompile(`node-\d+(-\d+)?`)
+var objectName = regexp.MustCompile(`node-\d+(-\d+)?|` + guardedName + `-\w+-\w+`)
 
 // sayBreakdown shows what the requests of a turn are for.
 func sayBreakdown(whose string, requests []lab.Request, turns int) {

@@ -1,6 +1,7 @@
 package lab
 
 import (
+	"compress/gzip"
 	"context"
 	"encoding/pem"
 	"errors"
@@ -158,7 +159,12 @@ func (t linkTransport) RoundTrip(request *http.Request) (*http.Response, error) 
 	ctx, cancel := context.WithCancel(request.Context())
 	forget := context.AfterFunc(open, cancel)
 	finish := func() { forget(); cancel() }
-	response, err := t.next.RoundTrip(request.WithContext(ctx))
+	sent := request.Clone(ctx)
+	if !l.Config.DisableCompression && sent.Header.Get("Accept-Encoding") == "" {
+		// The transport would ask for the same, but then hide the size of what came.
+		sent.Header.Set("Accept-Encoding", "gzip")
+	}
+	response, err := t.next.RoundTrip(sent)
 	if err != nil {
 		finish()
 		if open.Err() != nil {
@@ -169,9 +175,15 @@ func (t linkTransport) RoundTrip(request *http.Request) (*http.Response, error) 
 	l.mu.Lock()
 	record.Code, record.Open = response.StatusCode, true
 	l.mu.Unlock()
-	response.Body = &meteredBody{
+	body := &meteredBody{
 		ReadCloser: response.Body, link: l, record: record, open: open, finish: finish,
 		framed: strings.Contains(response.Header.Get("Content-Type"), "protobuf"),
+	}
+	if response.Body = body; response.Header.Get("Content-Encoding") == "gzip" {
+		body.unpacker = sync.OnceValues(func() (*gzip.Reader, error) { return gzip.NewReader(wire{body}) })
+		response.Header.Del("Content-Encoding")
+		response.Header.Del("Content-Length")
+		response.ContentLength = -1
 	}
 	return response, nil
 }

@@ -85,6 +85,7 @@ func (l *Lab) ConfigOnNode(ctx context.Context, namespace, account, node string)
 		return nil, fmt.Errorf("asking for a token on node %s: %w", node, err)
 	}
 	config := rest.CopyConfig(l.Config)
-	config.BearerToken = answer.Status.Token
+	// A pod asks for compression, which the lab's own clients have no use for.
+	config.BearerToken, config.DisableCompression = answer.Status.Token, false
 	return config, nil
 }

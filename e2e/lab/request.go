@@ -2,6 +2,7 @@ package lab
 
 import (
 	"bytes"
+	"compress/gzip"
 	"context"
 	"encoding/binary"
 	"io"
@@ -23,8 +24,8 @@ type Request struct {
 	Pending, Open bool
 	// Reopened marks a watch that only goes on where an earlier one ended.
 	Reopened bool
-	// Bytes of the answer, and a watch's Events, that have been read so far.
-	Bytes, Events int
+	// Bytes of the answer as the server sent them, the same Unpacked, and a watch's Events, as far as they have been read.
+	Bytes, Unpacked, Events int
 }
 
 func (r Request) String() string {
@@ -60,10 +61,12 @@ func (r Request) reopens(earlier []*Request) bool {
 // meteredBody counts what is read. A watch event is a line of JSON, or protobuf after its length.
 type meteredBody struct {
 	io.ReadCloser
-	link   *Link
-	record *Request
-	open   context.Context
-	finish func()
+	// unpacker is set for a compressed answer.
+	unpacker func() (*gzip.Reader, error)
+	link     *Link
+	record   *Request
+	open     context.Context
+	finish   func()
 
 	framed    bool
 	header    []byte
@@ -71,16 +74,38 @@ type meteredBody struct {
 }
 
 func (b *meteredBody) Read(buffer []byte) (int, error) {
-	n, err := b.ReadCloser.Read(buffer)
+	n, err := b.unpack(buffer)
 	if b.open.Err() != nil {
 		return 0, errCut
 	}
 	b.link.mu.Lock()
 	defer b.link.mu.Unlock()
-	b.record.Bytes += n
+	b.record.Unpacked += n
 	if b.record.Watch {
 		b.record.Events += b.countEvents(buffer[:n])
 	}
+	return n, err
+}
+
+func (b *meteredBody) unpack(buffer []byte) (int, error) {
+	if b.unpacker == nil {
+		return wire{b}.Read(buffer)
+	}
+	unpacker, err := b.unpacker()
+	if err != nil {
+		return 0, err
+	}
+	return unpacker.Read(buffer)
+}
+
+// wire is the answer as the server sent it.
+type wire struct{ body *meteredBody }
+
+func (w wire) Read(buffer []byte) (int, error) {
+	n, err := w.body.ReadCloser.Read(buffer)
+	w.body.link.mu.Lock()
+	defer w.body.link.mu.Unlock()
+	w.body.record.Bytes += n
 	return n, err
 }
 
