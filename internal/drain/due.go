@@ -91,7 +91,12 @@ func (r *reconcile) explainRefusal(pod *corev1.Pod) {
 		kind = Failed
 	}
 	r.hold(pod, kind, detail)
-	r.blockers[len(r.blockers)-1].severalPDBs = len(pdbs) > 1
+	blocker := &r.blockers[len(r.blockers)-1]
+	if blocker.severalPDBs = len(pdbs) > 1; blocker.severalPDBs || kind == Budget {
+		for _, p := range pdbs {
+			blocker.objects = append(blocker.objects, corev1.ObjectReference{APIVersion: "policy/v1", Kind: "PodDisruptionBudget", Namespace: p.Namespace, Name: p.Name, UID: p.UID})
+		}
+	}
 }
 
 // hasFailed reports a pod that the drain has given up on. Where there is a timeout, that alone ends the tries.

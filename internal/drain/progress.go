@@ -67,6 +67,16 @@ type Blocker struct {
 
 	// severalPDBs is not a kind of its own, since kinds are part of the JSON output.
 	severalPDBs bool
+	// objects are the pod and the PDBs that refuse its eviction.
+	objects []corev1.ObjectReference
+}
+
+// Culprits are the pod and its PDBs, if it is for their team to act. A pod that stops as it should, or waits for us, is none.
+func (b Blocker) Culprits() []corev1.ObjectReference {
+	if slices.Contains([]BlockerKind{Failed, Refused, Budget, Overdue, Surging, Finalizer}, b.Kind) {
+		return b.objects
+	}
+	return nil
 }
 
 // BlockerKind sorts blockers by cause.
@@ -122,6 +132,7 @@ func (f *findings) hold(pod *corev1.Pod, kind BlockerKind, detail string) {
 	blocker := Blocker{Kind: kind, Detail: strings.Join(strings.Fields(detail), " ")}
 	if pod != nil {
 		blocker.Pod = pod.Namespace + "/" + pod.Name
+		blocker.objects = []corev1.ObjectReference{{APIVersion: "v1", Kind: "Pod", Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID}}
 	}
 	f.blockers = append(f.blockers, blocker)
 }
