@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 
 	"github.com/spf13/cobra"
 	"k8s.io/utils/clock"
@@ -17,28 +18,34 @@ import (
 )
 
 type planFlags struct {
-	request  plan.Request
-	selector string
-	quorum   []string
-	lock     func() (lease.Location, error)
-	cluster  *clusterFlags
-	output   *outputFlag
+	request        plan.Request
+	selector       string
+	policyFile     string
+	validate, pods bool
+	quorum         []string
+	lock           func() (lease.Location, error)
+	cluster        *clusterFlags
+	output         *outputFlag
 }
 
 func newPlanCommand(process Process) *cobra.Command {
 	f := &planFlags{}
 	command := &cobra.Command{
 		Use:   "plan [NODE... | -l SELECTOR]",
-		Short: "Show in what order nodes would go, and what would block each",
-		Long: `Show in what order nodes would go, and what would block each. It changes nothing.
+		Short: "Show when each node will go, and what would block it",
+		Long: `Show in what order nodes will go, when, and what would block each. It changes nothing.
 
-Without node names or --selector it looks at the nodes that wait for a turn.
+Without node names or --selector it looks at the nodes that wait for a turn. The times come from
+the length of past turns, so there are none until a turn has finished.
 
-Exit codes: 0 every node can be drained, 1 one cannot or the cluster cannot be read, 2 bad usage.`,
+Exit codes: 0 every node that was checked can be drained, 1 one cannot or the cluster cannot be read,
+2 bad usage or an invalid --policy-file.`,
 		Example: `  noderota plan
-  noderota plan node-1 node-2
   noderota plan --selector pool=apps -o json
-  noderota plan --selector pool=old --retire`,
+  noderota plan --selector pool=old --retire
+  noderota plan -n shop --pods
+  noderota plan --policy-file policy.yaml
+  noderota plan --policy-file policy.yaml --validate`,
 		Args: cobra.ArbitraryArgs,
 		RunE: func(command *cobra.Command, names []string) error {
 			if err := f.parse(names, command.Flags().Changed("selector")); err != nil {
@@ -56,10 +63,25 @@ Exit codes: 0 every node can be drained, 1 one cannot or the cluster cannot be r
 	flags.StringArrayVar(&f.quorum, "quorum", nil, "guard KIND/NAMESPACE/NAME[=N|N%|majority] in place of the agents' list; repeatable")
 	flags.BoolVar(&f.request.All, "all", false, fmt.Sprintf("check the pods of every waiting node, and not only of the first %d", plan.MostChecked))
 	flags.BoolVar(&f.request.Surge, "surge", false, "plan as if every lone replica were surged")
+	flags.StringVar(&f.policyFile, "policy-file", "", "plan under the policy in this file, in place of the agents' ConfigMap")
+	flags.BoolVar(&f.validate, "validate", false, "only check --policy-file, with no cluster")
+	flags.BoolVar(&f.pods, "pods", false, "list the pods of --namespace, and when each will move")
 	return command
 }
 
 func (f *planFlags) parse(names []string, hasSelector bool) (err error) {
+	switch chooses := hasSelector || len(names) > 0 || f.request.Retire; {
+	case f.validate && f.policyFile == "":
+		return errors.New("--validate: it needs --policy-file")
+	case f.validate && (chooses || f.pods):
+		return errors.New("--validate: it reads no cluster, so it takes no node names, --selector, --retire or --pods")
+	case f.pods && chooses:
+		return errors.New("--pods: it takes no node names, --selector or --retire")
+	case f.policyFile != "":
+		if f.request.Policy, err = readPolicyFile(f.policyFile); err != nil {
+			return fmt.Errorf("--policy-file: %w", err)
+		}
+	}
 	if hasSelector || len(names) > 0 {
 		if f.request.Group, err = parseGroup(names, f.selector); err != nil {
 			return err
@@ -74,7 +96,25 @@ func (f *planFlags) parse(names []string, hasSelector bool) (err error) {
 	return err
 }
 
+// readPolicyFile reads no further than the limit of a policy.
+func readPolicyFile(path string) (*string, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	text, err := io.ReadAll(io.LimitReader(file, config.MaxPolicySize+1))
+	if len(text) > config.MaxPolicySize {
+		return nil, fmt.Errorf("%s is larger than the limit of %d KiB", path, config.MaxPolicySize>>10)
+	}
+	return new(string(text)), err
+}
+
 func (f *planFlags) run(ctx context.Context, process Process) error {
+	if f.validate {
+		checked, err := plan.Validate(*f.request.Policy)
+		return f.print(process, checked, err)
+	}
 	cluster, err := f.cluster.connect(process)
 	if err != nil {
 		return err
@@ -82,20 +122,32 @@ func (f *planFlags) run(ctx context.Context, process Process) error {
 	if _, err := checkLock(ctx, lease.Client{API: cluster.client, Where: f.request.Lock}); errors.Is(err, errOtherLock) {
 		warn(process, err.Error())
 	}
-	made, err := f.request.Make(ctx, cluster.client, clock.RealClock{})
-	if errors.Is(err, plan.ErrNoMatch) {
-		return usageError(err)
+	if f.pods {
+		pods, err := f.request.MakePods(ctx, cluster.client, clock.RealClock{}, cluster.namespace)
+		return f.print(process, pods, err)
 	}
-	if err != nil {
+	made, err := f.request.Make(ctx, cluster.client, clock.RealClock{})
+	if err := f.print(process, made, err); err != nil {
 		return err
 	}
-	if f.output.json {
-		err = writeJSON(process.Stdout, made)
-	} else {
-		_, err = io.WriteString(process.Stdout, made.Text())
-	}
-	if blocked := made.Undrainable(); err == nil && len(blocked) > 0 {
+	if blocked := made.Undrainable(); len(blocked) > 0 {
 		return fmt.Errorf("node %s cannot be drained", phrase.List(blocked))
 	}
+	return nil
+}
+
+// print writes the result, unless making it has failed.
+func (f *planFlags) print(process Process, result interface{ Text() string }, failure error) error {
+	switch {
+	case errors.Is(failure, plan.ErrBadPolicy):
+		return usageError(fmt.Errorf("--policy-file: %s: %w", f.policyFile, failure))
+	case errors.Is(failure, plan.ErrNoMatch):
+		return usageError(failure)
+	case failure != nil:
+		return failure
+	case f.output.json:
+		return writeJSON(process.Stdout, result)
+	}
+	_, err := io.WriteString(process.Stdout, result.Text())
 	return err
 }

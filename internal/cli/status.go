@@ -16,9 +16,9 @@ import (
 func newStatusCommand(process Process) *cobra.Command {
 	command := &cobra.Command{
 		Use:   "status [NODE...]",
-		Short: "Show what the roll is doing, and what holds it up",
-		Long: `Show each node's state, the queue, the lock, a pause and the next window.
-For what is stuck it names the cause and what to do about it. It changes nothing.
+		Short: "Show what the roll is doing, and what blocks it",
+		Long: `Show each node's state, the queue, the lock, each pool, pauses, the next window, and when the roll should end.
+It names what blocks a node, and says what to do once that node is stuck. It changes nothing.
 
 Of more than 20 nodes, the text lists only those that need attention. JSON lists all.`,
 		Example: `  noderota status
@@ -65,7 +65,9 @@ func printStatus(ctx context.Context, o operator, client lease.Client, choice st
 			return fmt.Errorf("there is no node %s", name)
 		}
 	}
-	report := status.Build(facts, client.Clock.Now(), choice)
+	now := client.Clock.Now()
+	report := status.Build(facts, now, choice)
+	report.Forecast = facts.Forecast(now)
 	if o.output.json {
 		return writeJSON(o.process.Stdout, report)
 	}
@@ -76,13 +78,16 @@ func printStatus(ctx context.Context, o operator, client lease.Client, choice st
 func streamStatus(ctx context.Context, out io.Writer, client lease.Client, choice status.Choice) error {
 	var last []byte
 	var failure error
+	var forecaster status.Forecaster
 	err := status.Follower{Look: func(facts status.Facts, outage error) bool {
-		report := status.Build(facts, client.Clock.Now(), choice)
+		now := client.Clock.Now()
+		report := status.Build(facts, now, choice)
 		report.NoteOutage(outage)
-		var line []byte
-		if line, failure = json.Marshal(report); failure == nil && !bytes.Equal(line, last) {
-			last = line
-			_, failure = fmt.Fprintf(out, "%s\n", line)
+		// A forecast moves with the clock, so it is no change in itself.
+		var state []byte
+		if state, failure = json.Marshal(report); failure == nil && !bytes.Equal(state, last) {
+			last, report.Forecast = state, forecaster.Of(facts, now)
+			failure = json.NewEncoder(out).Encode(report)
 		}
 		return failure != nil
 	}}.Run(ctx, client)

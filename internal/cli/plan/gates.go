@@ -10,6 +10,7 @@ import (
 	retire "github.com/noderota/noderota/internal/cli/drain"
 	"github.com/noderota/noderota/internal/cluster/node"
 	"github.com/noderota/noderota/internal/rota/gate"
+	"github.com/noderota/noderota/internal/rota/policy"
 	"github.com/noderota/noderota/internal/turn"
 )
 
@@ -34,17 +35,44 @@ func findingsOf(verdict gate.Verdict) []Finding {
 	return findings
 }
 
+// sharedFindings are the closed gates that stop all nodes under those rules.
+func (p *planner) sharedFindings(rules policy.Policy) []Finding {
+	c := p.caseOf(node.Summary{})
+	c.Policy = rules
+	return findingsOf(gate.CheckEach(c, allMoments, gate.Everyone))
+}
+
+// commonFindings has, where there are pools, what stops every one of them.
 func (p *planner) commonFindings() []Finding {
-	findings := findingsOf(gate.CheckEach(p.caseOf(node.Summary{}), allMoments, gate.Everyone))
+	findings := p.sharedFindings(p.settings.In(policy.DefaultPool))
+	for _, pool := range p.settings.Pools() {
+		own := p.sharedFindings(p.settings.In(pool.Name))
+		findings = slices.DeleteFunc(findings, func(f Finding) bool { return !slices.Contains(own, f) })
+	}
 	switch {
 	case p.Retire:
-	case !p.hasAgents:
+	case !p.rules.Published:
 		findings = append(findings, Finding{Severity: Warns, Kind: string(turn.GateLock),
 			Message: "no agent has published its settings on Lease " + p.Lock.String() + ", so their gates are not checked"})
 	case len(p.settings.AlertSources) > 0 && p.lock.Head.Blocked.Gate != turn.GateAlerts:
 		findings = append(findings, Finding{Severity: Warns, Kind: string(turn.GateAlerts), Message: "the agents will also ask " + strings.Join(p.settings.AlertSources, ", ")})
 	}
+	for _, warning := range p.warnings {
+		findings = append(findings, Finding{Severity: Warns, Kind: kindSetup, Message: warning})
+	}
 	return findings
+}
+
+// pools leaves out the findings that are common to all.
+func (p *planner) pools(common []Finding) (pools []Pool) {
+	for _, pool := range p.settings.Pools() {
+		rules := p.settings.In(pool.Name)
+		if limits := (gate.Case{Lock: p.lock, Policy: rules}).Limits(p.nodes); limits.Size > 0 {
+			own := slices.DeleteFunc(p.sharedFindings(rules), func(f Finding) bool { return slices.Contains(common, f) })
+			pools = append(pools, Pool{Name: pool.Name, Nodes: limits.Size, Concurrency: limits.Pool, Findings: own})
+		}
+	}
+	return pools
 }
 
 // withPods adds the pods of one node to the sources.

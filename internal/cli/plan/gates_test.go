@@ -18,7 +18,7 @@ import (
 
 // planOf judges nodes a and b, both waiting, without a cluster.
 func planOf(t *testing.T, retires bool, change func(*planner)) string {
-	p := &planner{Request: Request{Retire: retires}, now: time.Date(2030, 1, 7, 12, 0, 0, 0, time.UTC), hasAgents: true}
+	p := &planner{Request: Request{Retire: retires}, now: time.Date(2030, 1, 7, 12, 0, 0, 0, time.UTC), rules: look.Rules{Published: true}}
 	p.settings = policy.Policy{Concurrency: 2, Gates: policy.Gates{MaxUnready: policy.All}}
 	for i, name := range []string{"a", "b", "c"} {
 		n := node.Summary{Ready: true, Phase: turn.Waiting, QueuedSince: p.now.Add(-time.Duration(i))}

@@ -42,11 +42,15 @@ func podsOn(ctx context.Context, client kubernetes.Interface, nodes []node.Summa
 	if err := group.Wait(); err != nil {
 		return nil, fmt.Errorf("listing the pods: %w", err)
 	}
-	pods := map[string][]*corev1.Pod{}
-	for _, pod := range slices.Concat(listings...) {
-		pods[pod.Spec.NodeName] = append(pods[pod.Spec.NodeName], pod)
+	return byNodeOf(slices.Concat(listings...)), nil
+}
+
+func byNodeOf(pods []*corev1.Pod) map[string][]*corev1.Pod {
+	byNode := map[string][]*corev1.Pod{}
+	for _, pod := range pods {
+		byNode[pod.Spec.NodeName] = append(byNode[pod.Spec.NodeName], pod)
 	}
-	return pods, nil
+	return byNode
 }
 
 // withoutContainers drops the bulk of a pod, which has no say in a drain.

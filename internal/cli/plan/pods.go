@@ -33,8 +33,10 @@ const (
 	kindNoOtherNode  = "no-other-node"
 	kindSurge        = "surge"
 	kindFinalizer    = "finalizer"
-	kindUnchecked    = "unchecked"
 )
+
+// The kinds of warning about the plan as a whole.
+const kindUnchecked, kindSetup = "unchecked", "setup"
 
 // workloads is what pods are judged against.
 type workloads struct {

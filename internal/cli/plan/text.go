@@ -3,6 +3,7 @@ package plan
 import (
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/noderota/noderota/internal/cli/progress"
 	"github.com/noderota/noderota/internal/support/phrase"
@@ -20,14 +21,44 @@ func (p Plan) Text() string {
 		text.WriteString("All nodes\n")
 		list(p.Findings)
 	}
+	for _, pool := range p.Pools {
+		fmt.Fprintf(&text, "Pool %s: %s, %d at a time\n", pool.Name, phrase.Count(pool.Nodes, "node"), pool.Concurrency)
+		list(pool.Findings)
+	}
 	if len(p.Nodes) == 0 {
 		text.WriteString("No node waits for a turn. Pass node names or --selector to plan for others.\n")
 	}
 	for i, n := range p.Nodes {
-		fmt.Fprintf(&text, "%d. %s %s\n", i+1, n.Name, n.verdict())
+		fmt.Fprintf(&text, "%d. %s %s\n", i+1, n.Name, n.verdict()+n.when(p.now))
 		list(n.Findings)
 	}
-	return text.String()
+	return text.String() + p.lateNodes() + endOf(p.Forecast, p.now)
+}
+
+func (p Plan) lateNodes() string {
+	var late []string
+	for _, n := range p.Nodes {
+		if n.MissesWindow {
+			late = append(late, n.Name)
+		}
+	}
+	if len(late) == 0 {
+		return ""
+	}
+	return "Missing the present or next window: " + phrase.List(late) + "\n"
+}
+
+func (n Node) when(now time.Time) (text string) {
+	if n.Pool != "" {
+		text = "; pool " + n.Pool
+	}
+	switch {
+	case n.Untimed.Holds():
+		return text + "; no time while the gate " + string(n.Untimed.Gate) + " is closed"
+	case n.Start.IsZero():
+		return text
+	}
+	return text + "; starts " + n.Timing.text(now)
 }
 
 func (n Node) verdict() string {

@@ -16,6 +16,8 @@ const (
 		node.TurnAnnotation + " and the label " + node.PhaseLabel + ", and uncordon the node yourself"
 )
 
+const gateHold turn.Gate = "hold"
+
 // patience is how long something that usually passes may last before the text gives advice on it.
 const patience = 5 * time.Minute
 
@@ -26,11 +28,21 @@ func isStuck(cause turn.Block, since, now time.Time) bool {
 	return !oftenPasses(cause) || now.Sub(since) >= patience
 }
 
+// isStuck leaves a block that the node shares to the line that names it.
+func (n Node) isStuck(now time.Time) bool {
+	return n.State == Failed || (!n.blockedWithOthers && isStuck(n.Blocked.Block, n.Since, now))
+}
+
+func overdueHold(name string) Block {
+	return Block{turn.Block{Gate: gateHold, Reason: "the hold is overdue"}, "ask whoever holds it; `noderota release " + name + "` ends the hold"}
+}
+
 func oftenPasses(cause turn.Block) bool {
 	switch cause.Gate {
 	case turn.GateDrain:
 		return cause.Cause != turn.CauseSeveralPDBs
-	case turn.GateQuorum, turn.GateAlerts, turn.GateBlockingPod, turn.GateNodeHealth, turn.GateControlPlane, turn.GateKuredLock:
+	case turn.GateQuorum, turn.GateAlerts, turn.GateBlockingPod, turn.GateNodeHealth, turn.GateControlPlane, turn.GateKuredLock,
+		turn.GateRequire, turn.GateCanary, turn.GateMaintenance, turn.GateHook:
 		return cause.Cause != turn.CauseUnreadable
 	}
 	return false

@@ -1,7 +1,6 @@
 package status
 
 import (
-	"fmt"
 	"slices"
 	"time"
 
@@ -11,6 +10,7 @@ import (
 	"github.com/noderota/noderota/internal/cluster/node"
 	"github.com/noderota/noderota/internal/cluster/workload"
 	"github.com/noderota/noderota/internal/rota"
+	"github.com/noderota/noderota/internal/rota/gate"
 	"github.com/noderota/noderota/internal/rota/lock"
 	"github.com/noderota/noderota/internal/rota/policy"
 	"github.com/noderota/noderota/internal/rota/policy/calendar"
@@ -34,33 +34,47 @@ func (c Choice) picks(s Sighting) bool {
 
 // builder holds the lock as it stands now, with what time has done to its holders.
 type builder struct {
-	now       time.Time
-	lock      lock.State
-	rules     policy.Policy
-	agentOn   func(workload.Site) workload.Presence
+	now     time.Time
+	lock    lock.State
+	rules   policy.Policy
+	agentOn func(workload.Site) workload.Presence
+	// shared is what blocks all nodes, and byPool what blocks those of one pool.
 	shared    Block
+	byPool    map[string]Block
 	positions map[string]int
 }
 
 // Build explains the facts as of now.
 func Build(facts Facts, now time.Time, choice Choice) Report {
 	r := Report{now: now, listAll: choice.ListAll, Queue: []string{}, Nodes: []Node{}}
-	settings := r.readSettings(facts)
+	rules := r.readRules(facts)
+	nodes := rota.Awake(facts.summaries(), rules, now)
 	state, lockErr := facts.lockState()
 	state.Expire(now)
-	r.describeLock(facts, state, settings)
+	r.describeLock(facts.Where, state, nodes, rules)
 	if lockErr != nil {
 		r.Blocked = Block{turn.Block{Gate: turn.GateLock, Reason: lockErr.Error()}, unreadableLockAdvice}
 	}
-	b := builder{now: now, lock: state, rules: settings, agentOn: facts.AgentOn, shared: r.Blocked, positions: map[string]int{}}
-	for n := range rota.Queue(state, facts.summaries(), settings) {
+	movedAt := lastMove(state, nodes)
+	r.stuck = isStuck(r.Blocked.Block, movedAt, now)
+	b := builder{now: now, lock: state, rules: rules, agentOn: facts.AgentOn, shared: r.Blocked, byPool: map[string]Block{}, positions: map[string]int{}}
+	for _, p := range rota.Pools(state, nodes, rules, withAgents{gate.OnlyNodes{Listed: nodes}, facts.AgentOn}, now) {
+		if r.Lock.MaxNodesOut = p.Limits.Fleet; rules.ConcurrencyPercent > 0 && p.Rules.Pool == "" {
+			r.Lock.Concurrency = p.Limits.Pool
+		}
+		if p.Rules.Pool != "" || rules.CanarySoak > 0 {
+			pool := poolOf(p, facts.CanaryPods, now)
+			pool.stuck = isStuck(pool.Blocked.Block, pool.blockedSince(movedAt), now)
+			r.Pools, b.byPool[pool.Name] = append(r.Pools, pool), pool.Blocked
+			r.stuck = r.stuck && (pool.stuck || pool.Blocked.Block != r.Blocked.Block)
+		}
+	}
+	for n := range rota.Queue(state, nodes, rules) {
 		r.Queue = append(r.Queue, n.Name)
 		b.positions[n.Name] = len(r.Queue)
 	}
-	r.movedAt = state.Head.Since
-	for _, sighting := range facts.Nodes {
-		r.movedAt = moment.Later(r.movedAt, sighting.Health.Booted)
-		if choice.picks(sighting) {
+	for i, sighting := range facts.Nodes {
+		if sighting.Summary = nodes[i]; choice.picks(sighting) {
 			n := b.explain(sighting)
 			r.Nodes = append(r.Nodes, n)
 			r.Summary.count(n)
@@ -79,20 +93,38 @@ func (f Facts) Has(name string) bool {
 	return slices.ContainsFunc(f.Nodes, func(s Sighting) bool { return s.Name == name })
 }
 
-// NoAgents is the warning for a Lease without published settings.
-func NoAgents(namespace, name string) string {
-	return fmt.Sprintf("no agent has used Lease %s/%s; if agents run, check --lock-namespace and --lock-name", namespace, name)
+// lastMove is when the queue last moved or a turn last ended.
+func lastMove(state lock.State, nodes []node.Summary) time.Time {
+	at := state.Head.Since
+	for i := range nodes {
+		at = moment.Later(at, nodes[i].Health.Booted)
+	}
+	return at
 }
 
-func (r *Report) readSettings(facts Facts) policy.Policy {
-	settings, found, err := lease.PolicyOf(facts.Lease)
+// withAgents lets a pool that waits for another pass over the nodes that have no agent, as the agents do.
+type withAgents struct {
+	gate.OnlyNodes
+	agentOn func(workload.Site) workload.Presence
+}
+
+func (s withAgents) AgentOn(site workload.Site) (workload.Presence, error) {
+	if s.agentOn == nil {
+		return s.OnlyNodes.AgentOn(site)
+	}
+	return s.agentOn(site), nil
+}
+
+func (r *Report) readRules(facts Facts) policy.Policy {
+	rules, err := facts.rules()
 	if err != nil {
 		r.Warnings = append(r.Warnings, err.Error())
-	} else if !found {
+	} else if !rules.Published {
 		r.Warnings = append(r.Warnings, NoAgents(facts.Where.Namespace, facts.Where.Name))
 	}
-	r.Window = windowOf(settings.Gates.Calendar, r.now)
-	return settings
+	r.Warnings = append(r.Warnings, Warnings(rules, facts.Nodes)...)
+	r.Window = windowOf(rules.Gates.Calendar, r.now)
+	return rules.Policy
 }
 
 func windowOf(days calendar.Calendar, now time.Time) Window {
@@ -110,14 +142,13 @@ func windowOf(days calendar.Calendar, now time.Time) Window {
 	return window
 }
 
-func (r *Report) describeLock(facts Facts, state lock.State, settings policy.Policy) {
-	r.Lost = state.Lost
-	r.Lock = Lock{Namespace: facts.Where.Namespace, Name: facts.Where.Name, Concurrency: settings.Concurrency, Holders: []Holder{}}
+func (r *Report) describeLock(where lease.Location, state lock.State, nodes []node.Summary, rules policy.Policy) {
+	r.Lost, r.Pauses = state.Lost, state.ActivePauses(r.now)
+	r.Lock = Lock{Namespace: where.Namespace, Name: where.Name, Concurrency: rules.Concurrency, Holders: []Holder{}}
 	for _, h := range state.Holders {
 		r.Lock.Holders = append(r.Lock.Holders, Holder{Node: h.Node, Since: h.Since, Failure: h.Failure})
 	}
-	standing := rota.StandingOf(state, facts.summaries(), settings, r.now)
-	if r.Halted, r.Blocked = standing.Halted, advised(standing.Block, state.Head.Node); standing.Paused {
-		r.Pause = state.Pause
-	}
+	standing := rota.StandingOf(state, nodes, rules, r.now)
+	r.Halted, r.Blocked = standing.Halted, advised(standing.Block, state.Head.Node)
+	r.Pause, _ = state.PauseOf("", r.now)
 }

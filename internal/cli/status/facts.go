@@ -1,4 +1,4 @@
-// Package status says what the roll is doing and why, from the Nodes and the lock alone.
+// Package status says what the roll is doing and why, from the Nodes, the lock and the policy.
 package status
 
 import (
@@ -26,6 +26,10 @@ type Facts struct {
 	Nodes []Sighting
 	// Lease is nil if there is none.
 	Lease *coordinationv1.Lease
+	// Policy is nil unless the agents name a ConfigMap.
+	Policy *look.Rules
+	// CanaryPods counts the pods that each canary has run.
+	CanaryPods map[string]int
 	// AgentOn is nil where the agents' DaemonSet is not known.
 	AgentOn func(workload.Site) workload.Presence
 }
@@ -48,10 +52,11 @@ type Sighting struct {
 
 // See trims a Node.
 func See(n *corev1.Node) Sighting {
-	s := Sighting{Summary: node.Summarize(n), BootID: n.Status.NodeInfo.BootID, Holding: node.HoldOf(n)}
-	s.Request, s.SentinelError = n.Annotations[node.RequestAnnotation], node.NotesOf(n).SentinelError
-	var err error
-	if s.Record, err = node.RecordOf(n); err != nil {
+	notes := node.NotesOf(n)
+	record, err := node.RecordOf(n)
+	s := Sighting{Summary: node.SummarizeStored(n, record, notes), Record: record, BootID: n.Status.NodeInfo.BootID, Holding: node.HoldOf(n)}
+	s.Request, s.SentinelError = n.Annotations[node.RequestAnnotation], notes.SentinelError
+	if err != nil {
 		s.Unreadable = err.Error()
 	}
 	if s.History, err = node.HistoryOf(n); err != nil {
@@ -70,9 +75,33 @@ func Read(ctx context.Context, client lease.Client) (Facts, error) {
 	if err != nil {
 		return Facts{}, fmt.Errorf("listing the nodes: %w", err)
 	}
-	rules, _, _ := lease.PolicyOf(held)
-	agents := look.Agents(ctx, client.API, rules, client.Clock.Now())
-	return Facts{Where: client.Where, Nodes: nodes, Lease: held, AgentOn: agents.Presences()}, nil
+	// Build warns of settings that cannot be read.
+	rules, _ := look.Policy(ctx, client, held)
+	agents := look.Agents(ctx, client.API, rules.Base, client.Clock.Now())
+	facts := Facts{Where: client.Where, Nodes: nodes, Lease: held, AgentOn: agents.Presences()}
+	if rules.Base.ConfigMap != "" {
+		facts.Policy = &rules
+	}
+	facts.countCanaryPods(func(node string) ([]bool, error) { return listCanaryPods(ctx, client, node) })
+	return facts, nil
+}
+
+// rules are zero where no agent has published any.
+func (f Facts) rules() (look.Rules, error) {
+	if f.Policy == nil {
+		published, found, err := lease.PolicyOf(f.Lease)
+		return look.Rules{Policy: published, Base: published, Published: found}, err
+	}
+	return Usable(*f.Policy), nil
+}
+
+// Usable turns a fault that is the caller's own into a warning.
+func Usable(rules look.Rules) look.Rules {
+	if rules.Unreadable && rules.Fault() != "" {
+		rules.Warnings = []string{"this command " + rules.Fault() + "; so it goes by the agents' own settings, and makes no forecast"}
+		rules.Policy = rules.Base
+	}
+	return rules
 }
 
 // lockState is the lock as the agents see it. One that is missing is empty until an agent rebuilds it.

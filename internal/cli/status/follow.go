@@ -8,11 +8,15 @@ import (
 
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/noderota/noderota/internal/cli/config"
+	"github.com/noderota/noderota/internal/cli/look"
 	"github.com/noderota/noderota/internal/cli/progress"
 	"github.com/noderota/noderota/internal/cluster/kube"
 	"github.com/noderota/noderota/internal/cluster/lease"
 	"github.com/noderota/noderota/internal/cluster/workload"
+	"github.com/noderota/noderota/internal/rota/policy"
 )
 
 const (
@@ -35,19 +39,12 @@ func (f Follower) Run(ctx context.Context, client lease.Client) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	changed := kube.NewSignal()
-	nodes := kube.Watch(ctx, client.API.CoreV1().Nodes(), kube.Filter{}, f.see, changed.Raise)
-	leases := kube.Watch(ctx, client.API.CoordinationV1().Leases(client.Where.Namespace), kube.Named(client.Where.Name),
-		kube.Whole[*coordinationv1.Lease], changed.Raise)
-	agents := kube.NewOnDemand(ctx, func(ctx context.Context, ref workload.Ref) *workload.Follower {
-		return workload.Follow(ctx, client.API, ref, changed.Raise)
-	})
+	watching := startWatches(ctx, client, f.see, changed.Raise)
 	ticker := time.NewTicker(redrawInterval)
 	defer ticker.Stop()
 	facts, loaded := Facts{Where: client.Where}, false
 	for ctx.Err() == nil {
-		err := facts.refresh(nodes, leases)
-		facts.followAgents(agents, client.Clock.Now())
-		switch {
+		switch err := watching.refresh(&facts, client.Clock.Now()); {
 		case errors.Is(err, kube.ErrLoading), ctx.Err() != nil:
 		case err != nil && !loaded:
 			return err
@@ -74,28 +71,74 @@ func (f Follower) see(n *corev1.Node) Sighting {
 	return sighting
 }
 
-func (f *Facts) refresh(nodes *kube.Mirror[Sighting], leases *kube.Mirror[*coordinationv1.Lease]) error {
-	lease, _, err := leases.Get(f.Where.Namespace, f.Where.Name)
+// watches are the sources of the Facts. The Lease names those that start on demand.
+type watches struct {
+	nodes      *kube.Mirror[Sighting]
+	leases     *kube.Mirror[*coordinationv1.Lease]
+	agents     *kube.OnDemand[workload.Ref, *workload.Follower]
+	policies   *kube.OnDemand[string, *kube.Mirror[*corev1.ConfigMap]]
+	canaryPods *kube.OnDemand[string, *kube.Mirror[bool]]
+}
+
+func startWatches(ctx context.Context, client lease.Client, see func(*corev1.Node) Sighting, changed func()) watches {
+	core, where := client.API.CoreV1(), client.Where
+	return watches{
+		nodes:  kube.Watch(ctx, core.Nodes(), kube.Filter{}, see, changed),
+		leases: kube.Watch(ctx, client.API.CoordinationV1().Leases(where.Namespace), kube.Named(where.Name), kube.Whole[*coordinationv1.Lease], changed),
+		agents: kube.NewOnDemand(ctx, func(ctx context.Context, ref workload.Ref) *workload.Follower {
+			return workload.Follow(ctx, client.API, ref, changed)
+		}),
+		policies: kube.NewOnDemand(ctx, func(ctx context.Context, name string) *kube.Mirror[*corev1.ConfigMap] {
+			return kube.Watch(ctx, core.ConfigMaps(where.Namespace), kube.Named(name), kube.Whole[*corev1.ConfigMap], changed)
+		}),
+		canaryPods: kube.NewOnDemand(ctx, func(ctx context.Context, node string) *kube.Mirror[bool] {
+			return kube.Watch(ctx, core.Pods(metav1.NamespaceAll), kube.OnNode(node), testsCanary, changed)
+		}),
+	}
+}
+
+// refresh leaves the facts as they were if the Lease or the Nodes cannot be read.
+func (w watches) refresh(f *Facts, now time.Time) error {
+	held, _, err := w.leases.Get(f.Where.Namespace, f.Where.Name)
 	if err != nil {
 		return fmt.Errorf("watching Lease %s/%s: %w", f.Where.Namespace, f.Where.Name, err)
 	}
-	sightings, err := nodes.Items()
+	sightings, err := w.nodes.Items()
 	if err != nil {
 		return fmt.Errorf("watching the nodes: %w", err)
 	}
-	f.Lease, f.Nodes = lease, sightings
+	defer w.agents.Sweep()
+	defer w.policies.Sweep()
+	defer w.canaryPods.Sweep()
+	published, _, _ := lease.PolicyOf(held)
+	f.Lease, f.Nodes, f.AgentOn = held, sightings, w.agentPresences(published.Agents, now)
+	f.countCanaryPods(func(node string) ([]bool, error) { return w.canaryPods.Get(node).Items() })
+	f.Policy, err = w.policy(published, f.Where.Namespace)
+	return err
+}
+
+// agentPresences is nil, which skips the checks on the agents' pods, for as long as those cannot be read.
+func (w watches) agentPresences(agents workload.Ref, now time.Time) func(workload.Site) workload.Presence {
+	if agents != (workload.Ref{}) {
+		if status, err := w.agents.Get(agents).Status(now); err == nil {
+			return status.Presences()
+		}
+	}
 	return nil
 }
 
-// followAgents skips the checks on their pods for as long as those cannot be read.
-func (f *Facts) followAgents(agents *kube.OnDemand[workload.Ref, *workload.Follower], now time.Time) {
-	defer agents.Sweep()
-	f.AgentOn = nil
-	if rules, _, _ := lease.PolicyOf(f.Lease); rules.Agents != (workload.Ref{}) {
-		if status, err := agents.Get(rules.Agents).Status(now); err == nil {
-			f.AgentOn = status.Presences()
-		}
+// policy fails only while the ConfigMap is still being loaded.
+func (w watches) policy(base policy.Policy, namespace string) (*look.Rules, error) {
+	if base.ConfigMap == "" {
+		return nil, nil
 	}
+	configMap, _, err := w.policies.Get(base.ConfigMap).Get(namespace, base.ConfigMap)
+	if errors.Is(err, kube.ErrLoading) {
+		return nil, err
+	}
+	rules := look.Rules{Base: base, Published: true, Unreadable: err != nil}
+	rules.Policy, rules.Warnings = config.LoadPolicy(base, namespace, configMap, err)
+	return &rules, nil
 }
 
 // NoteOutage marks the report as old, if there is an outage.
@@ -107,8 +150,11 @@ func (r *Report) NoteOutage(outage error) {
 
 // Watch is `status --watch`: it shows the roll on view until ctx ends.
 func Watch(ctx context.Context, client lease.Client, view *progress.View, choice Choice) error {
+	var forecaster Forecaster
 	return Follower{Look: func(facts Facts, outage error) bool {
-		report := Build(facts, client.Clock.Now(), choice)
+		now := client.Clock.Now()
+		report := Build(facts, now, choice)
+		report.Forecast = forecaster.Of(facts, now)
 		report.NoteOutage(outage)
 		view.Show(report.Rows(view.IsTerminal()))
 		return false

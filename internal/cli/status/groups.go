@@ -26,10 +26,10 @@ func (g group) label() string {
 
 // plight is what the nodes of a group share.
 type plight struct {
-	state  State
-	gate   turn.Gate
-	reason string
-	ready  bool
+	state         State
+	gate          turn.Gate
+	reason, asked string
+	ready         bool
 }
 
 // groups lists a small cluster by name. Of a large one it lists what needs attention, the worst first.
@@ -47,7 +47,7 @@ func (r Report) groups() (groups []group, leftOut int) {
 	leftOut = len(r.Nodes)
 	indexes := map[plight]int{}
 	for _, n := range nodes {
-		key := plight{n.State, n.Blocked.Gate, cmp.Or(n.Blocked.Reason, n.trouble()), n.Ready}
+		key := plight{n.State, n.Blocked.Gate, cmp.Or(n.Blocked.Reason, n.trouble()), n.asked(), n.Ready}
 		if i, found := indexes[key]; found && !n.State.isOut() && n.State != Failed {
 			groups[i].others++
 		} else if len(groups) < mostRows {

@@ -3,7 +3,6 @@ package status
 import (
 	"cmp"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/noderota/noderota/internal/rota/gate"
@@ -19,12 +18,15 @@ func (b builder) explain(s Sighting) Node {
 		Name: s.Name, State: State(s.Phase), Since: s.Record.Since, Ready: s.Ready, Cordoned: s.Cordoned,
 		Requested: s.Requested, Excluded: s.Barred, Position: b.positions[s.Name], Blocked: advised(s.Record.Blocked, s.Name),
 	}
-	if !b.lock.Owns(s.Summary) {
+	n.Booted, _ = s.History.BootTime(s.BootID)
+	if n.Kernel = s.System.Kernel; !b.lock.Owns(s.Summary) {
 		n.State, n.Since, n.Requested, n.Blocked, n.Excluded = Idle, time.Time{}, false, Block{}, "the node belongs to the install with lock "+s.Lock
 		return n
 	}
 	n.Reason, n.SentinelError, n.NoAgent = s.Record.Reason, s.SentinelError, b.noAgent(s)
 	n.ProbationUntil, n.Unhealthy = s.Health.ProbationUntil, s.Health.Fault
+	n.Pool, n.Request, n.Hold = b.rules.PoolOf(s.Labels), requestOf(s), holdOf(s, b.now)
+	n.CordonedWhileBlocked = s.Cordoned && s.Phase == turn.Waiting && slices.Contains(b.lock.Cordoned, s.Name)
 	holder, holds := b.lock.Holder(s.Name)
 	holds = holds && holder.UID == s.UID
 	switch {
@@ -45,12 +47,14 @@ func (b builder) explain(s Sighting) Node {
 	case s.RetirementQueued:
 		n.State, n.Since, n.Blocked = Waiting, s.QueuedSince, Block{Block: turn.Block{Gate: turn.GateQueue, Reason: "in the queue, to be retired"}}
 	case n.State == Waiting && !holds:
-		n.Since, n.Blocked = cmp.Or(s.Record.Queue.DueSince, n.Since), b.whyWaiting(s)
-	case n.State == Idle && s.Requested:
-		n.State, n.Since = Requested, requestTime(s.Request)
-		if b.now.Sub(n.Since) > answerTime {
-			n.Blocked = advised(turn.Block{Gate: turn.GateAgent, Reason: "no agent has answered the request for a reboot"}, s.Name)
-		}
+		n.Since = cmp.Or(s.Record.Queue.DueSince, n.Since)
+		n.Blocked, n.blockedWithOthers = b.whyWaiting(s)
+	case n.State == Idle && n.Hold != nil:
+		n.State, n.Since, n.Blocked = Requested, n.Hold.At, b.unanswered(s, n.Hold.At, "a hold")
+	case n.State == Idle && n.Request != nil:
+		n.State, n.Since, n.Blocked = Requested, n.Request.At, b.unanswered(s, n.Request.At, "a reboot")
+	case n.Hold != nil && n.Hold.Overdue:
+		n.Blocked = overdueHold(s.Name)
 	}
 	if refusal := b.lock.RefusalOf(s.Name); refusal != "" {
 		n.Blocked = advised(turn.Block{Gate: turn.GateRefused, Subject: s.Name, Reason: refusal}, s.Name)
@@ -60,13 +64,20 @@ func (b builder) explain(s Sighting) Node {
 	return n
 }
 
+func (b builder) unanswered(s Sighting, since time.Time, what string) Block {
+	if b.now.Sub(since) <= answerTime {
+		return Block{}
+	}
+	return advised(turn.Block{Gate: turn.GateAgent, Reason: "no agent has answered the request for " + what}, s.Name)
+}
+
 func isBackWithoutAgent(s Sighting) bool {
 	return s.Record.MayGoDown() && !s.Unlocked && s.Ready && s.BootID != s.Record.Reboot.ReportedBootID()
 }
 
 // noAgent says nothing of a node that is down or going, where none is to be expected.
 func (b builder) noAgent(s Sighting) string {
-	if b.agentOn == nil || !s.Ready || s.Leaving || (s.Record.MayGoDown() && !isBackWithoutAgent(s)) {
+	if b.agentOn == nil || !s.Ready || s.Leaving || s.Phase == turn.Held || (s.Record.MayGoDown() && !isBackWithoutAgent(s)) {
 		return ""
 	}
 	if agent := b.agentOn(s.Site); !agent.Runs {
@@ -75,8 +86,9 @@ func (b builder) noAgent(s Sighting) string {
 	return ""
 }
 
-func (b builder) whyWaiting(s Sighting) Block {
-	own := s.Record.Blocked
+// whyWaiting also tells whether the block is that of the whole roll, or of the node's pool.
+func (b builder) whyWaiting(s Sighting) (_ Block, withOthers bool) {
+	own, shared := s.Blocked, cmp.Or(b.byPool[b.rules.PoolOf(s.Labels)], b.shared)
 	c := gate.Case{Self: s.Summary, Purpose: gate.Reboot, Lock: b.lock, Policy: b.rules, Now: b.now, Sources: gate.Unseen{}}
 	// The Node itself is newer than what its agent has said.
 	switch verdict := gate.CheckEach(c, gate.BeforeQueue, gate.ThisNode); {
@@ -84,27 +96,21 @@ func (b builder) whyWaiting(s Sighting) Block {
 		own = verdict.Stops[0].Block
 	case slices.Contains(b.lock.Absent, s.Name):
 		own = turn.Block{Gate: turn.GateAgent, Reason: "its agent did not answer when its turn came"}
-	case s.Aside && own.Holds():
-	case b.shared.Holds():
-		return b.shared
-	case !own.Holds() || own.Gate == turn.GatePause || gate.Halting(own.Gate):
+	case s.Aside && own.Holds() && own != shared.Block:
+	case shared.Holds() && gate.Meets(c, shared.Gate):
+		return shared, true
+	case !own.Holds() || isShownByLock(own.Gate):
 		own = turn.Block{Gate: turn.GateQueue, Reason: "in the queue"}
 	}
-	return advised(own, s.Name)
+	return advised(own, s.Name), false
+}
+
+// isShownByLock reports the gates that status checks itself, so that a node's older word on them does not count.
+func isShownByLock(name turn.Gate) bool {
+	return gate.Halting(name) || slices.Contains([]turn.Gate{turn.GatePause, turn.GatePolicy, turn.GateAfter, turn.GateCanary}, name)
 }
 
 func deleted(holder lock.Holder) Node {
 	cause := turn.Block{Gate: turn.GateLock, Subject: holder.Node, Reason: "its Node is gone, and the next node to go frees its slot"}
 	return Node{Name: holder.Node, State: Deleted, Blocked: Block{cause, "`noderota unlock " + holder.Node + "` frees it now"}}
-}
-
-// RequestBy is the value that `noderota reboot` gives a request. People may use any other.
-func RequestBy(who string, now time.Time) string {
-	return now.UTC().Format(time.RFC3339Nano) + " by " + who
-}
-
-func requestTime(request string) time.Time {
-	stamp, _, _ := strings.Cut(request, " ")
-	at, _ := time.Parse(time.RFC3339, stamp)
-	return at
 }

@@ -11,8 +11,9 @@ import (
 type Report struct {
 	Summary Summary `json:"summary"`
 	Lock    Lock    `json:"lock"`
-	// Pause is zero unless one lasts.
-	Pause lock.Pause `json:"pause,omitzero"`
+	// Pause is zero unless one lasts that stops all pools. Pauses has every one that lasts.
+	Pause  lock.Pause   `json:"pause,omitzero"`
+	Pauses []lock.Pause `json:"pauses,omitempty"`
 	// Halted says that failed, unhealthy or lost nodes stop the roll.
 	Halted bool        `json:"halted"`
 	Lost   []lock.Lost `json:"lost,omitempty"`
@@ -20,6 +21,10 @@ type Report struct {
 	Blocked Block `json:"blocked,omitzero"`
 	// Window is zero where reboots are allowed at any time.
 	Window Window `json:"window,omitzero"`
+	// Pools is empty without a policy or a canary. Like the Forecast, it counts the nodes that were not chosen too.
+	Pools []Pool `json:"pools,omitempty"`
+	// Forecast is left to the caller of Build.
+	Forecast *Forecast `json:"forecast,omitempty"`
 	// Queue names the nodes that could go, in their order.
 	Queue    []string `json:"queue"`
 	Nodes    []Node   `json:"nodes"`
@@ -27,8 +32,8 @@ type Report struct {
 
 	now     time.Time
 	listAll bool
-	// movedAt is when the queue last moved or a turn last ended.
-	movedAt time.Time
+	// stuck says that Blocked calls for a person.
+	stuck bool
 }
 
 // Summary counts the chosen nodes. Each is one of idle, waiting, out and failed.
@@ -48,7 +53,9 @@ type Lock struct {
 	Namespace string `json:"namespace"`
 	Name      string `json:"name"`
 	// Concurrency is zero until an agent has published its settings.
-	Concurrency int      `json:"concurrency"`
+	Concurrency int `json:"concurrency"`
+	// MaxNodesOut is a policy's limit over all pools.
+	MaxNodesOut int      `json:"maxNodesOut,omitempty"`
 	Holders     []Holder `json:"holders"`
 }
 
@@ -72,7 +79,7 @@ type State string
 
 // The states that are no phase.
 const (
-	// Requested is an idle node whose agent has yet to see a request for a reboot.
+	// Requested is an idle node whose agent has yet to see a request for a reboot or a hold.
 	Requested State = "requested"
 	// Retiring is a node that `noderota drain` is emptying.
 	Retiring State = "retiring"
@@ -83,18 +90,28 @@ const (
 
 	Idle    = State(turn.Idle)
 	Waiting = State(turn.Waiting)
+	Held    = State(turn.Held)
 	Failed  = State(turn.Failed)
 )
 
 // Node is one node's part in the roll.
 type Node struct {
 	Name  string `json:"name"`
+	Pool  string `json:"pool,omitempty"`
 	State State  `json:"state"`
 	// Since is zero where the cluster does not record it.
 	Since     time.Time `json:"since,omitzero"`
 	Ready     bool      `json:"ready"`
 	Cordoned  bool      `json:"cordoned"`
 	Requested bool      `json:"requested"`
+	// Request and Hold are what people have asked for.
+	Request *Asked `json:"request,omitempty"`
+	Hold    *Hold  `json:"hold,omitempty"`
+	// CordonedWhileBlocked is the cordon of --cordon-blocked.
+	CordonedWhileBlocked bool `json:"cordonedWhileBlocked,omitempty"`
+	// Booted is zero until an agent has seen the node's boot.
+	Booted time.Time `json:"booted,omitzero"`
+	Kernel string    `json:"kernel,omitempty"`
 	// Excluded says why the node takes no turn, if it does not.
 	Excluded string `json:"excluded,omitempty"`
 	// Reason is why the sentinel is set, and SentinelError why it gives no answer.
@@ -108,6 +125,9 @@ type Node struct {
 	// Position counts from 1 in the Queue.
 	Position int   `json:"position,omitempty"`
 	Blocked  Block `json:"blocked,omitzero"`
+
+	// blockedWithOthers says that Blocked is that of the whole roll or pool.
+	blockedWithOthers bool
 }
 
 // Block is what something waits for, with what a person can do about it.

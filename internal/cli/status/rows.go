@@ -10,6 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/duration"
 
 	"github.com/noderota/noderota/internal/cli/progress"
+	"github.com/noderota/noderota/internal/rota/lock"
+	"github.com/noderota/noderota/internal/rota/policy"
 	"github.com/noderota/noderota/internal/support/moment"
 	"github.com/noderota/noderota/internal/support/phrase"
 	"github.com/noderota/noderota/internal/turn"
@@ -32,6 +34,7 @@ func (r Report) Print(view *progress.View) {
 func (r Report) Rows(table bool) []progress.Row {
 	page := page{Report: r, table: table}
 	page.addOverview()
+	page.addPools()
 	page.addNodes()
 	return page.rows
 }
@@ -47,7 +50,7 @@ const labelWidth = len("Warning: ")
 
 func (p *page) addOverview() {
 	p.addHeader("Nodes", p.Summary.String())
-	p.addHeader("Lock", p.Lock.String())
+	p.addHeader("Lock", p.Lock.describe(len(p.Pools) > 0))
 	if len(p.Queue) > 0 {
 		p.addHeader("Queue", phrase.List(p.Queue))
 	}
@@ -58,16 +61,18 @@ func (p *page) addOverview() {
 		}
 		p.addLine("Lost", phrase.List(names), progress.Bad, "Lost: none")
 	}
-	if p.Window.Text != "" {
+	if p.Window.Text != "" && len(p.Pools) == 0 {
 		p.addLine("Window", p.Window.Text, progress.Plain, "")
 	}
-	if !p.Pause.Since.IsZero() {
-		p.addLine("Paused", p.describePause(), progress.Busy, "Paused: no longer")
-		p.addAdvice("Paused", labelWidth, adviceFor(turn.Block{Gate: turn.GatePause}, ""))
+	if p.Forecast != nil {
+		p.addHeader("Ends", p.Forecast.Text(p.now))
 	}
-	if p.Blocked.Holds() && p.Blocked.Gate != turn.GatePause {
+	for _, pause := range p.Pauses {
+		p.addPause(pause)
+	}
+	if p.Blocked.Holds() && p.Blocked.Gate != turn.GatePause && p.Blocked.Gate != turn.GateCanary {
 		p.addLine("Blocked", string(p.Blocked.Gate)+": "+p.Blocked.Reason, progress.Bad, "Blocked: no longer")
-		if isStuck(p.Blocked.Block, p.movedAt, p.now) {
+		if p.stuck {
 			p.addAdvice("Blocked", labelWidth, p.Blocked.Advice)
 		}
 	}
@@ -103,12 +108,49 @@ func (p *page) addAdvice(subject string, indent int, advice string) {
 	p.rows = append(p.rows, progress.Row{Text: lead + "to do: " + advice})
 }
 
-func (p *page) describePause() string {
-	text := "by " + cmp.Or(p.Pause.By, "someone") + " since " + moment.Stamp(p.Pause.Since)
-	if !p.Pause.Until.IsZero() {
-		text += " until " + moment.Stamp(p.Pause.Until)
+func (p *page) addPause(pause lock.Pause) {
+	var which string
+	if pause.Pool != "" {
+		which = "pool " + pause.Pool + " "
 	}
-	return text + ": " + p.Pause.Reason
+	if pause.ID != "" {
+		which += "with id " + pause.ID + " "
+	}
+	text := which + "by " + cmp.Or(pause.By, "someone") + " since " + moment.Stamp(pause.Since)
+	if !pause.Until.IsZero() {
+		text += " until " + moment.Stamp(pause.Until)
+	}
+	p.addLine("Paused", text+": "+pause.Reason, progress.Busy, "Paused: "+which+"no longer")
+	if p.rows[len(p.rows)-1].Key += which; pause.Until.IsZero() {
+		p.addAdvice("Paused", labelWidth, adviceFor(turn.Block{Gate: turn.GatePause, Subject: pause.Flags()}, ""))
+	}
+}
+
+// addPools gives a pipe no counts, which change with every node's row.
+func (p *page) addPools() {
+	width := len("POOL")
+	for _, pool := range p.Pools {
+		width = max(width, len(pool.label()))
+	}
+	columns := func(name, nodes, done, out, limit, detail string) string {
+		return strings.TrimRight(fmt.Sprintf("%-*s  %-5s  %-12s  %-3s  %-8s  %s", width, name, nodes, done, out, limit, detail), " ")
+	}
+	if p.table && len(p.Pools) > 0 {
+		p.rows = append(p.rows, progress.Row{}, progress.Row{Text: columns("POOL", "NODES", "DONE", "OUT", "LIMIT", "DETAIL")})
+	}
+	for _, pool := range p.Pools {
+		if pool.Name == policy.DefaultPool && pool.Nodes == 0 {
+			continue
+		}
+		subject, detail := "pool "+pool.label(), pool.detail(p.Blocked)
+		row := progress.Row{Key: subject, Text: strings.TrimSuffix(subject+": limit "+pool.limit()+"; "+detail, "; ")}
+		if p.table {
+			row.Text = columns(pool.label(), fmt.Sprint(pool.Nodes), pool.progress(), fmt.Sprint(pool.Out), pool.limit(), detail)
+		}
+		if p.rows = append(p.rows, row); pool.stuck && pool.Blocked.Block != p.Blocked.Block {
+			p.addAdvice(subject, 2, pool.Blocked.Advice)
+		}
+	}
 }
 
 func (p *page) addNodes() {
@@ -124,7 +166,7 @@ func (p *page) addNodes() {
 		p.rows = append(p.rows, progress.Row{}, progress.Row{Text: columns("NODE", "STATE", "FOR", "DETAIL")})
 	}
 	for _, g := range groups {
-		detail := p.detail(g.Node)
+		detail := g.detail(p.table)
 		row := progress.Row{Key: "node/" + g.Name, Text: strings.TrimSuffix(g.label()+": "+string(g.State)+": "+detail, ": "), Tone: g.State.tone()}
 		if p.table {
 			row.Text = columns(g.label(), string(g.State), p.age(g.Since), detail)
@@ -133,54 +175,13 @@ func (p *page) addNodes() {
 			row.Gone = g.Name + ": no longer " + string(g.State)
 		}
 		p.rows = append(p.rows, row)
-		if g.State == Failed || (g.Blocked != p.Blocked && isStuck(g.Blocked.Block, g.Since, p.now)) {
+		if g.isStuck(p.now) {
 			p.addAdvice(g.Name, 2, g.Blocked.Advice)
 		}
 	}
 	if p.table && leftOut > 0 {
 		p.rows = append(p.rows, progress.Row{Text: fmt.Sprintf("%d more; --all lists every node", leftOut)})
 	}
-}
-
-func (p *page) detail(n Node) string {
-	var parts []string
-	switch cause := n.Blocked; {
-	case cause.Holds() && cause == p.Blocked:
-		parts = append(parts, "blocked by "+string(cause.Gate))
-	case cause.Gate == turn.GateQueue, n.State != Waiting && cause.Reason != "":
-		parts = append(parts, cause.Reason)
-	case cause.Holds():
-		parts = append(parts, string(cause.Gate)+": "+cause.Reason)
-	case n.State == Idle && n.Excluded != "":
-		parts = append(parts, "takes no turn: "+n.Excluded)
-	}
-	parts = append(parts, notesOf(n)...)
-	if !n.Ready && n.State != Deleted && n.Blocked.Gate != turn.GateNodeHealth {
-		parts = append(parts, "NotReady")
-	}
-	if n.Cordoned && !n.State.isOut() {
-		parts = append(parts, "cordoned")
-	}
-	return strings.Join(parts, "; ")
-}
-
-func notesOf(n Node) (notes []string) {
-	switch {
-	case n.Unhealthy != "" && n.Unhealthy != n.Blocked.Reason:
-		notes = append(notes, "unhealthy after its reboot: "+n.Unhealthy)
-	case n.State == Idle && !n.ProbationUntil.IsZero():
-		notes = append(notes, "on probation until "+moment.Stamp(n.ProbationUntil))
-	}
-	if n.Reason != "" {
-		notes = append(notes, "due for "+n.Reason)
-	}
-	if n.SentinelError != "" && n.Blocked.Gate != turn.GateSentinel {
-		notes = append(notes, "the sentinel gives no answer: "+n.SentinelError)
-	}
-	if n.NoAgent != "" {
-		notes = append(notes, n.NoAgent)
-	}
-	return notes
 }
 
 func (p *page) age(since time.Time) string {
@@ -224,7 +225,8 @@ func counted(counts []int, names ...string) string {
 	return strings.Join(parts, ", ")
 }
 
-func (l Lock) String() string {
+// describe leaves the concurrency to the pools, if there are some.
+func (l Lock) describe(hasPools bool) string {
 	var names []string
 	for _, holder := range l.Holders {
 		if holder.Failure != "" {
@@ -236,8 +238,11 @@ func (l Lock) String() string {
 	if len(names) > 0 {
 		text = "held by " + phrase.List(names)
 	}
-	if l.Concurrency > 0 {
+	if l.Concurrency > 0 && !hasPools {
 		text += fmt.Sprintf("; concurrency %d", l.Concurrency)
+	}
+	if l.MaxNodesOut > 0 {
+		text += fmt.Sprintf("; max-nodes-out %d", l.MaxNodesOut)
 	}
 	return text
 }

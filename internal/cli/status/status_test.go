@@ -127,7 +127,7 @@ func TestWhatNoAgentCanSayIsWorkedOut(t *testing.T) {
 		"a dead agent is named": {
 			lock.State{Absent: []string{"a"}}, sight("a", waiting(5)), []string{"its agent did not answer", "kubectl describe node a"}},
 		"a request that nobody answers is named": {
-			lock.State{}, sight("a", turn.Record{}, annotated(node.RequestAnnotation, RequestBy("x", ago(4)))), []string{"requested  4m", "no agent has answered"}},
+			lock.State{}, sight("a", turn.Record{}, annotated(node.RequestAnnotation, turn.Request{At: ago(4), By: "x"}.String())), []string{"requested  4m", "no agent has answered"}},
 		"a record of a newer release is named": {
 			lock.State{}, sight("a", turn.Record{}, annotated(node.TurnAnnotation, `{"version":9}`)), []string{"version 9", "agents' release"}},
 	} {

@@ -1,0 +1,154 @@
+package plan
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/utils/clock"
+
+	"github.com/noderota/noderota/internal/cli/config"
+	retire "github.com/noderota/noderota/internal/cli/drain"
+	"github.com/noderota/noderota/internal/cli/look"
+	"github.com/noderota/noderota/internal/cli/status"
+	"github.com/noderota/noderota/internal/cluster/kube"
+	"github.com/noderota/noderota/internal/cluster/lease"
+	"github.com/noderota/noderota/internal/cluster/node"
+	"github.com/noderota/noderota/internal/rota"
+	"github.com/noderota/noderota/internal/rota/forecast"
+	"github.com/noderota/noderota/internal/rota/gate"
+	"github.com/noderota/noderota/internal/rota/lock"
+	"github.com/noderota/noderota/internal/rota/policy"
+)
+
+// ErrBadPolicy marks a Request whose Policy is invalid.
+var ErrBadPolicy = errors.New("the policy is invalid")
+
+// planner holds one look at the cluster.
+type planner struct {
+	Request
+	now   time.Time
+	nodes []node.Summary
+	// chosen is in the plan's order.
+	chosen []node.Summary
+	lock   lock.State
+	// rules are the agents', and settings those with what the Request changes.
+	rules    look.Rules
+	settings policy.Policy
+	warnings []string
+	forecast forecast.Forecast
+	sources  gate.Sources
+
+	workloads workloads
+	// localClaims are read only for a retirement.
+	localClaims []retire.LocalClaim
+}
+
+// look reads the Nodes, the lock and the policy, and runs the roll forward.
+func (request Request) look(ctx context.Context, client kubernetes.Interface, clk clock.PassiveClock) (*planner, error) {
+	p, locks := &planner{Request: request, now: clk.Now()}, lease.Client{API: client, Where: request.Lock, Clock: clk}
+	sightings, err := kube.List(ctx, client.CoreV1().Nodes(), kube.Filter{}, status.See)
+	if err != nil {
+		return nil, fmt.Errorf("listing the nodes: %w", err)
+	}
+	for _, s := range sightings {
+		p.nodes = append(p.nodes, s.Summary)
+	}
+	if missing := p.Group.Unmatched(p.nodes); !missing.IsZero() {
+		return nil, fmt.Errorf("%s: %w %q", missing.Setting(), ErrNoMatch, missing)
+	}
+	state, held, err := locks.Read(ctx)
+	if err != nil {
+		return nil, err
+	}
+	live, err := look.Policy(ctx, locks, held)
+	if err != nil {
+		return nil, err
+	}
+	live = status.Usable(live)
+	if p.rules, err = request.rulesFor(live); err != nil {
+		return nil, err
+	}
+	p.lock, p.settings, p.warnings = state, request.amend(p.rules.Policy), status.Warnings(p.rules, sightings)
+	if p.lock.Expire(p.now); p.foresees() {
+		p.forecast = forecast.Cluster{Now: p.now, Nodes: status.ForecastNodes(sightings), Lock: p.lock, Rules: live.Policy}.Under(p.settings)
+	}
+	p.nodes = rota.Awake(p.nodes, p.settings, p.now)
+	p.choose()
+	p.sources = look.Once(ctx, client, p.nodes, p.settings, p.now)
+	return p, nil
+}
+
+func (request Request) rulesFor(live look.Rules) (_ look.Rules, err error) {
+	if request.Policy == nil {
+		return live, nil
+	}
+	tried := look.Rules{Base: live.Base, Published: live.Published}
+	if tried.Policy, tried.Warnings, err = config.ParsePolicy(*request.Policy, live.Base); err != nil {
+		return tried, fmt.Errorf("%w: %w", ErrBadPolicy, err)
+	}
+	return tried, nil
+}
+
+// amend applies --quorum and --surge to every pool.
+func (request Request) amend(rules policy.Policy) policy.Policy {
+	if rules = rules.WithQuorum(request.Quorum); !request.Surge {
+		return rules
+	}
+	if rules.Drain.Surge = true; rules.Fleet != nil {
+		fleet := *rules.Fleet
+		rules.Fleet, fleet.Pools = &fleet, slices.Clone(fleet.Pools)
+		for i := range fleet.Pools {
+			fleet.Pools[i].Rules.Drain.Surge = true
+		}
+	}
+	return rules
+}
+
+func (p *planner) choose() {
+	for i, n := range p.nodes {
+		if p.Group.IsZero() && n.Waits() && p.lock.Owns(n) || p.Group.Has(n) {
+			p.nodes[i].Leaving, p.nodes[i].Retiring = n.Leaving || p.Retire, n.Retiring || p.Retire
+			p.chosen = append(p.chosen, p.nodes[i])
+		}
+	}
+	if p.Retire {
+		// The group queues as one, and takes its nodes by name, the healthy ones first.
+		unready := slices.DeleteFunc(slices.Clone(p.chosen), func(n node.Summary) bool { return n.Ready })
+		p.chosen = append(slices.DeleteFunc(p.chosen, func(n node.Summary) bool { return !n.Ready }), unready...)
+		return
+	}
+	p.chosen = p.inOrder(p.chosen)
+}
+
+func (p *planner) inOrder(nodes []node.Summary) []node.Summary {
+	return p.byTime(rota.Order(nodes, p.lock, p.nodes, p.settings))
+}
+
+// readDrains reads what the drains of the nodes would meet, and gives their pods.
+func (p *planner) readDrains(ctx context.Context, client kubernetes.Interface, nodes []node.Summary) (_ map[string][]*corev1.Pod, err error) {
+	if len(nodes) == 0 {
+		return nil, nil
+	}
+	if p.Retire && !p.DiscardLocalData {
+		if p.localClaims, err = retire.LocalClaims(ctx, client, p.Group, p.nodes); err != nil {
+			return nil, err
+		}
+	}
+	if p.workloads, err = readWorkloads(ctx, client); err != nil {
+		return nil, err
+	}
+	return podsOn(ctx, client, nodes)
+}
+
+func (p *planner) caseOf(n node.Summary) gate.Case {
+	c := gate.Case{Self: n, Purpose: gate.Reboot, Lock: p.lock, Policy: p.settings, Now: p.now, Sources: p.sources}
+	if p.Retire {
+		c.Purpose = gate.Retirement
+	}
+	return c
+}

@@ -1,0 +1,82 @@
+package status
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/noderota/noderota/internal/support/moment"
+	"github.com/noderota/noderota/internal/turn"
+)
+
+// Asked is a person's request for a reboot or a hold.
+type Asked struct {
+	By     string    `json:"by,omitempty"`
+	Reason string    `json:"reason,omitempty"`
+	At     time.Time `json:"at,omitzero"`
+	Urgent bool      `json:"urgent,omitempty"`
+}
+
+// Hold is a request to keep the node drained.
+type Hold struct {
+	Asked
+	// Until is when a node that is held was meant to be released. Overdue says that this has passed.
+	Until   time.Time `json:"until,omitzero"`
+	Overdue bool      `json:"overdue,omitempty"`
+}
+
+func requestOf(s Sighting) *Asked {
+	if !s.Requested {
+		return nil
+	}
+	request := turn.ParseRequest(s.Request)
+	return &Asked{By: request.By, Reason: request.Reason, At: request.At, Urgent: request.Urgent}
+}
+
+func holdOf(s Sighting, now time.Time) *Hold {
+	if s.Holding == nil {
+		return nil
+	}
+	hold := &Hold{Asked: Asked{By: s.Holding.By, Reason: s.Holding.Reason, At: s.Holding.Since, Urgent: s.Holding.Urgent}}
+	if s.Phase == turn.Held && s.Holding.For > 0 {
+		hold.Until = s.Record.Since.Add(s.Holding.For)
+		hold.Overdue = moment.HasCome(hold.Until, now)
+	}
+	return hold
+}
+
+// asked says who wants the node's turn and why. A plain request is not worth the room.
+func (n Node) asked() string {
+	switch {
+	case n.Hold != nil && n.State == Held:
+		return "held by " + cmp.Or(n.Hold.By, "someone") + " since " + moment.Stamp(n.Since) + n.Hold.end() + n.Hold.because()
+	case n.Hold != nil:
+		return n.Hold.describe("hold")
+	case n.Request != nil && (n.Request.Urgent || n.Request.Reason != ""):
+		return n.Request.describe("reboot")
+	}
+	return ""
+}
+
+func (a Asked) describe(what string) string {
+	if a.Urgent {
+		what = "urgent " + what
+	}
+	return what + " requested by " + cmp.Or(a.By, "someone") + a.because()
+}
+
+func (a Asked) because() string {
+	if a.Reason == "" {
+		return ""
+	}
+	return ": " + a.Reason
+}
+
+func (h Hold) end() string {
+	switch {
+	case h.Overdue:
+		return ", overdue since " + moment.Stamp(h.Until)
+	case h.Until.IsZero():
+		return ""
+	}
+	return " until " + moment.Stamp(h.Until)
+}
