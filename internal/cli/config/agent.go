@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/noderota/noderota/internal/agent/alerts"
+	"github.com/noderota/noderota/internal/agent/due"
 	"github.com/noderota/noderota/internal/agent/host"
 	"github.com/noderota/noderota/internal/agent/notify"
 	"github.com/noderota/noderota/internal/cluster/lease"
@@ -30,6 +31,7 @@ type Agent struct {
 	Lock lease.Location
 
 	Host                     host.Settings
+	Due                      due.Rules
 	RebootLoopBackoff        time.Duration
 	CheckBootID, ForceReboot bool
 
@@ -97,6 +99,7 @@ func (r *reader) agent() Agent {
 		Policy: r.policy(),
 
 		Host:              r.host(),
+		Due:               r.due(),
 		RebootLoopBackoff: r.positiveDuration("reboot-loop-backoff"),
 		CheckBootID:       r.boolean("check-boot-id"),
 		ForceReboot:       r.boolean("force-reboot"),

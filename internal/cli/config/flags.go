@@ -18,7 +18,7 @@ func fileSetting() setting {
 func settingGroups() []settingGroup {
 	return []settingGroup{
 		{"General", generalSettings()},
-		{"Sentinel and reboot", slices.Concat(hostSettings(), rebootSettings())},
+		{"Sentinel and reboot", slices.Concat(hostSettings(), dueSettings(), rebootSettings())},
 		{"Lock", lockSettings()},
 		{"Drain", drainSettings()},
 		{"Calendar", calendarSettings()},
