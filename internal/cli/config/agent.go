@@ -12,6 +12,7 @@ import (
 
 	"github.com/noderota/noderota/internal/agent/alerts"
 	"github.com/noderota/noderota/internal/agent/due"
+	"github.com/noderota/noderota/internal/agent/hook"
 	"github.com/noderota/noderota/internal/agent/host"
 	"github.com/noderota/noderota/internal/agent/notify"
 	"github.com/noderota/noderota/internal/cluster/lease"
@@ -36,6 +37,7 @@ type Agent struct {
 	CheckBootID, ForceReboot bool
 
 	Alerts alerts.Settings
+	Hooks  hook.Settings
 	Marks  Marks
 	Notify notify.Settings
 }
@@ -105,9 +107,11 @@ func (r *reader) agent() Agent {
 		ForceReboot:       r.boolean("force-reboot"),
 
 		Alerts: r.alerts(),
+		Hooks:  r.hooks(),
 		Marks:  r.marks(),
 		Notify: r.notify(),
 	}
 	agent.AlertSources = agent.Alerts.Describe()
+	agent.Host.RunsHooks = agent.Hooks.RunsCommands()
 	return agent
 }

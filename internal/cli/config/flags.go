@@ -24,6 +24,7 @@ func settingGroups() []settingGroup {
 		{"Calendar", calendarSettings()},
 		{"Gates", gateSettings()},
 		{"Alerts", slices.Concat(alertSettings(), loginSettings("Prometheus"), loginSettings("Alertmanager"))},
+		{"Hooks", hookSettings()},
 		{"Marks on the Node", markSettings()},
 		{"Notifications", notifySettings()},
 	}
@@ -102,7 +103,7 @@ func gateSettings() []setting {
 	return []setting{
 		{"quorum", ourOwn, aList, "", "KIND/NAMESPACE/NAME[=N|N%|majority] that must be ready on other nodes"},
 		{"blocking-pod-selector", fromKured, aList, "", "label selector of pods that keep their node from rebooting"},
-		{"blocking-pod-timeout", ourOwn, aDuration, "0", "time after which those pods no longer block; 0 for never"},
+		{"blocking-pod-timeout", ourOwn, aDuration, "0", "time from when those pods first block a node until they no longer do; 0 for never"},
 		{"cordon-blocked", ourOwn, aString, "0", "most nodes to cordon while those pods block them, so that no new ones start there: a number or a percentage"},
 		{"require", ourOwn, aList, "", "RESOURCE/[NAMESPACE/]NAME JSONPATH=VALUE that must be true before a turn starts; NAME may be *, and = may be !="},
 		{"max-unready-nodes", ourOwn, aString, "10%", "most nodes NotReady outside any turn: a number, or a percentage rounded down"},
