@@ -40,9 +40,9 @@ type operator struct {
 	output  *outputFlag
 }
 
-func newOperator(process Process, command *cobra.Command) operator {
+func newOperator(process Process, command *cobra.Command, moreFormats ...string) operator {
 	flags := command.Flags()
-	o := operator{process, command, addClusterFlags(flags), config.LockFlags(flags), addOutputFlag(command)}
+	o := operator{process, command, addClusterFlags(flags), config.LockFlags(flags), addOutputFlag(command, moreFormats...)}
 	// These locate kured's lock. They are taken, so that the agent's arguments work, but are of no use here.
 	cobra.CheckErr(flags.MarkHidden("ds-name"))
 	cobra.CheckErr(flags.MarkHidden("lock-annotation"))

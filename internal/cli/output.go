@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -12,33 +13,35 @@ import (
 	"github.com/noderota/noderota/internal/cli/progress"
 )
 
-// outputFlag is -o: text for people, or JSON for programs.
+// outputFlag is -o: text for people, JSON for programs, and what else a command offers.
 type outputFlag struct {
-	json bool
+	formats []string
+	format  string
+	json    bool
 }
 
-func addOutputFlag(command *cobra.Command) *outputFlag {
-	output := &outputFlag{}
-	command.Flags().VarP(output, "output", "o", "text or json")
-	cobra.CheckErr(command.RegisterFlagCompletionFunc("output", cobra.FixedCompletions([]string{"text", "json"}, cobra.ShellCompDirectiveNoFileComp)))
+func addOutputFlag(command *cobra.Command, more ...string) *outputFlag {
+	output := &outputFlag{formats: append([]string{"text", "json"}, more...), format: "text"}
+	command.Flags().VarP(output, "output", "o", output.choices())
+	cobra.CheckErr(command.RegisterFlagCompletionFunc("output", cobra.FixedCompletions(output.formats, cobra.ShellCompDirectiveNoFileComp)))
 	return output
 }
 
 func (o *outputFlag) Type() string { return "format" }
 
-func (o *outputFlag) String() string {
-	if o.json {
-		return "json"
-	}
-	return "text"
+func (o *outputFlag) String() string { return o.format }
+
+func (o *outputFlag) choices() string {
+	last := len(o.formats) - 1
+	return strings.Join(o.formats[:last], ", ") + " or " + o.formats[last]
 }
 
 func (o *outputFlag) Set(text string) error {
 	format := strings.ToLower(strings.TrimSpace(text))
-	if format != "text" && format != "json" {
-		return errors.New("want text or json")
+	if !slices.Contains(o.formats, format) {
+		return errors.New("want " + o.choices())
 	}
-	o.json = format == "json"
+	o.format, o.json = format, format == "json"
 	return nil
 }
 
