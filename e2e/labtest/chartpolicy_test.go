@@ -5,11 +5,11 @@ import (
 	"strings"
 	"testing"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/noderota/noderota/e2e/lab"
-	"github.com/noderota/noderota/internal/cluster/kube"
 )
 
 func TestUpgradeOfTheRulesPassesADeadNodeAndRestartsNoAgent(t *testing.T) {
@@ -65,14 +65,14 @@ func TestAgentMayReadItsPolicyAndWhatIsRequiredAndNoMore(t *testing.T) {
 	t.Parallel()
 	l := newLab(t, "a")
 	core := l.agentOfChart(`pools: [{name: db, selector: db, require: "configmaps/default/db {.data.state}=ready"}]`, "a").CoreV1()
-	list := func(namespace, name string) error {
-		_, err := core.ConfigMaps(namespace).List(l.ctx, metav1.ListOptions{FieldSelector: kube.Named(name).Fields})
+	get := func(namespace, name string) error {
+		_, err := core.ConfigMaps(namespace).Get(l.ctx, name, metav1.GetOptions{})
 		return err
 	}
-	l.eventuallyOK(func() error { return list("default", "db") })
-	l.eventuallyOK(func() error { return list("kube-system", "noderota-policy") })
-	l.expectRefusal("read another name", list("default", "other"), "cannot list")
-	l.expectRefusal("read another namespace", list("kube-system", "db"), "cannot list")
+	l.eventually("the agent may look for the required object", func() bool { return apierrors.IsNotFound(get("default", "db")) })
+	l.eventuallyOK(func() error { return get("kube-system", "noderota-policy") })
+	l.expectRefusal("read another name", get("default", "other"), "cannot get")
+	l.expectRefusal("read another namespace", get("kube-system", "db"), "cannot get")
 	_, err := core.ConfigMaps("kube-system").Patch(l.ctx, "noderota-policy", types.MergePatchType, []byte(`{"data":null}`), metav1.PatchOptions{})
 	l.expectRefusal("change the policy", err, "cannot patch")
 	_, err = core.Nodes().PatchStatus(l.ctx, "a", []byte(`{}`))

@@ -12,11 +12,11 @@
     {{- $type := splitn "." 2 (first $parts) -}}
     {{- if has $type._0 (list "secret" "secrets") -}}
       {{- fail (printf "%s names a Secret, whose value `noderota status` would show. Use another object, such as a ConfigMap." $path) -}}
-    {{- else if not (regexMatch "^[a-z][a-z0-9.-]*(/[a-z0-9-]+)?/([a-z0-9.-]+|\\*)$" $objects) -}}
+    {{- else if and $.Values.rbac.create (not (regexMatch "^[a-z][a-z0-9.-]*(/[a-z0-9-]+)?/([a-z0-9.-]+|\\*)$" $objects)) -}}
       {{- fail (printf "%s must start with objects that the chart can grant a right to, such as deployments.apps/shop/web. It has %q." $path $objects) -}}
     {{- end -}}
-    {{- $rule := dict "apiGroups" (list ($type._1 | default "")) "resources" (list $type._0) "verbs" (list "get" "list" "watch") -}}
-    {{- if ne (last $parts) "*" }}{{ $_ := set $rule "resourceNames" (list (last $parts)) }}{{ end -}}
+    {{- $rule := dict "apiGroups" (list ($type._1 | default "")) "resources" (list $type._0) "verbs" (list "list") -}}
+    {{- if ne (last $parts) "*" }}{{ $rule = merge (dict "verbs" (list "get") "resourceNames" (list (last $parts))) $rule }}{{ end -}}
     {{- $namespace := eq (len $parts) 3 | ternary (index $parts 1) "" -}}
     {{- $_ := set $rulesByNamespace $namespace (append (get $rulesByNamespace $namespace | default list) $rule | uniq) -}}
   {{- end -}}
