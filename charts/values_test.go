@@ -11,8 +11,11 @@ import (
 )
 
 type schema struct {
-	Values map[string]any
-	Kinds  map[string]struct{ Is, Example string }
+	Values     map[string]any
+	Rules      struct{ Fleet, Pool []string }
+	Most       map[string]int
+	Pool, Hook map[string]any
+	Kinds      map[string]struct{ Is, Example string }
 }
 
 func readSchema(t *testing.T) schema {
@@ -57,7 +60,7 @@ func TestSchemaHasExactlyTheAgentsFlags(t *testing.T) {
 func TestEveryValueHasAKindWithAnExample(t *testing.T) {
 	t.Parallel()
 	s := readSchema(t)
-	for path, name := range kindsByPath(s.Values, "") {
+	for path, name := range kindsByPath(map[string]any{"values": s.Values, "pool": s.Pool, "hook": s.Hook}, "") {
 		if kind := s.Kinds[name]; name != "anything" && (kind.Is == "" || kind.Example == "") {
 			t.Errorf("%s is of the kind %s, which is %+v", path, name, kind)
 		}
@@ -94,7 +97,7 @@ func TestReleasedValuesAreStillKnown(t *testing.T) {
 
 func TestWrongValueGetsASentenceWithAnExample(t *testing.T) {
 	t.Parallel()
-	for values, want := range map[string]string{
+	expectSentences(t, map[string]string{
 		`configuration: {window: ["sat 1:00-2:00", weekends]}`: `configuration.window must be a window of days, hours and a time zone, such as "mon-fri 22:00-04:00 Europe/Berlin". It has "weekends".`,
 		`configuration: {windwo: [sat]}`:                       "configuration.windwo is not a key that the chart knows. Remove it, or use one such as window.",
 		`configuration: {rebootSentinelFile: /run/x}`:          "rebootSentinel,",
@@ -128,7 +131,13 @@ func TestWrongValueGetsASentenceWithAnExample(t *testing.T) {
 		`fromSecret: {notifyUrl: {name: chat}}`:                "fromSecret.notifyUrl must",
 		`fromSecret: {window: {name: a, key: b}}`:              "fromSecret.window is not",
 		`cleanup: {enable: false}`:                             "cleanup.enable is not",
-	} {
+	})
+}
+
+// expectSentences wants each of the values refused by both Helms, with an example and without a secret.
+func expectSentences(t *testing.T, sentences map[string]string) {
+	t.Helper()
+	for values, want := range sentences {
 		for _, helm := range helms {
 			t.Run(helm+" "+values, func(t *testing.T) {
 				t.Parallel()
@@ -146,10 +155,14 @@ func TestWrongValueGetsASentenceWithAnExample(t *testing.T) {
 
 func TestBothHelmsRenderTheSameObjects(t *testing.T) {
 	t.Parallel()
+	cases := map[string]string{"pools and hooks": "pools: [{name: web, selector: pool=web, " + everyRule(t) + "}]"}
 	for _, name := range []string{"for-kured", "kured/empties", "kured/leftovers", "kured/typed-loosely"} {
+		cases[name] = readText(t, "testdata/"+name+".yaml")
+	}
+	for name, values := range cases {
 		var outputs []manifests
 		for _, helm := range helms {
-			output, err := runHelm(t, helm, "template", readText(t, "testdata/"+name+".yaml"), "--no-hooks", "--kube-version=1.34.0")
+			output, err := runHelm(t, helm, "template", values, "--no-hooks", "--kube-version=1.34.0")
 			if err != nil {
 				t.Fatal(err)
 			}
