@@ -18,6 +18,7 @@ type Change struct {
 // After is the history once a step of a turn has been taken. The facts are those before it, and boot is the host's.
 func (h History) After(step turn.Step, f turn.Facts, boot Boot) (_ Change, changed bool) {
 	r := f.Record
+	h.lock = digest(f.Settings.Lock)
 	switch {
 	case step.Action == turn.NoteOutsideBoot:
 		return h.bootedOutside(f, boot), true
@@ -41,7 +42,7 @@ func (h History) After(step turn.Step, f turn.Facts, boot Boot) (_ Change, chang
 
 // Seeing notes a boot that no turn has accounted for. It is for a node that is not out.
 func (h History) Seeing(f turn.Facts, boot Boot) (_ Change, changed bool) {
-	switch {
+	switch h.lock = digest(f.Settings.Lock); {
 	case boot.ID == "" || h.Knows(boot.ID):
 		return Change{History: h}, false
 	case h.Boot.ID != "":
@@ -50,7 +51,7 @@ func (h History) Seeing(f turn.Facts, boot Boot) (_ Change, changed bool) {
 	if first := h.withBoot(boot); first.fits() {
 		return Change{History: first}, true
 	}
-	return Change{History: History{Counts: knownCounts(h.Counts)}.withBoot(boot)}, true
+	return Change{History: h.bare().withBoot(boot)}, true
 }
 
 func (h History) bootedOutside(f turn.Facts, boot Boot) Change {
@@ -70,7 +71,7 @@ func (h History) ended(outcome Outcome, problem string, f turn.Facts, boot Boot)
 	e := OfRecord(r, f.Now)
 	e.Outcome, e.Problem, e.Before, e.After = outcome, cmp.Or(problem, e.Problem), h.Boot.System, h.Boot.System
 	counted := false
-	if last := len(h.Entries) - 1; last >= 0 && h.Entries[last].Outcome == Failed && !h.Entries[last].Ended.Before(e.Started) {
+	if last := len(h.Entries) - 1; last >= 0 && h.Entries[last].IsFailureOf(e) {
 		failure := h.Entries[last]
 		e.Before, e.Problem, counted = failure.Before, cmp.Or(problem, failure.Problem), outcome == Failed
 		h = h.withoutNewest()

@@ -104,3 +104,11 @@ func TestABootOutsideATurnIsAnEntryButTheFirstOneSeenIsNot(t *testing.T) {
 		t.Errorf("an idle node has %+v, and then %+v", first, second)
 	}
 }
+
+func TestAHistoryBelongsToTheInstallThatWroteIt(t *testing.T) {
+	w := newWalk(t)
+	w.Settings.Lock = "kube-system/gpu"
+	if h := w.take(0, none, turn.Enqueue).history; !h.BelongsTo("kube-system/gpu") || h.BelongsTo("kube-system/noderota") || !(History{}).BelongsTo("a/b") {
+		t.Errorf("%+v", h)
+	}
+}

@@ -37,7 +37,7 @@ func (h History) with(e Entry) History {
 		}
 	}
 	// Only what another program has stored can leave no room at all.
-	return History{Counts: knownCounts(h.Counts)}.withBoot(h.Boot).with(e)
+	return h.bare().withBoot(h.Boot).with(e)
 }
 
 // makeRoom drops rollbacks first, so that a node which tries every hour keeps the evidence of its reboots.
@@ -75,11 +75,12 @@ func (h History) decoded() History {
 	return h
 }
 
-func knownCounts(counts map[Outcome]int) map[Outcome]int {
-	known := map[Outcome]int{}
+// bare keeps only the parts whose size is bounded.
+func (h History) bare() History {
+	known := History{Counts: map[Outcome]int{}, lock: shortID(h.lock)}
 	for _, outcome := range []Outcome{Rebooted, Held, RolledBack, Failed, BootedOutside} {
-		if count := counts[outcome]; count > 0 {
-			known[outcome] = count
+		if count := h.Counts[outcome]; count > 0 {
+			known.Counts[outcome] = count
 		}
 	}
 	return known

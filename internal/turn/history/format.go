@@ -25,6 +25,7 @@ var ErrNewer = errors.New("a later release wrote it")
 
 type storedHistory struct {
 	Version int             `json:"version"`
+	Lock    string          `json:"lock,omitempty"`
 	Boot    storedBoot      `json:"boot,omitzero"`
 	Counts  map[Outcome]int `json:"counts,omitempty"`
 	Turns   []storedEntry   `json:"turns,omitempty"`
@@ -79,7 +80,7 @@ func Parse(text string) (History, error) {
 			return History{}, fmt.Errorf("its count of %q is below zero", outcome)
 		}
 	}
-	h := History{Counts: s.Counts, turns: s.Turns, original: original}
+	h := History{Counts: s.Counts, lock: s.Lock, turns: s.Turns, original: original}
 	h.Boot = Boot{ID: s.Boot.ID, System: System{s.Boot.Kernel, s.Boot.OSImage}}
 	if s.Boot.At > 0 && s.Boot.At <= lastSecond {
 		h.Boot.At = time.Unix(s.Boot.At, 0).UTC()
@@ -92,7 +93,7 @@ func Parse(text string) (History, error) {
 
 // Encode gives the stored form, with the fields of later releases that it was read with.
 func (h History) Encode() (string, error) {
-	s := storedHistory{Version: version, Counts: h.Counts, Turns: h.turns}
+	s := storedHistory{Version: version, Lock: h.lock, Counts: h.Counts, Turns: h.turns}
 	s.Boot = storedBoot{ID: h.Boot.ID, Kernel: h.Boot.Kernel, OSImage: h.Boot.OSImage}
 	if !h.Boot.At.IsZero() {
 		s.Boot.At = h.Boot.At.Unix()

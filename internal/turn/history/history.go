@@ -2,6 +2,8 @@
 package history
 
 import (
+	"fmt"
+	"hash/crc32"
 	"maps"
 	"slices"
 	"time"
@@ -19,6 +21,8 @@ type History struct {
 	// Boot is the last one that the agent saw.
 	Boot Boot
 
+	// lock is a digest of the name of the lock whose agent wrote last.
+	lock string
 	// turns are the Entries as they are stored. They are never encoded anew, so they keep what a later release put there.
 	turns    []storedEntry
 	original stored.Original
@@ -80,6 +84,11 @@ func (e Entry) Waited() time.Duration {
 	return e.Started.Sub(e.Due)
 }
 
+// IsFailureOf tells whether the entry is a failure within this turn.
+func (e Entry) IsFailureOf(later Entry) bool {
+	return e.Outcome == Failed && !e.Ended.Before(later.Started)
+}
+
 // LastReboot is the newest entry with a boot, whoever asked for that.
 func (h History) LastReboot() (Entry, bool) {
 	for _, e := range slices.Backward(h.Entries) {
@@ -100,6 +109,12 @@ func (h History) BootTime(id string) (time.Time, bool) {
 
 // Knows tells whether this boot id is the last one that the agent saw.
 func (h History) Knows(id string) bool { return id != "" && h.Boot.ID == shortID(id) }
+
+// BelongsTo is false for the history that the agent of another install keeps. The lock is NAMESPACE/NAME.
+func (h History) BelongsTo(lock string) bool { return h.lock == "" || h.lock == digest(lock) }
+
+// digest has a fixed length, which a lock's name has not.
+func digest(lock string) string { return fmt.Sprintf("%08x", crc32.ChecksumIEEE([]byte(lock))) }
 
 // Add appends an entry and counts it. Old entries make room for it.
 func (h History) Add(e Entry) History {
