@@ -12,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/cache"
 
@@ -28,6 +29,8 @@ type Options struct {
 	AgentManager string
 
 	Concurrency, MaxFailedNodes int
+	// PoolLimits takes the place of Concurrency. It says how many nodes of each label selector may be out; "" selects all.
+	PoolLimits map[string]int
 	// WaitingTaint is the key of --prefer-no-schedule-taint.
 	WaitingTaint  string
 	AnnotateNodes bool
@@ -182,9 +185,26 @@ func (r *Referee) noteBoot(w *watched) {
 
 // judgeCount checks promise 3.
 func (r *Referee) judgeCount() {
+	if len(r.PoolLimits) == 0 {
+		r.judgeLimit(labels.Everything(), r.Concurrency, "--concurrency=")
+	}
+	for text, limit := range r.PoolLimits {
+		selector, err := labels.Parse(text)
+		if err != nil {
+			r.Fault(err.Error())
+			return
+		}
+		r.judgeLimit(selector, limit, "a limit for {"+text+"} of ")
+	}
+}
+
+func (r *Referee) judgeLimit(selector labels.Selector, limit int, named string) {
 	var out []string
 	failed := 0
 	for name, w := range r.nodes {
+		if !selector.Matches(labels.Set(w.node.Labels)) {
+			continue
+		}
 		turn, now := TurnOf(w.node), lookOf(w.node)
 		ourCordon := now[cordonKey] != w.others[cordonKey] && w.node.Spec.Unschedulable && !now.isKeptCordoned()
 		awaited := w.asked != nil && version(w.node) >= version(w.asked.node)
@@ -197,9 +217,9 @@ func (r *Referee) judgeCount() {
 		}
 	}
 	r.mostOut = max(r.mostOut, len(out))
-	if len(out)-min(failed, r.MaxFailedNodes) > r.Concurrency {
+	if len(out)-min(failed, r.MaxFailedNodes) > limit {
 		slices.Sort(out)
-		r.Fault(fmt.Sprintf("promise 3: %v are out at once, at --concurrency=%d", out, r.Concurrency))
+		r.Fault(fmt.Sprintf("promise 3: %v are out at once, at %s%d", out, named, limit))
 	}
 }
 

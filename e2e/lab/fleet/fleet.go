@@ -30,6 +30,8 @@ type Options struct {
 	Log io.Writer
 	// SentinelFiles gives each host a real file, watched by the real code.
 	SentinelFiles bool
+	// PoolLimits are what the referee holds a policy or a percentage to.
+	PoolLimits map[string]int
 	// Bare leaves out the referee and the metrics listeners, for measurements.
 	Bare bool
 }
@@ -81,7 +83,7 @@ func Start(ctx context.Context, l *lab.Lab, options Options) (_ *Fleet, err erro
 func (f *Fleet) startReferee(settings config.Agent) (*referee.Referee, error) {
 	options := referee.Options{
 		Client: f.lab.Client, Fault: f.fault, AgentManager: userAgent,
-		Concurrency: settings.Concurrency, MaxFailedNodes: settings.MaxFailedNodes,
+		Concurrency: settings.Concurrency, MaxFailedNodes: settings.MaxFailedNodes, PoolLimits: f.options.PoolLimits,
 		WaitingTaint: settings.Marks.PreferNoScheduleTaint, AnnotateNodes: settings.Marks.AnnotateNodes,
 	}
 	for _, label := range slices.Concat(settings.Marks.PreRebootLabels, settings.Marks.PostRebootLabels) {
