@@ -35,8 +35,8 @@ func TestWebhookHasTwoGuardedReplicasAndNothingRandom(t *testing.T) {
 	if *deployment.Spec.Replicas != 2 || pod.Labels["team"] != "7" || !slices.Contains(pod.Spec.Containers[0].Args, "--delay=1m30s") {
 		t.Errorf("got %d replicas of %+v", *deployment.Spec.Replicas, pod)
 	}
-	if budget := decode[policyv1.PodDisruptionBudget](t, objects, "PodDisruptionBudget/"+webhook); budget.Spec.MaxUnavailable.IntValue() != 1 {
-		t.Errorf("got the budget %+v", budget.Spec)
+	if pdb := decode[policyv1.PodDisruptionBudget](t, objects, "PodDisruptionBudget/"+webhook); pdb.Spec.MaxUnavailable.IntValue() != 1 {
+		t.Errorf("got the PDB %+v", pdb.Spec)
 	}
 	if args := agentContainer(t, objects).Args; !slices.Contains(args, "--quorum=deployment/ops/"+webhook) {
 		t.Errorf("the agents do not guard it: %v", args)

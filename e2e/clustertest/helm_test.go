@@ -151,7 +151,7 @@ spec:
 		t.Errorf("kured's lock was rewritten to %q", got)
 	}
 
-	t.Log("kured's manual lock holds our agents back until kured is uninstalled")
+	t.Log("kured's manual lock blocks our agents until kured is uninstalled")
 	onKured("annotate", "--overwrite", annotation+`={"nodeID":"manual"}`)
 	roll = shared.StartRoll(t, held)
 	awaitRecord(t, held, "kured-lock")
