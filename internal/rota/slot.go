@@ -22,6 +22,7 @@ func SlotFor(n *corev1.Node, record turn.Record, held lock.Holder, now time.Time
 	entry := lock.HolderFor(n, record, now, ttl)
 	entry.Since, entry.Dismissed = cmp.Or(held.Since, now), entry.Dismissed || held.Dismissed
 	entry.Pool, entry.Canary = held.Pool, held.Canary
+	entry.OverdueTold = held.OverdueTold && held.HeldUntil.Equal(entry.HeldUntil)
 	// Its slot may have gone to another node, so only a new boot clears a node that was written off.
 	if entry.Failure == "" && (!record.Recovery.Booted || moment.HasCome(record.Deadline, now)) {
 		entry.Failure = held.Failure

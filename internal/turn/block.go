@@ -40,6 +40,7 @@ const (
 	GateReboot   Gate = "reboot"
 	GateRecovery Gate = "recovery"
 	GateHook     Gate = "hook"
+	GateHold     Gate = "hold"
 	GateDelay    Gate = "delay"
 	GateIdentity Gate = "identity"
 	GateRefused  Gate = "refused"
@@ -54,6 +55,7 @@ const (
 	CauseUnreadable    Cause = "unreadable"
 	CauseExcludeLabel  Cause = "exclude-label"
 	CauseCordonedNodes Cause = "cordoned-nodes"
+	CauseHookFailed    Cause = "hook-failed"
 
 	CausePDB         Cause = "pdb"
 	CauseSeveralPDBs Cause = "several-pdbs"
@@ -73,3 +75,6 @@ type Block struct {
 
 // Holds tells whether there is a block.
 func (b Block) Holds() bool { return b.Gate != "" }
+
+// IsBlockingPod reports pods that match --blocking-pod-selector.
+func (b Block) IsBlockingPod() bool { return b.Gate == GateBlockingPod && b.Cause != CauseUnreadable }

@@ -6,10 +6,20 @@ import (
 	"time"
 )
 
+// usualGateLimit is how long a cordoned node waits at a gate, unless the settings call for another time.
+const usualGateLimit = 10 * time.Minute
+
 func whileDraining(f Facts) Step {
 	if step, ended := interruption(f); ended {
 		return step
 	}
+	if f.Record.Hooks.Running.IsOn() {
+		return whileHookRuns(f)
+	}
+	return afterHooks(f, BeforeDrain, whileEmptying(f))
+}
+
+func whileEmptying(f Facts) Step {
 	d, balancers := f.Record.Drain, f.Record.Balancers
 	letGoAt := balancers.LeftAt.Add(f.Settings.BalancerDelay)
 	if balancers.Order == LeaveThenDrain && f.Now.Before(letGoAt) {
@@ -36,8 +46,10 @@ func whileDraining(f Facts) Step {
 		return do(CheckLastGates)
 	case f.LastGates.Result == Unmet:
 		return atClosedGate(f, f.LastGates.Block)
+	case f.Record.Hold != nil:
+		return afterHooks(f, BeforeReboot, withInventory(f, BeginHold))
 	}
-	return withInventory(f, RecordReboot)
+	return afterHooks(f, BeforeReboot, withInventory(f, RecordReboot))
 }
 
 func whilePodsRemain(f Facts) Step {
@@ -99,9 +111,8 @@ func waitOrSetBack(f Facts, cause Block, since time.Time, limit time.Duration) S
 
 // gateLimit leaves a surge, which makes its own quorum, the time that it was given.
 func (s Settings) gateLimit() time.Duration {
-	const byDefault = 10 * time.Minute
 	if s.DrainTimeout > 0 && !s.ForceReboot {
 		return s.DrainTimeout
 	}
-	return max(byDefault, s.SurgeTimeout+time.Minute, s.DrainTimeout)
+	return max(usualGateLimit, s.SurgeTimeout+time.Minute, s.DrainTimeout)
 }

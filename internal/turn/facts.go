@@ -12,6 +12,8 @@ type Facts struct {
 	// Sentinel and a Request, with its value, are the two ways to be due.
 	Sentinel bool
 	Request  *string
+	// Hold is the third way to want a turn.
+	Hold *Hold
 	// Reason is why the sentinel is set, if the host says.
 	Reason    string
 	HoldsLock bool
@@ -30,7 +32,8 @@ type Facts struct {
 	// Remains is set when the Node bears the marks of a turn, but no record.
 	Remains *Remains
 	// MayAdopt is true once in an agent's life, so that two installs never fight over a record.
-	MayAdopt bool
+	MayAdopt      bool
+	BlockedCordon BlockedCordon
 
 	Findings
 }
@@ -40,8 +43,11 @@ type Remains struct {
 	// Unschedulable and Marks are as in the Record.
 	Unschedulable *bool
 	Marks         []Mark
-	// From is the boot that a reboot was recorded on, if one was.
+	// From is the boot that a reboot or a hold was recorded on, if one was. Held tells which.
 	From Boot
+	Held bool
+	// HooksBegan is as in Hooks.
+	HooksBegan time.Time
 }
 
 // Settings are the flags that decisions depend on.
@@ -49,6 +55,8 @@ type Settings struct {
 	DrainDelay, DrainTimeout, RebootDelay, WorkloadTimeout, ReleaseDelay time.Duration
 	RebootTimeout, RecoveryTimeout, LoopBackoff                          time.Duration
 	SurgeTimeout, Probation, BalancerDelay, BalancerReturn               time.Duration
+	Hooks                                                                []Hook
+	HookTimeout                                                          time.Duration
 	// Lock is NAMESPACE/NAME.
 	Lock                                             string
 	HaltOnWorkloadTimeout, IgnoreBootID, ForceReboot bool
@@ -57,7 +65,9 @@ type Settings struct {
 // Findings are the facts that cost requests. They start out unchecked, and Next asks for those it needs.
 type Findings struct {
 	OwnGates, AllGates, Drain, LastGates, Daemons, Stranded, Workloads Finding
-	Inventory                                                          *Inventory
+	// Hook is Clear for a DaemonSet whose label is not set yet, once it has no pod on the node.
+	Hook, CordonLimit Finding
+	Inventory         *Inventory
 }
 
 // Inventory is what a fresh listing of the node's pods shows.
@@ -79,7 +89,7 @@ type Finding struct {
 // Result is how a check ended.
 type Result int
 
-// The results. Only a drain can be Broken.
+// The results. Only a drain or a hook can be Broken.
 const (
 	Unchecked Result = iota
 	Unmet
@@ -117,5 +127,10 @@ const (
 	CommandFailed
 )
 
-// Due tells whether the node wants a reboot.
-func (f Facts) Due() bool { return f.Sentinel || f.Request != nil }
+// Due tells whether the node wants a turn.
+func (f Facts) Due() bool { return f.wantsReboot() || f.Hold != nil }
+
+func (f Facts) wantsReboot() bool { return f.Sentinel || f.Request != nil }
+
+// asked reports a person's wish, which knows better than the loop guard.
+func (f Facts) asked() bool { return f.Request != nil || f.hold() != nil }

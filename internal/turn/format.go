@@ -1,6 +1,7 @@
 package turn
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 
@@ -8,11 +9,16 @@ import (
 )
 
 // newestVersion is the newest format of the record that this release reads.
-const newestVersion = 1
+const newestVersion = 2
 
 // lowestVersion is the oldest format that can express the record. A field that an older release
 // may ignore without harm does not raise it, since that release would stop at the record.
-func (Record) lowestVersion() int { return 1 }
+func (r Record) lowestVersion() int {
+	if r.Hold != nil || !r.Hooks.Began.IsZero() || r.CordonedBlocked {
+		return 2
+	}
+	return 1
+}
 
 // ParseRecord reads a stored record. What it refuses must not be overwritten.
 func ParseRecord(text string) (Record, error) {
@@ -22,6 +28,9 @@ func ParseRecord(text string) (Record, error) {
 	}
 	if r.Phase == Idle || !slices.Contains(Phases(), r.Phase) {
 		return Record{}, fmt.Errorf("it has the unknown phase %q", r.Phase)
+	}
+	if r.Phase == Held && r.Hold == nil {
+		return Record{}, errors.New("it has the phase held, but no hold")
 	}
 	// The first release showed a drain that waits for a quorum only in the block.
 	if r.Phase == Draining && r.Blocked.Gate == GateQuorum && r.Drain.GateClosedSince.IsZero() {

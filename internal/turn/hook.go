@@ -1,5 +1,19 @@
 package turn
 
+import (
+	"slices"
+	"time"
+
+	"github.com/noderota/noderota/internal/support/moment"
+)
+
+const (
+	// A failed after-boot hook is run again after firstHookRetry, doubling with each failure.
+	firstHookRetry, longestHookRetry = 10 * time.Second, 5 * time.Minute
+	// hookSlack lets a node's own agent report a hook's timeout, before others call the node overdue.
+	hookSlack = time.Minute
+)
+
 // HookStage is when in a turn a hook runs.
 type HookStage string
 
@@ -25,3 +39,136 @@ type Hook struct {
 
 // HookLabel is a label of the Node.
 type HookLabel struct{ Key, Value string }
+
+// Hooks is the progress of a turn's hooks.
+type Hooks struct {
+	// Began is when the first was started. It is zero for a turn that has run none.
+	Began time.Time `json:"began,omitzero"`
+	// Done names those that are not run again.
+	Done    []string `json:"done,omitempty"`
+	Running HookRun  `json:"running,omitzero"`
+	// Failure is that of the after-boot hook that is run again at RetryAt.
+	Failure  Block     `json:"failure,omitzero"`
+	Failures int       `json:"failures,omitempty"`
+	RetryAt  time.Time `json:"retryAt,omitzero"`
+}
+
+// HookRun is one run of a hook, through any number of calls and restarts of the agent.
+type HookRun struct {
+	Name     string    `json:"name"`
+	Deadline time.Time `json:"deadline"`
+	// Labelled says that the Node has the hook's label. It is set only once the pod of an earlier run is gone.
+	Labelled bool `json:"labelled,omitempty"`
+	// Rollback is why the turn is being rolled back, while the record's block shows the hook.
+	Rollback Block `json:"rollback,omitzero"`
+}
+
+// IsOn tells whether a hook runs.
+func (r HookRun) IsOn() bool { return r.Name != "" }
+
+// nextHook is the first of the stage that has yet to run.
+func (f Facts) nextHook(stage HookStage) (hook Hook, pending bool) {
+	hooks := f.Record.Hooks
+	i := slices.IndexFunc(f.Settings.Hooks, func(h Hook) bool { return h.Stage == stage && !slices.Contains(hooks.Done, h.Name) })
+	if i < 0 || (stage == Finally && hooks.Began.IsZero()) {
+		return Hook{}, false
+	}
+	return f.Settings.Hooks[i], true
+}
+
+// afterHooks is the step, once the hooks of the stage have run.
+func afterHooks(f Facts, stage HookStage, step Step) Step {
+	hook, pending := f.nextHook(stage)
+	switch hooks := f.Record.Hooks; {
+	case !pending:
+		return step
+	case stage == AfterBoot && hooks.Failure.Holds() && f.Record.Phase != Failed:
+		return Step{Action: Fail, Block: hooks.Failure}
+	case stage == AfterBoot && f.Now.Before(hooks.RetryAt):
+		return waitFor(hooks.Failure, hooks.RetryAt)
+	}
+	return Step{Action: StartHook, Hook: hook}
+}
+
+// whileHookRuns takes a result that has come before it looks at the time.
+func whileHookRuns(f Facts) Step {
+	run := f.Record.Hooks.Running
+	i := slices.IndexFunc(f.Settings.Hooks, func(h Hook) bool { return h.Name == run.Name })
+	if i < 0 || (f.Record.Unlocked && f.Settings.Hooks[i].Stage != Finally) {
+		return do(DropHook)
+	}
+	hook, detail := f.Settings.Hooks[i], f.Hook.Block.Reason
+	if detail != "" {
+		detail = ": " + detail
+	}
+	needsLabel := hook.Label != HookLabel{} && !run.Labelled
+	switch {
+	case f.Hook.Result == Unchecked:
+		return do(CheckHook)
+	case f.Hook.Result == Clear && !needsLabel:
+		return Step{Action: EndHook, Hook: hook}
+	case f.Hook.Result == Broken:
+		return hookFailed(hook, "failed"+detail)
+	case !f.Now.Before(run.Deadline):
+		return hookFailed(hook, "did not pass within --hook-timeout"+detail)
+	case f.Hook.Result == Clear:
+		return Step{Action: LabelForHook, Hook: hook}
+	case f.Record.Hooks.Failure.Subject == hook.Name:
+		// It is still why the node has failed.
+		return waitFor(f.Record.Hooks.Failure, run.Deadline)
+	}
+	return waitFor(Block{Gate: GateHook, Subject: hook.Name, Reason: hook.Name + " is running, and has until " + moment.Stamp(run.Deadline) + detail}, run.Deadline)
+}
+
+func hookFailed(hook Hook, how string) Step {
+	cause := Block{Gate: GateHook, Cause: CauseHookFailed, Subject: hook.Name, Reason: hook.Name + " " + how}
+	if hook.Stage == BeforeDrain || hook.Stage == BeforeReboot {
+		return setBack(cause)
+	}
+	return Step{Action: EndHook, Hook: hook, Block: cause}
+}
+
+// whileRollingBack does not keep the node cordoned for its finally hooks, only its slot.
+func whileRollingBack(f Facts) Step {
+	if f.Record.Hooks.Running.IsOn() {
+		return whileHookRuns(f)
+	}
+	if _, pending := f.nextHook(Finally); pending && !f.Record.Recovery.Uncordoned {
+		return do(UncordonForHooks)
+	}
+	return afterHooks(f, Finally, do(Restore))
+}
+
+func (r *Record) startHook(hook Hook, f Facts) {
+	run := HookRun{Name: hook.Name, Deadline: f.Now.Add(f.Settings.HookTimeout)}
+	if r.Phase == RollingBack {
+		run.Rollback = r.Blocked
+	}
+	if !r.Deadline.IsZero() {
+		r.Deadline = moment.Later(r.Deadline, run.Deadline.Add(hookSlack))
+	}
+	if r.Hooks.Running = run; r.Hooks.Began.IsZero() {
+		r.Hooks.Began = f.Now
+	}
+}
+
+// endHook has a failure for a hook that did not pass.
+func (r *Record) endHook(hook Hook, failure Block, now time.Time) {
+	hooks := &r.Hooks
+	if r.dropHook(); hook.Stage == AfterBoot && failure.Holds() {
+		hooks.Failure, hooks.RetryAt = failure, now.Add(doubled(firstHookRetry, hooks.Failures, longestHookRetry))
+		hooks.Failures++
+		return
+	}
+	*hooks = Hooks{Began: hooks.Began, Done: append(slices.Clip(hooks.Done), hook.Name)}
+	if hook.Stage == BeforeDrain {
+		r.Drain.Started = moment.Later(r.Drain.Started, now)
+	}
+}
+
+func (r *Record) dropHook() {
+	if r.Phase != Failed {
+		r.Blocked = r.Hooks.Running.Rollback
+	}
+	r.Hooks.Running = HookRun{}
+}

@@ -10,6 +10,8 @@ func Next(f Facts) Step {
 	if f.Record.Phase != Idle && f.Record.Lock != "" && f.Record.Lock != f.Settings.Lock {
 		return otherInstall(f)
 	}
+	// Whoever asks for a hold counts on an empty node.
+	f.Settings.ForceReboot = f.Settings.ForceReboot && f.Record.Hold == nil
 	return aroundRefusals(f, inPhase(f))
 }
 
@@ -21,13 +23,15 @@ func inPhase(f Facts) Step {
 	case Idle:
 		return whileIdle(f)
 	case Waiting:
-		return whileWaiting(f)
+		return aroundBlockedCordon(f, whileWaiting(f))
 	case Cordoning:
 		return whileCordoning(f)
 	case Draining:
 		return whileDraining(f)
+	case Held:
+		return whileHeld(f)
 	case RollingBack:
-		return do(Restore)
+		return whileRollingBack(f)
 	}
 	if f.Record.MayGoDown() {
 		return whileRebooting(f)
@@ -42,7 +46,7 @@ func (f Facts) bootedOutsideTurn() bool {
 }
 
 func otherBoot(f Facts) Block {
-	if r := f.Record; (r.MayGoDown() && f.NodeBootID == r.Reboot.From.ID) || (f.NodeBootID != "" && f.NodeBootID == r.DueOn.ID) {
+	if r := f.Record; ((r.MayGoDown() || r.Phase == Held) && f.NodeBootID == r.Reboot.From.ID) || (f.NodeBootID != "" && f.NodeBootID == r.DueOn.ID) {
 		return Block{Gate: GateRecovery, Subject: "kubelet", Reason: "the kubelet has not reported the host's new boot"}
 	}
 	const format = "the Node reports boot %q, but this host is on boot %q; check --node-id, or where the two never match, as in LXC, set --check-boot-id=false"
@@ -63,8 +67,10 @@ func otherInstall(f Facts) Step {
 
 func whileIdle(f Facts) Step {
 	switch {
-	case f.Remains != nil:
+	case f.Remains != nil, f.BlockedCordon.Listed && f.Cordoned:
 		return do(Revive)
+	case f.BlockedCordon.Listed:
+		return do(UnlistCordon)
 	case f.HoldsLock:
 		return do(Release)
 	case !f.Due():
@@ -78,42 +84,45 @@ func whileIdle(f Facts) Step {
 
 func whileWaiting(f Facts) Step {
 	q := f.Record.Queue
-	// A person who asks for a reboot knows better than the loop guard.
-	onHold := f.Now.Before(q.HoldUntil) && (q.Hold.Gate != GateRebootLoop || f.Request == nil)
+	backsOff := f.Now.Before(q.HoldUntil) && (q.Hold.Gate != GateRebootLoop || !f.asked())
 	step := do(Contend)
 	switch {
 	case !f.Due():
 		step = do(Dequeue)
-	case onHold:
+	case backsOff:
 		step = Step{Action: StandAside, Block: q.Hold, Until: q.HoldUntil}
-	case f.Request == nil && f.Now.Before(f.Notes.sentinelAllowedAt()):
+	case !f.asked() && f.Now.Before(f.Notes.sentinelAllowedAt()):
 		step = do(HoldLoop)
 	case f.OwnGates.Result == Unchecked:
 		return do(CheckOwnGates)
 	case f.OwnGates.Result == Unmet:
 		step = Step{Action: StandAside, Block: f.OwnGates.Block}
 	}
+	// A hold and a reboot pass different gates, so one does not use the other's slot.
+	samePurpose := (f.hold() == nil) == (f.Record.Hold == nil)
 	switch {
 	case !f.HoldsLock:
 		return step
-	case step.Action == Contend && !f.Interruption.Holds() && !f.WrittenOff:
+	case step.Action == Contend && !f.Interruption.Holds() && !f.WrittenOff && samePurpose:
 		return do(Begin)
 	default:
 		return do(Release)
 	}
 }
 
-// interruption is what ends a turn that has not asked for its reboot.
+// interruption is what ends a turn that has not asked for its reboot, and is not held yet.
 func interruption(f Facts) (Step, bool) {
 	switch {
 	case f.Record.Unlocked:
 		return setBack(Block{Gate: GateLock, Reason: "the node was unlocked by hand"}), true
 	case !f.HoldsLock || f.WrittenOff:
 		return rollBack(Block{Gate: GateLock, Reason: "the node lost its lock slot"}), true
-	case !f.Due():
+	case f.Record.Hold != nil && f.Hold == nil:
+		return rollBack(Block{Gate: GateHold, Reason: "the hold was withdrawn"}), true
+	case f.Record.Hold == nil && !f.wantsReboot():
 		return rollBack(Block{Gate: GateReboot, Reason: "a reboot is no longer needed"}), true
-	case f.Request == nil && f.Now.Before(f.Notes.sentinelAllowedAt()):
-		return rollBack(Block{Gate: GateReboot, Reason: "the request was taken back, and the sentinel has had its reboots"}), true
+	case !f.asked() && f.Now.Before(f.Notes.sentinelAllowedAt()):
+		return rollBack(Block{Gate: GateReboot, Reason: "the request was withdrawn, and the sentinel has had its reboots"}), true
 	case f.Interruption.Holds():
 		return rollBack(f.Interruption), true
 	case f.Record.Phase != Cordoning && !f.Cordoned:

@@ -101,7 +101,11 @@ func (n Notes) After(step Step, f Facts) Notes {
 			n.SentinelReboots = append(slices.Clip(earlier), f.Now)
 		}
 	case Finish:
-		if n = n.booted(f, r.Reboot.Daemons); r.Unlocked {
+		// Work on a held node may break it too, but says nothing about an update.
+		if n.Probation = newProbation(f, r.Reboot.Daemons); !r.Recovery.SameBoot {
+			n = n.booted(f, r.Reboot.Daemons)
+		}
+		if r.Unlocked {
 			n.Probation, n.Proven = Probation{}, false
 		}
 	}
@@ -109,11 +113,15 @@ func (n Notes) After(step Step, f Facts) Notes {
 }
 
 func (n Notes) booted(f Facts, daemons []Daemon) Notes {
-	n.Booted, n.Probation, n.Proven = f.Now, Probation{}, f.Settings.Probation == 0
-	if !n.Proven {
-		n.Probation = Probation{Until: f.Now.Add(f.Settings.Probation), Daemons: daemons}
-	}
+	n.Booted, n.Probation, n.Proven = f.Now, newProbation(f, daemons), f.Settings.Probation == 0
 	return n
+}
+
+func newProbation(f Facts, daemons []Daemon) Probation {
+	if f.Settings.Probation == 0 {
+		return Probation{}
+	}
+	return Probation{Until: f.Now.Add(f.Settings.Probation), Daemons: daemons}
 }
 
 // Judged is the notes after a look at the health of a node on probation. The fault is empty for a healthy one.
@@ -122,7 +130,7 @@ func (n Notes) Judged(fault Block, now time.Time) Notes {
 		n.Probation.Relapses++
 	}
 	if n.Probation.Fault = fault; !fault.Holds() && !now.Before(n.Probation.Until) {
-		n.Probation, n.Proven = Probation{}, true
+		n.Probation, n.Proven = Probation{}, !n.Booted.IsZero()
 	}
 	return n
 }

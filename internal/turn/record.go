@@ -21,6 +21,9 @@ type Record struct {
 	RequestOnly bool   `json:"requestOnly,omitempty"`
 	DueOn       DueOn  `json:"dueOn,omitzero"`
 
+	// Hold is set while the turn is a hold, up to the end of its recovery.
+	Hold *Hold `json:"hold,omitempty"`
+
 	Queue Queue `json:"queue"`
 	// Taint is the key of the PreferNoSchedule taint that the node was given while it waited.
 	Taint string `json:"taint,omitempty"`
@@ -28,8 +31,11 @@ type Record struct {
 	Annotated bool `json:"annotated,omitempty"`
 
 	// Unschedulable is the cordon as the turn found it. It is written together with our cordon.
-	Unschedulable *bool  `json:"unschedulable,omitempty"`
-	Marks         []Mark `json:"marks,omitempty"`
+	Unschedulable *bool `json:"unschedulable,omitempty"`
+	// CordonedBlocked says that --cordon-blocked has made that cordon, and no drain has taken it over.
+	CordonedBlocked bool   `json:"cordonedBlocked,omitempty"`
+	Marks           []Mark `json:"marks,omitempty"`
+	Hooks           Hooks  `json:"hooks,omitzero"`
 	// Displaced names the workloads whose ready pods the drain moves, as KIND/NAMESPACE/NAME.
 	Displaced []string  `json:"displaced,omitempty"`
 	Drain     Drain     `json:"drain,omitzero"`
@@ -81,6 +87,8 @@ type Queue struct {
 	Since time.Time `json:"since"`
 	// DueSince, unlike Since, is not reset by a setback.
 	DueSince time.Time `json:"dueSince"`
+	// PodsBlockSince is when pods first blocked the node. --blocking-pod-timeout counts from it.
+	PodsBlockSince time.Time `json:"podsBlockSince,omitzero"`
 	// Aside says that the node cannot go now, for a reason of its own.
 	Aside bool `json:"aside,omitempty"`
 	// Hold keeps the node aside until HoldUntil.
@@ -105,6 +113,7 @@ type Term string
 
 // The terms of a Mark.
 const (
+	UntilHookEnds Term = "hook"
 	UntilUncordon Term = "uncordon"
 	UntilFinish   Term = "finish"
 	UntilRollback Term = "rollback"
@@ -128,7 +137,7 @@ type Boot struct {
 	InitStarted uint64 `json:"initStarted"`
 }
 
-// Reboot is the node as it was when the reboot was decided.
+// Reboot is the node as it was when the reboot was decided, or its hold began.
 type Reboot struct {
 	From Boot `json:"from"`
 	// Heartbeat is that of the Node's Ready condition.
@@ -169,6 +178,8 @@ func (d Daemon) String() string {
 // Recovery is the progress after the boot.
 type Recovery struct {
 	Booted bool `json:"booted,omitempty"`
+	// SameBoot says that a hold has ended without a boot. Booted is set all the same.
+	SameBoot bool `json:"sameBoot,omitempty"`
 	// StillDue says that the sentinel survived the reboot.
 	StillDue   bool `json:"stillDue,omitempty"`
 	Uncordoned bool `json:"uncordoned,omitempty"`
@@ -192,5 +203,5 @@ func (r Record) MayGoDown() bool {
 	return (r.Phase == Rebooting || r.Phase == Failed) && !r.Recovery.Booted
 }
 
-// SawReboot is false for a turn of kured's that had nothing left but the uncordon.
-func (r Record) SawReboot() bool { return r.Reboot.From != Boot{} }
+// SawReboot is false for a turn of kured's that had nothing left but the uncordon, and for a hold without a boot.
+func (r Record) SawReboot() bool { return r.Reboot.From != Boot{} && !r.Recovery.SameBoot }

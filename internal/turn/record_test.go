@@ -31,7 +31,8 @@ func TestVersion1OpensWhole(t *testing.T) {
 
 func TestRecordsThatMustNotBeOverwritten(t *testing.T) {
 	for stored, cause := range map[string]string{
-		`{"version":2,"phase":{"new":"shape"}}`: "version 2",
+		`{"version":3,"phase":{"new":"shape"}}`: "version 3",
+		`{"version":2,"phase":"held"}`:          "no hold",
 		`{"version":1,"phase":"napping"}`:       "napping",
 		`{"phase":"waiting"}`:                   "no version",
 		`null`:                                  "no version",

@@ -12,12 +12,16 @@ const strandedAfter = 3 * time.Second
 func whileRecovering(f Facts) Step {
 	r := f.Record
 	switch {
-	case !r.Recovery.Uncordoned && !readyOnNewBoot(f):
+	case r.Hooks.Running.IsOn():
+		return whileHookRuns(f)
+	case !r.Recovery.Uncordoned && !f.Ready && r.Recovery.SameBoot:
+		return untilFailed(f, Block{Gate: GateRecovery, Subject: "kubelet", Reason: "the Node is not Ready"})
+	case !r.Recovery.Uncordoned && !r.Recovery.SameBoot && !readyOnNewBoot(f):
 		return untilFailed(f, Block{Gate: GateRecovery, Subject: "kubelet", Reason: "the Node is not Ready on its new boot"})
 	case r.Unlocked && !r.Recovery.Uncordoned:
 		return do(Uncordon)
 	case r.Unlocked:
-		return do(Finish)
+		return afterHooks(f, Finally, do(Finish))
 	case !f.Ready:
 		return whileUnhealthy(f, Block{Gate: GateRecovery, Subject: "kubelet", Reason: "the Node is no longer Ready"})
 	case r.Reboot.DaemonsUnknown:
@@ -27,9 +31,17 @@ func whileRecovering(f Facts) Step {
 	case f.Daemons.Result != Clear:
 		return whileUnhealthy(f, f.Daemons.Block)
 	case r.Recovery.Back.IsZero():
-		return do(NoteBack)
+		return beforeUncordon(f, do(NoteBack))
 	}
 	return whileSettling(f)
+}
+
+// beforeUncordon runs no hook that was added after the node went back into service.
+func beforeUncordon(f Facts, step Step) Step {
+	if f.Record.Recovery.Uncordoned {
+		return step
+	}
+	return afterHooks(f, AfterBoot, step)
 }
 
 // readyOnNewBoot needs a newer heartbeat where the boot id cannot show that the status is new.
@@ -55,7 +67,7 @@ func whileUnhealthy(f Facts, cause Block) Step {
 	case f.Stranded.Result == Unchecked:
 		return do(CheckStranded)
 	case f.Stranded.Result == Unmet:
-		return Step{Action: Uncordon, Block: f.Stranded.Block}
+		return beforeUncordon(f, Step{Action: Uncordon, Block: f.Stranded.Block})
 	}
 	return waiting
 }
@@ -97,7 +109,7 @@ func whileSettling(f Facts) Step {
 	until := r.Recovery.Back.Add(f.Settings.ReleaseDelay)
 	switch {
 	case f.Settings.ReleaseDelay == 0 || !f.Now.Before(until):
-		return Step{Action: Finish, Block: late}
+		return afterHooks(f, Finally, Step{Action: Finish, Block: late})
 	case !r.Recovery.Settled:
 		return Step{Action: NoteSettled, Block: late}
 	}

@@ -24,7 +24,12 @@ func aroundRefusals(f Facts, step Step) Step {
 			step = do(Release)
 		case Contend:
 			return Step{Action: StandAside, Block: refusal.Block, Until: refusal.RetryAt}
-		case Cordon, NoteGateClosed, NoteGateOpen, LeaveBalancers, EndDrain, RecordReboot:
+		case StartHook, LabelForHook, EndHook, DropHook:
+			if f.Record.Phase != Draining {
+				return waitFor(refusal.Block, refusal.RetryAt)
+			}
+			fallthrough
+		case Cordon, NoteGateClosed, NoteGateOpen, LeaveBalancers, EndDrain, RecordReboot, BeginHold:
 			step = setBack(refusal.Block)
 		default:
 			return waitFor(refusal.Block, refusal.RetryAt)
@@ -44,5 +49,5 @@ func (f Facts) refusalOf(action Action) (Refusal, bool) {
 
 // Restores tells whether the action puts the node back into service, which is then done as far as it is allowed.
 func (a Action) Restores() bool {
-	return a == RollBack || a == Restore || a == Uncordon || a == NoteBack || a == Finish
+	return a == RollBack || a == Restore || a == Uncordon || a == UncordonForHooks || a == NoteBack || a == Finish
 }

@@ -15,6 +15,8 @@ type Step struct {
 	Until time.Time
 	// Setback says that a rollback costs the node its queue position.
 	Setback bool
+	// Hook is the one to start, to label the Node for, or to end.
+	Hook Hook
 }
 
 // Action is one idempotent piece of work.
@@ -31,14 +33,16 @@ const (
 
 // Actions that fill in a finding.
 const (
-	CheckOwnGates  Action = "check own gates"
-	CheckAllGates  Action = "check all gates"
-	TakeInventory  Action = "list the pods"
-	DrainOnce      Action = "drain"
-	CheckLastGates Action = "check the gates before the reboot"
-	CheckDaemons   Action = "check daemons"
-	CheckStranded  Action = "check for stranded pods"
-	CheckWorkloads Action = "check workloads"
+	CheckOwnGates    Action = "check own gates"
+	CheckAllGates    Action = "check all gates"
+	TakeInventory    Action = "list the pods"
+	DrainOnce        Action = "drain"
+	CheckLastGates   Action = "check the gates before the reboot"
+	CheckDaemons     Action = "check daemons"
+	CheckStranded    Action = "check for stranded pods"
+	CheckWorkloads   Action = "check workloads"
+	CheckHook        Action = "check the running hook"
+	CheckCordonLimit Action = "check the limit of --cordon-blocked"
 )
 
 // Actions that change the Node, the lock or the host.
@@ -70,6 +74,24 @@ const (
 	RollBack        Action = "roll back"
 	Restore         Action = "restore the node"
 	Release         Action = "release the lock"
+)
+
+// Actions of holds, of hooks and of --cordon-blocked. They too change the Node or the lock.
+const (
+	BeginHold Action = "note the node as held"
+	NoteHold  Action = "note a changed hold"
+	EndHold   Action = "note the release"
+
+	StartHook        Action = "start a hook"
+	LabelForHook     Action = "label the Node for a hook"
+	EndHook          Action = "end a hook"
+	DropHook         Action = "drop a hook"
+	UncordonForHooks Action = "uncordon before the finally hooks"
+
+	ListCordon      Action = "list the cordon in the lock"
+	CordonBlocked   Action = "cordon a blocked node"
+	UncordonBlocked Action = "uncordon a blocked node"
+	UnlistCordon    Action = "strike the cordon off the lock"
 )
 
 func do(action Action) Step { return Step{Action: action} }

@@ -25,8 +25,8 @@ func (r Record) After(step Step, f Facts) Record {
 		r.Queue.SetBack(f.Now, step.Block)
 		r.Blocked = r.Queue.Hold
 	case Begin:
-		r.enter(Cordoning, f.Now)
 		r.NoteSentinel(f)
+		r.enter(Cordoning, f.Now)
 		r.Queue.Aside = false
 	case Cordon:
 		r = r.cordoned(f)
@@ -43,17 +43,14 @@ func (r Record) After(step Step, f Facts) Record {
 	case RecordReboot:
 		r.enter(Rebooting, f.Now)
 		r.Deadline = f.Now.Add(f.Settings.RebootTimeout)
-		r.Reboot = Reboot{From: f.Boot, Heartbeat: f.Heartbeat, Daemons: f.Notes.toWatch(f.Inventory.Daemons), Request: f.Request}
-		if f.NodeBootID != f.Boot.ID {
-			r.Reboot.Reported = f.NodeBootID
-		}
+		r.Reboot = beforeGoingDown(f)
 	case NoteAsked:
 		r.Reboot.Asked = true
 	case NoteBoot:
 		r.enter(Recovering, f.Now)
 		r.DueOn = DueOn{}
 		r.Recovery, r.Deadline = Recovery{Booted: true, StillDue: f.Sentinel}, f.Now.Add(f.Settings.RecoveryTimeout)
-	case Uncordon:
+	case Uncordon, UncordonForHooks:
 		r.Recovery.Uncordoned = true
 	case NoteBack:
 		r.enter(Recovering, f.Now)
@@ -74,20 +71,50 @@ func (r Record) After(step Step, f Facts) Record {
 		r.Blocked = step.Block
 	case RollBack:
 		r.enter(RollingBack, f.Now)
-		r.Blocked, r.Deadline = step.Block, time.Time{}
+		r.Blocked, r.Deadline, r.Hooks.Running = step.Block, time.Time{}, HookRun{}
 		if step.Setback {
 			r.Queue.SetBack(f.Now, step.Block)
 		}
 	case Restore:
 		r = r.requeued(f.Now, r.Queue)
+	case BeginHold:
+		r.enter(Held, f.Now)
+		r.Hold, r.Reboot, r.DueOn = f.hold(), beforeGoingDown(f), DueOn{}
+	case NoteHold:
+		r.Hold = f.hold()
+	case EndHold:
+		r.released(f)
+	case StartHook:
+		r.startHook(step.Hook, f)
+	case LabelForHook:
+		r.Hooks.Running.Labelled = true
+	case EndHook:
+		r.endHook(step.Hook, step.Block, f.Now)
+	case DropHook:
+		r.dropHook()
+	case CordonBlocked:
+		r.CordonedBlocked = true
+	case UncordonBlocked:
+		if r.CordonedBlocked, r.Unschedulable = false, nil; step.Setback {
+			r.Queue.SetBack(f.Now, step.Block)
+			r.Blocked = r.Queue.Hold
+		}
 	}
 	r.Lock = f.Settings.Lock
 	return r
 }
 
+func beforeGoingDown(f Facts) Reboot {
+	before := Reboot{From: f.Boot, Heartbeat: f.Heartbeat, Daemons: f.Notes.toWatch(f.Inventory.Daemons), Request: f.Request}
+	if f.NodeBootID != f.Boot.ID {
+		before.Reported = f.NodeBootID
+	}
+	return before
+}
+
 // NoteSentinel keeps up with why the node is due.
 func (r *Record) NoteSentinel(f Facts) {
-	r.Reason, r.RequestOnly, r.DueOn = f.Reason, !f.Sentinel, DueOn{}
+	r.Reason, r.RequestOnly, r.DueOn, r.Hold = f.Reason, !f.Sentinel, DueOn{}, f.hold()
 	if f.Sentinel {
 		r.DueOn = DueOn{f.Boot, f.NodeBootID}
 	}
@@ -95,6 +122,7 @@ func (r *Record) NoteSentinel(f Facts) {
 
 func (r Record) cordoned(f Facts) Record {
 	r.enter(Draining, f.Now)
+	r.CordonedBlocked = false
 	r.Drain.Started, r.Displaced, r.Balancers.Order = f.Now, f.Inventory.Displaced, f.Inventory.Balancers
 	switch r.Balancers.Order {
 	case LeaveThenDrain:
@@ -107,7 +135,11 @@ func (r Record) cordoned(f Facts) Record {
 
 // revived takes a reboot that was recorded as asked for, since the host may be going down.
 func revived(f Facts) Record {
+	if f.Remains == nil {
+		return Record{Phase: Waiting, Since: f.Now, Queue: NewQueue(f.Now), Unschedulable: new(false), CordonedBlocked: true}
+	}
 	r := Record{Phase: RollingBack, Since: f.Now, Queue: NewQueue(f.Now), Unschedulable: f.Remains.Unschedulable, Marks: f.Remains.Marks}
+	r.Hooks.Began = f.Remains.HooksBegan
 	if f.Remains.From == (Boot{}) {
 		cause := Block{Gate: GateLock, Reason: "someone removed the record of the turn"}
 		r.Blocked = cause
@@ -116,6 +148,10 @@ func revived(f Facts) Record {
 	}
 	r.Phase, r.Deadline = Rebooting, f.Now.Add(f.Settings.RebootTimeout)
 	r.Reboot = Reboot{From: f.Remains.From, Asked: true, DaemonsUnknown: true, Request: f.Request}
+	if f.Remains.Held {
+		// The next step takes over the hold that is on the Node, or finds it released.
+		r.Phase, r.Deadline, r.Hold, r.Reboot.Asked = Held, time.Time{}, &Hold{}, false
+	}
 	if f.Boot == r.Reboot.From {
 		r.Reboot.Heartbeat, r.Reboot.Reported = f.Heartbeat, f.NodeBootID
 	}
@@ -123,8 +159,13 @@ func revived(f Facts) Record {
 }
 
 func (r Record) finished(f Facts) Record {
-	if r.Recovery.StillDue && f.Sentinel {
+	switch q := r.Queue; {
+	case r.Recovery.StillDue && f.Sentinel:
 		return r.requeued(f.Now, loopQueue(f, "the sentinel still asks for a reboot after one"))
+	case r.Hold != nil && f.Sentinel && q.Hold.Gate == GateRebootLoop && f.Now.Before(q.HoldUntil):
+		// A hold has passed the loop guard, but has not ended it.
+		r.Hold, q.Aside = nil, true
+		return r.requeued(f.Now, q)
 	}
 	return Record{Phase: Idle}
 }
@@ -132,7 +173,7 @@ func (r Record) finished(f Facts) Record {
 // requeued is the record of a node that waits again. Only its waiting marks carry over.
 func (r Record) requeued(now time.Time, queue Queue) Record {
 	waiting := Record{Phase: Waiting, Since: now, Queue: queue, Taint: r.Taint, Annotated: r.Annotated, original: r.original}
-	waiting.Reason, waiting.RequestOnly, waiting.DueOn = r.Reason, r.RequestOnly, r.DueOn
+	waiting.Reason, waiting.RequestOnly, waiting.DueOn, waiting.Hold = r.Reason, r.RequestOnly, r.DueOn, r.Hold
 	if queue.Aside {
 		waiting.Blocked = queue.Hold
 	}
@@ -155,11 +196,12 @@ func (r *Record) GiveWay(now time.Time, cause Block) {
 
 // Inherit takes over a turn that kured began. If the sentinel is gone, only the recovery is left of it.
 func (r Record) Inherit(f Facts, wasCordoned bool) Record {
-	r.Inherited, r.Queue = true, NewQueue(f.Now)
+	r.Inherited, r.Queue, r.Hold = true, NewQueue(f.Now), nil
 	if f.Cordoned {
 		r.Unschedulable = &wasCordoned
 	}
 	if f.Sentinel {
+		f.Hold = nil
 		return r.After(do(Begin), f)
 	}
 	r.Reboot.DaemonsUnknown = true

@@ -77,6 +77,7 @@ func (d *Draft) Uncordon() {
 // Restore undoes all that the turn has done.
 func (d *Draft) Restore() {
 	d.Uncordon()
+	d.Undo(turn.UntilHookEnds)
 	d.Undo(turn.UntilFinish)
 	if d.Record.Taint == RecoveringTaint {
 		d.Untaint()
@@ -120,6 +121,11 @@ func (d *Draft) LeaveLoadBalancers() {
 // LabelUntilRollback sets a label that stays if the node reboots.
 func (d *Draft) LabelUntilRollback(key, value string) {
 	d.mark(turn.Mark{Label: true, Key: key, Ours: value, Until: turn.UntilRollback})
+}
+
+// LabelForHook starts the pod of a hook that is a DaemonSet.
+func (d *Draft) LabelForHook(label turn.HookLabel) {
+	d.mark(turn.Mark{Label: true, Key: label.Key, Ours: label.Value, Until: turn.UntilHookEnds})
 }
 
 // Label sets a label for good.

@@ -29,6 +29,9 @@ func healthOf(n *corev1.Node, record turn.Record, notes turn.Notes) Health {
 	case record.Unlocked:
 	case record.Phase == turn.Recovering && record.Recovery.Relapses > 0 && record.Recovery.Back.IsZero():
 		h.Fault = record.Blocked.Reason
+	case record.Phase == turn.Held:
+		// Its host may be off, which is no fault.
+		h.Fault = notes.Probation.Fault.Reason
 	case record.MayGoDown() || record.Recovery.Booted:
 		// The turn judges the new boot.
 	case record.DueOn.Reported != "" && record.DueOn.Reported != n.Status.NodeInfo.BootID:

@@ -63,7 +63,7 @@ func RemainsOf(n *corev1.Node, current turn.Boot) *turn.Remains {
 	if left {
 		remains.Marks = []turn.Mark{{Label: true, Key: corev1.LabelNodeExcludeBalancers, Ours: ourBalancerValue, Until: turn.UntilUncordon}}
 	}
-	if turn.Phase(phase) == turn.Rebooting {
+	if remains.Held = turn.Phase(phase) == turn.Held; remains.Held || turn.Phase(phase) == turn.Rebooting {
 		remains.From = current
 	}
 	return &remains

@@ -24,7 +24,12 @@ type Summary struct {
 	Requested bool
 	// Hold says that the node's turn is, or will be, a hold. Urgent turns go first, and skip the calendar and the alerts.
 	Hold, Urgent bool
-	System       System
+	// Released says that the node is held no more, and its agent has yet to see that.
+	Released bool
+	// CordonedBlocked says that the cordon is that of --cordon-blocked. PodsBlockSince is as in turn.Queue.
+	CordonedBlocked bool
+	PodsBlockSince  time.Time
+	System          System
 	// Maintenance is what someone else is doing to the node, if they have said so.
 	Maintenance string
 	// Lock names the install that the node belongs to, if that is known.
@@ -82,8 +87,11 @@ func SummarizeWith(n *corev1.Node, record turn.Record, notes turn.Notes) Summary
 	s.Requested, s.Dismissed = RequestOf(n) != nil, IsDismissed(n)
 	s.Maintenance = MaintenanceOf(n)
 	s.System, s.DueSince = System{n.Status.NodeInfo.KernelVersion, n.Status.NodeInfo.OSImage}, record.Queue.DueSince
-	if hold := HoldOf(n); hold != nil {
+	s.CordonedBlocked, s.PodsBlockSince = record.CordonedBlocked, record.Queue.PodsBlockSince
+	if hold := record.HoldInEffect(HoldOf(n), RequestOf(n)); hold != nil {
 		s.Hold, s.Urgent = true, hold.Urgent
+	} else if record.Hold != nil && record.Phase.IsOut() {
+		s.Hold, s.Released = true, record.Phase == turn.Held
 	} else if s.Requested {
 		s.Urgent = turn.ParseRequest(*RequestOf(n)).Urgent
 	}
@@ -104,6 +112,9 @@ func SummarizeWith(n *corev1.Node, record turn.Record, notes turn.Notes) Summary
 
 // NeedsSlot tells whether the node's own record says that it is in a turn.
 func (s Summary) NeedsSlot() bool { return s.Phase.IsOut() && !s.Unlocked }
+
+// CordonedByOthers is for a node that is not out.
+func (s Summary) CordonedByOthers() bool { return s.Cordoned && !s.CordonedBlocked }
 
 // Waits tells whether the node wants a slot, now or once a reason of its own has passed.
 func (s Summary) Waits() bool { return s.Phase == turn.Waiting || s.RetirementQueued }

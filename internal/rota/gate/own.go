@@ -1,11 +1,14 @@
 package gate
 
 import (
+	"cmp"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/noderota/noderota/internal/support/moment"
 	"github.com/noderota/noderota/internal/support/phrase"
 	"github.com/noderota/noderota/internal/turn"
 )
@@ -37,7 +40,11 @@ func nodeIsReady(c Case) Verdict {
 }
 
 func noPodBlocks(c Case) Verdict {
-	if len(c.Policy.Gates.BlockingPods) == 0 {
+	var end time.Time
+	if timeout := c.Policy.Gates.BlockingPodTimeout; timeout > 0 {
+		end = cmp.Or(c.Self.PodsBlockSince, c.Now).Add(timeout)
+	}
+	if len(c.Policy.Gates.BlockingPods) == 0 || moment.HasCome(end, c.Now) {
 		return open()
 	}
 	pods, err := c.Pods()
@@ -63,5 +70,9 @@ func noPodBlocks(c Case) Verdict {
 	}
 	slices.Sort(names)
 	names = slices.Compact(names)
-	return closed(names[0], "--blocking-pod-selector matches pod "+phrase.List(names))
+	reason := "--blocking-pod-selector matches pod " + phrase.List(names)
+	if !end.IsZero() {
+		reason += "; --blocking-pod-timeout ends the wait at " + moment.Stamp(end)
+	}
+	return closed(names[0], reason).until(end)
 }

@@ -37,6 +37,10 @@ type Holder struct {
 	Canary bool   `json:"canary,omitempty"`
 	// Hold marks a turn with no reboot of ours.
 	Hold bool `json:"hold,omitempty"`
+	// Held says that its node is drained and may be off. HeldUntil is the end of --for, and OverdueTold that people know it has passed.
+	Held        bool      `json:"held,omitempty"`
+	HeldUntil   time.Time `json:"heldUntil,omitzero"`
+	OverdueTold bool      `json:"overdueTold,omitempty"`
 }
 
 // Metadata mirrors the turn record. It counts only if someone removes that.
@@ -44,6 +48,8 @@ type Metadata struct {
 	Unschedulable bool `json:"unschedulable"`
 	// Marks is the JSON of those that the turn set before its cordon.
 	Marks string `json:"marks,omitempty"`
+	// HooksBegan is set once the turn has run a hook.
+	HooksBegan time.Time `json:"hooksBegan,omitzero"`
 }
 
 // Kind says who looks after a holder.
@@ -70,7 +76,10 @@ func HolderFor(n *corev1.Node, record turn.Record, now time.Time, ttl time.Durat
 		Node: n.Name, UID: n.UID, Kind: Reboot, Since: now, Renewed: now, TTL: ttl,
 		Deadline: record.Deadline, Boot: record.Reboot.From, Metadata: Metadata{Unschedulable: n.Spec.Unschedulable},
 	}
-	h.Dismissed = node.IsDismissed(n)
+	h.Dismissed, h.Hold, h.Metadata.HooksBegan = node.IsDismissed(n), record.Hold != nil, record.Hooks.Began
+	if record.Phase == turn.Held {
+		h.Held, h.HeldUntil, h.TTL = true, record.HeldUntil(), 0
+	}
 	if marks := slices.DeleteFunc(slices.Clone(record.Marks), func(m turn.Mark) bool { return m.Until == turn.UntilUncordon }); len(marks) > 0 {
 		text, _ := json.Marshal(marks) // strings cannot fail
 		h.Metadata.Marks = string(text)
@@ -89,10 +98,13 @@ func (h Holder) Complete(remains *turn.Remains) {
 	var marks []turn.Mark
 	_ = json.Unmarshal([]byte(h.Metadata.Marks), &marks) // without them, the marks stay on the Node
 	remains.Unschedulable, remains.Marks, remains.From = &h.Metadata.Unschedulable, append(marks, remains.Marks...), h.Boot
+	remains.Held, remains.HooksBegan = h.Hold, h.Metadata.HooksBegan
 }
 
 // IsAtRisk reports a holder between its reboot and its recovery.
-func (h Holder) IsAtRisk() bool { return h.Boot != turn.Boot{} && !h.Deadline.IsZero() && !h.Dismissed }
+func (h Holder) IsAtRisk() bool {
+	return h.Boot != turn.Boot{} && !h.Deadline.IsZero() && !h.Dismissed && !h.Held
+}
 
 // Rebuild makes a lost lock anew from the records on the nodes that carry node.PhaseLabel.
 func Rebuild(name string, labelled []*corev1.Node, now time.Time, ttl time.Duration) State {
@@ -128,6 +140,8 @@ func (h Holder) Trouble(now time.Time) string {
 		return h.Failure
 	case overdue.IsZero() || now.Before(overdue):
 		return ""
+	case h.Held:
+		return "its hold was released, and its agent was not back by " + moment.Stamp(h.Deadline) + " (--reboot-timeout)"
 	case overdue.Equal(h.Deadline):
 		return "it was not back by " + moment.Stamp(h.Deadline)
 	default:
