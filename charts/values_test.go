@@ -155,7 +155,7 @@ func expectSentences(t *testing.T, sentences map[string]string) {
 
 func TestBothHelmsRenderTheSameObjects(t *testing.T) {
 	t.Parallel()
-	cases := map[string]string{"pools and hooks": "pools: [{name: web, selector: pool=web, " + everyRule(t) + "}]"}
+	cases := map[string]string{"pools and hooks": everyHook + "pools: [{name: web, selector: pool=web, " + everyRule(t) + "}]"}
 	for _, name := range []string{"for-kured", "kured/empties", "kured/leftovers", "kured/typed-loosely"} {
 		cases[name] = readText(t, "testdata/"+name+".yaml")
 	}
