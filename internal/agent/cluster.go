@@ -2,6 +2,7 @@ package agent
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"time"
 
@@ -26,9 +27,10 @@ import (
 // apiCluster is the Cluster of a real API server.
 type apiCluster struct {
 	lease.Client
-	name    string
-	checker *alerts.Checker
-	objects *object.Reader
+	workloadChanged kube.Signal
+	name            string
+	checker         *alerts.Checker
+	objects         *object.Reader
 
 	nodes     *kube.OnDemand[only, *kube.Mirror[node.Summary]]
 	kured     *kube.OnDemand[only, *kube.Mirror[string]]
@@ -52,8 +54,9 @@ type only struct{}
 func newAPICluster(life context.Context, c config.Agent, client lease.Client, checker *alerts.Checker, changed func()) *apiCluster {
 	api := client.API
 	kuredLock := func(ds *appsv1.DaemonSet) string { return ds.Annotations[c.Lock.Kured.Annotation] }
+	workloadChanged := kube.NewSignal()
 	return &apiCluster{
-		Client: client, name: c.NodeID, checker: checker, objects: object.NewReader(api),
+		Client: client, name: c.NodeID, checker: checker, workloadChanged: workloadChanged, objects: object.NewReader(api),
 		nodes: kube.NewOnDemand(life, func(ctx context.Context, _ only) *kube.Mirror[node.Summary] {
 			return kube.Watch(ctx, api.CoreV1().Nodes(), kube.Filter{}, node.Summarize, changed)
 		}),
@@ -70,7 +73,7 @@ func newAPICluster(life context.Context, c config.Agent, client lease.Client, ch
 			return kube.Watch(ctx, api.CoreV1().Pods(""), kube.OnNode(node), slimPod, changed)
 		}),
 		workloads: kube.NewOnDemand(life, func(ctx context.Context, ref workload.Ref) *workload.Follower {
-			return workload.Follow(ctx, api, ref, changed)
+			return workload.Follow(ctx, api, ref, func() { workloadChanged.Raise(); changed() })
 		}),
 		drains: kube.NewOnDemand(life, func(ctx context.Context, key drainKey) *drain.Drain {
 			return drain.Start(ctx, api, client.Clock, drain.Options{Node: c.NodeID, Settings: key.settings, Since: key.since}, changed)
@@ -119,7 +122,18 @@ func (c *apiCluster) Workload(ctx context.Context, ref workload.Ref, how Freshne
 	if how == Fresh {
 		return workload.Read(ctx, c.API, ref, c.Clock.Now())
 	}
-	return c.workloads.Get(ref).Status(c.Clock.Now())
+	// A workload that is still loading would pass for a closed gate, and cost the node its turn.
+	for follower := c.workloads.Get(ref); ; {
+		status, err := follower.Status(c.Clock.Now())
+		if !errors.Is(err, kube.ErrLoading) {
+			return status, err
+		}
+		select {
+		case <-c.workloadChanged:
+		case <-ctx.Done():
+			return status, err
+		}
+	}
 }
 
 func (c *apiCluster) Pods(ctx context.Context, how Freshness) ([]*corev1.Pod, error) {

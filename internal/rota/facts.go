@@ -83,15 +83,17 @@ const (
 
 // Actions that write Step.Lock, if the lock is still the one of the Facts.
 const (
-	Answer     Action = "answer" // the node strikes itself off the absent list
-	Claim      Action = "claim"
-	Renew      Action = "renew"
-	HandOver   Action = "hand over"
-	MarkFailed Action = "mark failed" // also frees the slots of nodes that are gone
-	MarkHealth Action = "mark the health of nodes on probation"
-	MarkPools  Action = "mark what stops the pools"
-	MarkSoak   Action = "mark the canary's soak"
-	Take       Action = "take"
+	Answer      Action = "answer" // the node strikes itself off the absent list
+	Claim       Action = "claim"
+	Renew       Action = "renew"
+	HandOver    Action = "hand over"
+	MarkFailed  Action = "mark failed" // also frees the slots of nodes that are gone
+	MarkHealth  Action = "mark the health of nodes on probation"
+	MarkPools   Action = "mark what stops the pools"
+	MarkHeld    Action = "mark held nodes as released or overdue"
+	MarkCordons Action = "strike a deleted node off the cordoned"
+	MarkSoak    Action = "mark the canary's soak"
+	Take        Action = "take"
 )
 
 func (f Facts) retires() bool { return f.Slot.Kind == lock.Retire }

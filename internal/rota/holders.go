@@ -43,6 +43,12 @@ func tendHolders(f Facts) (step Step, needed bool) {
 	if !slices.Equal(step.Lock.Holders, f.Lock.Holders) {
 		return step, true
 	}
+	if step, needed = tendHeld(f); needed {
+		return step, true
+	}
+	if step, needed = tendCordons(f); needed {
+		return step, true
+	}
 	return tendProbation(f)
 }
 
@@ -75,7 +81,7 @@ func (f Facts) troubles() (times []time.Time) {
 	for _, entry := range f.Lock.Probation {
 		times = append(times, f.probationTroubleAt(entry))
 	}
-	return times
+	return append(times, f.watchedSince()...)
 }
 
 // firstTrouble is since when a node has needed looking after, and zero if none does.
@@ -93,6 +99,9 @@ func (f Facts) nextTrouble() (next time.Time) {
 	times := f.troubles()
 	for _, entry := range f.Lock.Probation {
 		times = append(times, f.nextReport(entry))
+	}
+	for _, h := range f.Lock.Holders {
+		times = append(times, overdueHoldAt(h))
 	}
 	for _, at := range times {
 		if at.After(f.Now) {

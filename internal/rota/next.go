@@ -30,8 +30,11 @@ const (
 func Next(f Facts) Step {
 	step, tends := tendOwnProbation(f)
 	soak, soaks := tendOwnSoak(f)
+	hold, overdue := tendOwnHold(f)
 	switch {
 	case tends:
+	case overdue:
+		step = hold
 	case soaks:
 		step = soak
 	case f.Contends && f.retires():

@@ -40,6 +40,7 @@ const (
 	IsLost
 	// IsBlocked is said of the first node of a pool that a gate has begun to stop.
 	IsBlocked
+	IsHeldTooLong
 )
 
 // tendOwnProbation has the lock follow what the node's own agent has found.

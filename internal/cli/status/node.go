@@ -26,7 +26,7 @@ func (b builder) explain(s Sighting) Node {
 	n.Reason, n.SentinelError, n.NoAgent = s.Record.Reason, s.SentinelError, b.noAgent(s)
 	n.ProbationUntil, n.Unhealthy = s.Health.ProbationUntil, s.Health.Fault
 	n.Pool, n.Request, n.Hold = b.rules.PoolOf(s.Labels), requestOf(s), holdOf(s, b.now)
-	n.CordonedWhileBlocked = s.Cordoned && s.Phase == turn.Waiting && slices.Contains(b.lock.Cordoned, s.Name)
+	n.CordonedWhileBlocked = s.Cordoned && s.CordonedBlocked
 	holder, holds := b.lock.Holder(s.Name)
 	holds = holds && holder.UID == s.UID
 	switch {

@@ -24,7 +24,7 @@ func otherNodesAreHealthy(c Case) Verdict {
 		if !n.Ready {
 			unready = append(unready, n.Name)
 		}
-		if n.Cordoned {
+		if n.CordonedByOthers() {
 			cordoned = append(cordoned, n.Name)
 		}
 	}
@@ -43,7 +43,7 @@ func otherNodesAreHealthy(c Case) Verdict {
 	const format = "node %s was cordoned by others, and --max-cordoned-nodes=%s allows %d"
 	verdict := closed(cordoned[0], fmt.Sprintf(format, phrase.List(cordoned), gates.MaxCordoned, allowed)).because(turn.CauseCordonedNodes)
 	// With one too many, a cordoned node itself may still go.
-	if !c.Self.Cordoned && len(cordoned) == allowed+1 && slices.ContainsFunc(nodes, func(n node.Summary) bool { return c.Lock.Queues(n) && n.Cordoned }) {
+	if !c.Self.CordonedByOthers() && len(cordoned) == allowed+1 && slices.ContainsFunc(nodes, func(n node.Summary) bool { return c.Lock.Queues(n) && n.CordonedByOthers() }) {
 		return verdict.stopping(ThisNode)
 	}
 	return verdict

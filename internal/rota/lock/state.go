@@ -30,7 +30,7 @@ type State struct {
 	// Blocked has what stops each pool. Head.Blocked is then only about the head's own.
 	Blocked []PoolBlock `json:"blocked,omitempty"`
 	// Cordoned lists the nodes that may be cordoned while pods block them. They hold no slot.
-	Cordoned []string `json:"cordoned,omitempty"`
+	Cordoned []Cordon `json:"cordoned,omitempty"`
 	// Spent lists the entries of kured's lock whose turns we took over.
 	Spent []KuredEntry `json:"spent,omitempty"`
 	// Probation has the nodes that were rebooted last, and all that are unhealthy.
