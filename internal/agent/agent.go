@@ -112,6 +112,7 @@ func (a *Agent) step(ctx context.Context, findings *turn.Findings) (progress, er
 	if err != nil {
 		return settled, err
 	}
+	a.judgeDue()
 	facts := a.store.facts()
 	facts.Findings, facts.Attempt, facts.Interruption = *findings, a.writer.rebooter.attempt(), a.checker.interruption(ctx)
 	facts.Refusals, facts.MayAdopt = a.writer.refusals, !a.writer.adopted

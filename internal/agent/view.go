@@ -6,6 +6,7 @@ import (
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/noderota/noderota/internal/agent/due"
 	"github.com/noderota/noderota/internal/cli/config"
 	"github.com/noderota/noderota/internal/cluster/lease"
 	"github.com/noderota/noderota/internal/cluster/node"
@@ -21,6 +22,7 @@ type view struct {
 	now    time.Time
 	// sentinel has the last answer that there was, beside the error of the latest look.
 	sentinel Sentinel
+	due      due.Verdict
 	boot     turn.Boot
 
 	self    *corev1.Node
@@ -63,7 +65,7 @@ func (v *view) facts() turn.Facts {
 	if remains != nil && holds {
 		slot.Complete(remains)
 	}
-	return turn.Facts{
+	facts := turn.Facts{
 		Now: v.now, Record: v.record, Notes: v.notes, Remains: remains,
 		Settings: turn.Settings{
 			DrainDelay: c.DrainDelay, DrainTimeout: c.Drain.Timeout, RebootDelay: c.RebootDelay,
@@ -76,6 +78,7 @@ func (v *view) facts() turn.Facts {
 		HoldsLock: holds, WrittenOff: slot.Failure != "", Cordoned: v.self.Spec.Unschedulable,
 		Boot: v.boot, NodeBootID: v.self.Status.NodeInfo.BootID, Ready: ready, Heartbeat: heartbeat,
 	}
+	return v.withDue(facts)
 }
 
 func (v *view) gateCase(sources gate.Sources) gate.Case {

@@ -15,7 +15,9 @@ type Facts struct {
 	// Hold is the third way to want a turn.
 	Hold *Hold
 	// Reason is why the sentinel is set, if the host says.
-	Reason    string
+	Reason string
+	// Survived says that what sets it has outlasted a reboot already.
+	Survived  bool
 	HoldsLock bool
 	// WrittenOff says that the lock lists this node as failed, so its slot may have gone to another.
 	WrittenOff bool

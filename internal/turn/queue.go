@@ -27,7 +27,11 @@ func (q *Queue) SetBack(now time.Time, cause Block) {
 func loopQueue(f Facts, cause string) Queue {
 	until := moment.Later(f.Now.Add(f.Settings.LoopBackoff), f.Notes.sentinelAllowedAt())
 	q := Queue{Since: until, DueSince: f.Now}
-	reason := fmt.Sprintf("%s, so the next is not before %s; check the sentinel file or command", cause, moment.Stamp(until))
+	source := "the sentinel file or command"
+	if f.Survived {
+		source = "what sets the condition"
+	}
+	reason := fmt.Sprintf("%s, so the next is not before %s; check %s", cause, moment.Stamp(until), source)
 	q.hold(until, Block{Gate: GateRebootLoop, Subject: "sentinel", Reason: reason})
 	return q
 }

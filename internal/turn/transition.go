@@ -12,7 +12,9 @@ func (r Record) After(step Step, f Facts) Record {
 	case Enqueue:
 		r = Record{Phase: Waiting, Since: f.Now, Queue: NewQueue(f.Now)}
 		r.NoteSentinel(f)
-		r.StandAside(step.Block)
+		if r.StandAside(step.Block); f.Survived && !f.asked() {
+			r = r.requeued(f.Now, loopQueue(f, f.Reason+" has outlasted a reboot"))
+		}
 	case Dequeue:
 		r = Record{Phase: Idle}
 	case Revive:
