@@ -38,6 +38,7 @@ type narrator struct {
 	warnings      []string
 	stuck         bool
 	sentinelError string
+	culprits      culprits
 }
 
 // show puts the node's state into the metrics, and a new block into the log. It costs no request.

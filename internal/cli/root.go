@@ -75,6 +75,8 @@ func newRoot(process Process) *cobra.Command {
 		newWaitCommand(process),
 
 		newStatusCommand(process),
+		newHistoryCommand(process),
+		newReportCommand(process),
 		writing(process, newRebootCommand(process)),
 		writing(process, newPauseCommand(process)),
 		writing(process, newResumeCommand(process)),

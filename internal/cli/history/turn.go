@@ -1,0 +1,104 @@
+package history
+
+import (
+	"math"
+	"slices"
+	"time"
+
+	"github.com/noderota/noderota/internal/cli/status"
+	"github.com/noderota/noderota/internal/support/moment"
+	"github.com/noderota/noderota/internal/support/phrase"
+	"github.com/noderota/noderota/internal/turn"
+	stored "github.com/noderota/noderota/internal/turn/history"
+)
+
+// InProgress is the outcome of a turn that has none yet.
+const InProgress stored.Outcome = "in-progress"
+
+// Turn is an entry of a node's history, or the turn that the node is in. Its texts are safe to print.
+type Turn struct {
+	Node    string         `json:"node"`
+	Outcome stored.Outcome `json:"outcome"`
+	Due     time.Time      `json:"due,omitzero"`
+	Started time.Time      `json:"started"`
+	Booted  time.Time      `json:"booted,omitzero"`
+	// Ended is zero while the node is out.
+	Ended time.Time `json:"ended,omitzero"`
+
+	Reason  string     `json:"reason,omitempty"`
+	Request turn.Asked `json:"request,omitzero"`
+	// WaitedSeconds lead from Due to Started, and the Phases from there.
+	WaitedSeconds float64       `json:"waitedSeconds"`
+	LongestDelay  turn.GateTime `json:"longestDelay,omitzero"`
+	Phases        []turn.Span   `json:"phases"`
+	Problem       string        `json:"problem,omitempty"`
+
+	Before    stored.System `json:"before"`
+	After     stored.System `json:"after"`
+	OldKernel bool          `json:"oldKernel"`
+}
+
+// TurnsOf gives a node's turns, oldest first. The one that it is in comes from its record, since its agent may be down.
+func TurnsOf(s status.Sighting, now time.Time) []Turn {
+	entries := s.History.Entries
+	if s.Record.Phase.IsOut() {
+		live := present(s, now)
+		if last := len(entries) - 1; last >= 0 && entries[last].IsFailureOf(live) {
+			live.Before, entries = entries[last].Before, entries[:last]
+		}
+		entries = append(entries[:len(entries):len(entries)], live)
+	}
+	turns := make([]Turn, len(entries))
+	for i, e := range entries {
+		turns[i] = turnOf(s.Name, e)
+	}
+	if s.Record.Phase.IsOut() {
+		turns[len(turns)-1].Ended = time.Time{}
+	}
+	return turns
+}
+
+func present(s status.Sighting, now time.Time) stored.Entry {
+	r := s.Record
+	e := stored.OfRecord(r, moment.Later(now, r.Since))
+	e.Outcome, e.Before, e.After = InProgress, s.History.Boot.System, stored.System(s.System)
+	if isHold := slices.ContainsFunc(e.Phases, func(s turn.Span) bool { return s.Phase == turn.Held }); isHold && s.BootID == r.Reboot.ReportedBootID() {
+		e.Booted = time.Time{}
+	}
+	switch {
+	case r.Phase == turn.Failed:
+		e.Outcome, e.Problem = stored.Failed, r.Blocked.Reason
+	case r.MayGoDown() && moment.HasCome(r.Deadline, now):
+		e.Outcome, e.Problem = stored.Failed, "the node was not back from its reboot by "+moment.Stamp(r.Deadline)
+	}
+	return e
+}
+
+func turnOf(name string, e stored.Entry) Turn {
+	t := Turn{
+		Node: name, Outcome: stored.Outcome(phrase.Line(string(e.Outcome))), Due: e.Due, Started: e.Started, Booted: e.Booted, Ended: e.Ended,
+		Reason: phrase.Line(e.Reason), Problem: phrase.Line(e.Problem), WaitedSeconds: rounded(e.Waited().Seconds()), Phases: make([]turn.Span, len(e.Phases)),
+		Request:      turn.Asked{Requested: e.Asked.Requested, By: phrase.Line(e.Asked.By), Reason: phrase.Line(e.Asked.Reason), Urgent: e.Asked.Urgent},
+		LongestDelay: turn.GateTime{Gate: turn.Gate(phrase.Line(string(e.Longest.Gate))), Subject: phrase.Line(e.Longest.Subject), Seconds: rounded(e.Longest.Seconds)},
+		Before:       Printable(e.Before), After: Printable(e.After), OldKernel: e.OldKernel,
+	}
+	for i, span := range e.Phases {
+		t.Phases[i] = turn.Span{Phase: turn.Phase(phrase.Line(string(span.Phase))), Seconds: rounded(span.Seconds)}
+	}
+	return t
+}
+
+// Printable cleans what a kubelet has reported.
+func Printable(s stored.System) stored.System {
+	return stored.System{Kernel: phrase.Line(s.Kernel), OSImage: phrase.Line(s.OSImage)}
+}
+
+// Seconds is how long the node was out, or has been.
+func (t Turn) Seconds() (sum float64) {
+	for _, span := range t.Phases {
+		sum += span.Seconds
+	}
+	return sum
+}
+
+func rounded(seconds float64) float64 { return math.Round(max(seconds, 0)*10) / 10 }

@@ -1,0 +1,83 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/noderota/noderota/internal/cli/history"
+	"github.com/noderota/noderota/internal/cli/report"
+	"github.com/noderota/noderota/internal/cli/status"
+)
+
+func newReportCommand(process Process) *cobra.Command {
+	command := &cobra.Command{
+		Use:   "report [NODE...]",
+		Short: "Show what the nodes run, how soon they were rebooted, and which are overdue",
+		Long: `Give evidence of patching: the nodes by kernel and OS image, the time from due to rebooted, and which nodes have
+been due for longer than --within, and why. It changes nothing.
+
+-o html is one page that needs no other file, with a timeline of the roll. -o csv has a row for each node.
+Of more than 20 nodes, the text lists only those that need attention, unless --all is given.
+
+The exit code is 4 if a node is overdue. The report is printed all the same.`,
+		Example: `  noderota report --within 3d
+  noderota report -o html > report.html
+  noderota report --since 2026-06-01 -l pool=db -o csv > june.csv`,
+		Args: cobra.ArbitraryArgs,
+	}
+	o, within := newOperator(process, command, "csv", "html"), durationFlag{7 * 24 * time.Hour}
+	coverage := addCoverageFlags(o, "cover all turns after this time or date, or within this duration; else each node's last reboot")
+	command.Flags().Var(&within, "within", "a node that has been due for longer is overdue; 0 sets no limit")
+	all := command.Flags().Bool("all", false, "list every node in the text, however many there are")
+	command.RunE = func(command *cobra.Command, args []string) error {
+		choice, since, err := coverage.parse(args)
+		if err != nil {
+			return usageError(err)
+		}
+		choice.ListAll = *all || len(args) > 0
+		r, err := readReport(command.Context(), o, report.Terms{Choice: choice, Since: since, Within: within.Duration})
+		if err == nil {
+			err = printReport(o, r)
+		}
+		if err == nil && r.Summary.Overdue > 0 {
+			err = codedError{errors.New(r.Verdict()), exitOverdue}
+		}
+		return err
+	}
+	return command
+}
+
+func readReport(ctx context.Context, o operator, terms report.Terms) (report.Report, error) {
+	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
+	defer cancel()
+	client, _, err := o.findLock(ctx)
+	if err != nil {
+		return report.Report{}, err
+	}
+	facts, err := status.Read(ctx, client)
+	if err == nil {
+		err = history.CheckNames(terms.Names, facts.Nodes)
+	}
+	if err != nil {
+		return report.Report{}, err
+	}
+	return report.Build(facts, terms, client.Clock.Now())
+}
+
+func printReport(o operator, r report.Report) error {
+	out := o.process.Stdout
+	if o.output.json {
+		return writeJSON(out, r)
+	}
+	warnAll(o.process, r.Warnings)
+	switch o.output.format {
+	case "csv":
+		return r.WriteCSV(out)
+	case "html":
+		return r.WriteHTML(out)
+	}
+	return r.WriteText(out)
+}

@@ -1,0 +1,74 @@
+package report
+
+import (
+	"bufio"
+	"cmp"
+	"fmt"
+	"io"
+	"slices"
+	"text/tabwriter"
+
+	"github.com/noderota/noderota/internal/cli/history"
+	"github.com/noderota/noderota/internal/support/moment"
+	"github.com/noderota/noderota/internal/support/phrase"
+)
+
+// mostListed is the number of nodes beyond which the text has only those that need attention.
+const mostListed = 20
+
+// WriteText writes the summary, the systems and the nodes.
+func (r Report) WriteText(w io.Writer) error {
+	out := bufio.NewWriter(w)
+	table, s := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0), r.Summary
+	fmt.Fprintf(table, "Result:\t%s\nAs of:\t%s\nCovers:\t%s\n", r.Verdict(), moment.Stamp(r.At), r.scope())
+	fmt.Fprintf(table, "Nodes:\t%d: %d current, %d due, %d overdue, %d on an old kernel, %d unknown\n", s.Nodes, s.Current, s.Due, s.Overdue, s.OldKernel, s.Unknown)
+	fmt.Fprintf(table, "Due to rebooted:\t%s\n", r.speed())
+
+	fmt.Fprintln(table, "\nOS IMAGE\tKERNEL\tCOUNT\tNODES")
+	for _, system := range r.Systems {
+		fmt.Fprintf(table, "%s\t%s\t%d\t%s\n", orDash(system.OSImage), orDash(system.Kernel), len(system.Nodes), phrase.ListUpTo(system.Nodes, 3))
+	}
+
+	nodes := byUrgency(r.Nodes)
+	if len(nodes) > mostListed && !r.listAll {
+		nodes = slices.DeleteFunc(nodes, func(n Node) bool { return !n.needsAttention() })
+	}
+	if len(nodes) > 0 {
+		fmt.Fprintln(table, "\nNODE\tSTATE\tDUE FOR\tKERNEL\tBOOTED\tDUE TO REBOOTED\tWHY")
+	}
+	for _, n := range nodes {
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\t%s\n", n.Name, n.State, orDash(n.dueFor(r.At)), orDash(n.Kernel), orDash(stampOf(n.Booted)), orDash(n.took()), orDash(n.finding()))
+	}
+	if left := len(r.Nodes) - len(nodes); left > 0 {
+		fmt.Fprintf(table, "\nNot listed: %s with nothing wrong. --all lists them.\n", phrase.Count(left, "node"))
+	}
+	return cmp.Or(table.Flush(), out.Flush())
+}
+
+func (r Report) scope() string {
+	scope := "each node's last reboot"
+	if !r.Since.IsZero() {
+		scope = "the turns since " + moment.Stamp(r.Since)
+	}
+	if r.Selector != "" {
+		scope += ", for the nodes with " + r.Selector
+	}
+	if r.WithinSeconds == 0 {
+		return scope + "; no limit is set"
+	}
+	return scope + "; a node is overdue after " + history.Length(r.WithinSeconds)
+}
+
+func (r Report) speed() string {
+	speed := r.DueToRebooted
+	if speed.Reboots == 0 {
+		return "no reboot is on record"
+	}
+	text := fmt.Sprintf("median %s, longest %s, of %s", history.Length(speed.MedianSeconds), history.Length(speed.LongestSeconds), phrase.Count(speed.Reboots, "reboot"))
+	if speed.Late > 0 {
+		text += fmt.Sprintf("; %d took over %s", speed.Late, history.Length(r.WithinSeconds))
+	}
+	return text
+}
+
+func orDash(text string) string { return cmp.Or(text, "-") }
