@@ -7,6 +7,7 @@ import (
 	"net/url"
 	"os"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -16,8 +17,14 @@ import (
 	"github.com/noderota/noderota/e2e/monitoring"
 )
 
-// promQuery returns the labels of each series that a query gives, and fails if Prometheus refuses it.
-func (r *rota) promQuery(server monitoring.Server, query string) (series []map[string]string) {
+// promSeries has its time and its value, as a string, in Value.
+type promSeries struct {
+	Metric map[string]string
+	Value  [2]any
+}
+
+// promQuery returns the series that a query gives, and fails if Prometheus refuses it.
+func (r *rota) promQuery(server monitoring.Server, query string) []promSeries {
 	r.t.Helper()
 	response, err := http.PostForm(server.URL+"/api/v1/query", url.Values{"query": {query}})
 	r.must(err)
@@ -25,17 +32,14 @@ func (r *rota) promQuery(server monitoring.Server, query string) (series []map[s
 	var answer struct {
 		Error string
 		Data  struct {
-			Result []struct{ Metric map[string]string }
+			Result []promSeries
 		}
 	}
 	r.must(json.NewDecoder(response.Body).Decode(&answer))
 	if response.StatusCode != http.StatusOK {
 		r.t.Fatalf("%s: %s", query, answer.Error)
 	}
-	for _, result := range answer.Data.Result {
-		series = append(series, result.Metric)
-	}
-	return series
+	return answer.Data.Result
 }
 
 func (r *rota) awaitPromSeries(server monitoring.Server, query string, count func(int) bool) {
@@ -123,9 +127,9 @@ func TestPrometheusSeesARollAndANodeThatIsNotBack(t *testing.T) {
 	}
 
 	// Now every panel has something to show, and every metric that a rule names exists. The webhook does not run here,
-	// and the test above has the unhealthy and the lost node.
+	// and other tests have the unhealthy, the lost and the held node.
 	for _, query := range append(r.dashboardQueries(), regexp.MustCompile(`\bnoderota_\w+`).FindAllString(rules, -1)...) {
-		if strings.Contains(query, "noderota_graceful_drain_") || query == "noderota_unhealthy_node" || query == "noderota_lost_node" {
+		if strings.Contains(query, "noderota_graceful_drain_") || slices.Contains([]string{"noderota_unhealthy_node", "noderota_lost_node", "noderota_hold_deadline_timestamp_seconds"}, query) {
 			r.promQuery(prometheus, query)
 		} else {
 			r.awaitPromSeries(prometheus, query, some)

@@ -59,6 +59,10 @@ func (n *narrator) showAs(record turn.Record, cause turn.Block) {
 	if n.chronicler.describe(&snapshot); s.self != nil {
 		snapshot.Pool = cmp.Or(s.config.Pool, policy.DefaultPool)
 	}
+	snapshot.HoldDeadlines = map[string]time.Time{}
+	for _, h := range s.lock.Holders {
+		snapshot.HoldDeadlines[h.Node] = h.HeldUntil
+	}
 	for _, h := range s.lock.Failed() {
 		snapshot.FailedNodes = append(snapshot.FailedNodes, h.Node)
 	}

@@ -62,6 +62,9 @@ func (latest stateCollector) Collect(out chan<- prometheus.Metric) {
 	g.nodes("unhealthy_node", "A node that is unhealthy on probation.", s.UnhealthyNodes)
 	g.nodes("lost_node", "A node that was deleted before it was well again after its reboot.", s.LostNodes)
 	g.flag("noderota_roll_halted", "1 while failed, unhealthy or lost nodes halt the roll.", s.Halted, nil)
+	for name, deadline := range s.HoldDeadlines {
+		g.momentOf("noderota_hold_deadline_timestamp_seconds", "When a held node was to be released. Every agent reports it.", deadline, prometheus.Labels{"held_node": name})
+	}
 	g.moment("noderota_paused_since_timestamp_seconds", "When the roll was paused.", s.PausedSince)
 	g.moment("noderota_last_reboot_timestamp_seconds", "When the host booted.", s.BootedAt)
 	if s.HasCounts {
@@ -96,9 +99,11 @@ func (g gauges) nodes(label, help string, names []string) {
 	}
 }
 
-// moment leaves out a time that is not set.
-func (g gauges) moment(name, help string, t time.Time) {
+func (g gauges) moment(name, help string, t time.Time) { g.momentOf(name, help, t, nil) }
+
+// momentOf leaves out a time that is not set.
+func (g gauges) momentOf(name, help string, t time.Time, labels prometheus.Labels) {
 	if !t.IsZero() {
-		g <- prometheus.MustNewConstMetric(prometheus.NewDesc(name, help, nil, nil), prometheus.GaugeValue, float64(t.UnixMilli())/1000)
+		g <- prometheus.MustNewConstMetric(prometheus.NewDesc(name, help, nil, labels), prometheus.GaugeValue, float64(t.UnixMilli())/1000)
 	}
 }

@@ -30,7 +30,9 @@ type Snapshot struct {
 
 	FailedNodes, UnhealthyNodes, LostNodes []string
 	Halted                                 bool
-	PausedSince                            time.Time
+	// HoldDeadlines are by node, for the holds that have a --for.
+	HoldDeadlines map[string]time.Time
+	PausedSince   time.Time
 }
 
 // Options are what a Reporter needs.

@@ -52,7 +52,7 @@ func serve(t *testing.T, r *Reporter) func(path string) (int, string) {
 func TestMetricsFollowTheSnapshot(t *testing.T) {
 	r := newReporter(t)
 	get := serve(t, r)
-	r.Show(Snapshot{Counts: map[history.Outcome]int{history.RolledBack: 1}, HasCounts: true, Pool: "web", BootedAt: time.Unix(1000, 0),
+	r.Show(Snapshot{Counts: map[history.Outcome]int{history.RolledBack: 1}, HasCounts: true, Pool: "web", HoldDeadlines: map[string]time.Time{"h": time.Unix(2000, 0)}, BootedAt: time.Unix(1000, 0),
 		HasNode: true, Sentinel: true, Phase: turn.Waiting, FailedNodes: []string{"b", "c"}, Block: turn.Block{Gate: turn.GateAlerts, Subject: "up{job=\"x\"}\n\xff"}})
 	r.Ended(history.Entry{Outcome: history.RolledBack, Phases: []turn.Span{{Phase: turn.Draining, Seconds: 42}}})
 	_, body := get("/metrics")
@@ -64,6 +64,7 @@ func TestMetricsFollowTheSnapshot(t *testing.T) {
 		`noderota_failed_node{failed_node="c",node="a"} 1`,
 		`noderota_turns_total{node="a",outcome="rolled_back"} 1`,
 		`noderota_turns_total{node="a",outcome="rebooted"} 0`,
+		`noderota_hold_deadline_timestamp_seconds{held_node="h",node="a"} 2000`,
 		`noderota_pool_info{node="a",pool="web"} 1`,
 		`noderota_last_reboot_timestamp_seconds{node="a"} 1000`,
 		`noderota_phase_duration_seconds_sum{node="a",phase="draining"} 42`,
