@@ -93,7 +93,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, subject: deployment/shop/web}
             exp_annotations:
-              summary: The quorum of deployment/shop/web has held a node back for an hour
+              summary: The quorum of deployment/shop/web has blocked a node for an hour
               runbook_url: https://github.com/noderota/noderota/blob/main/docs/runbook.md#noderotaquorumblocking
 
   - name: a pause is forgotten
@@ -262,3 +262,56 @@ tests:
       - {series: 'kube_node_info{node="a"}', values: 1x80}
     alert_rule_test:
       - {eval_time: 70m, alertname: NoderotaNodeWithoutAgent}
+
+  - name: the policy is bad for a moment, and later for long
+    interval: 1m
+    input_series:
+      - {series: 'noderota_policy_error{node="a"}', values: 0x3 1x2 0x12 1x20}
+      - {series: 'noderota_policy_error{node="b"}', values: 0x3 1x2 0x12 1x20}
+    alert_rule_test:
+      - {eval_time: 5m, alertname: NoderotaPolicyInvalid}
+      - eval_time: 30m
+        alertname: NoderotaPolicyInvalid
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: No node takes a turn, because the policy is missing or invalid
+              runbook_url: https://github.com/noderota/noderota/blob/main/docs/runbook.md#noderotapolicyinvalid
+
+  - name: a held node is off, passes its deadline and is released
+    interval: 1m
+    input_series:
+      - {series: 'noderota_hold_deadline_timestamp_seconds{node="b", held_node="a"}', values: 3000x60 stale}
+      - {series: 'noderota_hold_deadline_timestamp_seconds{node="c", held_node="a"}', values: 3000x60 stale}
+      - {series: 'noderota_api_reachable{node="b"}', values: 1x70}
+      - {series: 'up{job="noderota", node="a"}', values: 0x70}
+    alert_rule_test:
+      - {eval_time: 45m, alertname: NoderotaHoldOverdue}
+      - {eval_time: 45m, alertname: NoderotaAgentMissing}
+      - eval_time: 55m
+        alertname: NoderotaHoldOverdue
+        exp_alerts:
+          - exp_labels: {severity: warning, node: a}
+            exp_annotations:
+              summary: a is held for longer than was announced
+              runbook_url: https://github.com/noderota/noderota/blob/main/docs/runbook.md#noderotaholdoverdue
+      - {eval_time: 65m, alertname: NoderotaHoldOverdue}
+
+  - name: one node rolls back again and again, one did so long ago, and one got through in the end
+    interval: 10m
+    input_series:
+      - {series: 'noderota_turns_total{node="a", outcome="rolled_back"}', values: 0 1 2 3 3}
+      - {series: 'noderota_turns_total{node="b", outcome="rolled_back"}', values: 7 7 7 8 8}
+      - {series: 'noderota_turns_total{node="c", outcome="rolled_back"}', values: 0 1 2 3 3}
+      - {series: 'noderota_state{node="a", state="idle"}', values: 0x4}
+      - {series: 'noderota_state{node="b", state="idle"}', values: 0x4}
+      - {series: 'noderota_state{node="c", state="idle"}', values: 0x3 1}
+    alert_rule_test:
+      - {eval_time: 20m, alertname: NoderotaRepeatedRollbacks}
+      - eval_time: 40m
+        alertname: NoderotaRepeatedRollbacks
+        exp_alerts:
+          - exp_labels: {severity: warning, node: a}
+            exp_annotations:
+              summary: a has had 3 or more turns rolled back in 6 hours
+              runbook_url: https://github.com/noderota/noderota/blob/main/docs/runbook.md#noderotarepeatedrollbacks

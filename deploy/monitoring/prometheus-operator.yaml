@@ -117,7 +117,7 @@ spec:
         - alert: NoderotaQuorumBlocking
           annotations:
             runbook_url: https://github.com/noderota/noderota/blob/main/docs/runbook.md#noderotaquorumblocking
-            summary: The quorum of {{ $labels.subject }} has held a node back for an hour
+            summary: The quorum of {{ $labels.subject }} has blocked a node for an hour
           expr: max by (subject) (max_over_time(noderota_blocked{gate="quorum"}[10m])) ==
             1
           for: 1h
@@ -130,18 +130,47 @@ spec:
           expr: time() - min(noderota_paused_since_timestamp_seconds) > 3 * 86400
           labels:
             severity: warning
+        - alert: NoderotaPolicyInvalid
+          annotations:
+            runbook_url: https://github.com/noderota/noderota/blob/main/docs/runbook.md#noderotapolicyinvalid
+            summary: No node takes a turn, because the policy is missing or invalid
+          expr: max(noderota_policy_error) == 1
+          for: 5m
+          labels:
+            severity: warning
+        - alert: NoderotaHoldOverdue
+          annotations:
+            runbook_url: https://github.com/noderota/noderota/blob/main/docs/runbook.md#noderotaholdoverdue
+            summary: '{{ $labels.node }} is held for longer than was announced'
+          expr: time() > max by (node) (label_replace(max by (held_node) (noderota_hold_deadline_timestamp_seconds),
+            "node", "$1", "held_node", "(.+)"))
+          labels:
+            severity: warning
+        - alert: NoderotaRepeatedRollbacks
+          annotations:
+            runbook_url: https://github.com/noderota/noderota/blob/main/docs/runbook.md#noderotarepeatedrollbacks
+            summary: '{{ $labels.node }} has had 3 or more turns rolled back in 6 hours'
+          expr: |
+            max by (node) (max_over_time(noderota_turns_total{outcome="rolled_back"}[6h]))
+            - min by (node) (min_over_time(noderota_turns_total{outcome="rolled_back"}[6h])) >= 3
+            and on (node) noderota_state{state="idle"} == 0
+          labels:
+            severity: warning
         - alert: NoderotaAgentMissing
           annotations:
             runbook_url: https://github.com/noderota/noderota/blob/main/docs/runbook.md#noderotaagentmissing
             summary: No agent has answered{{ with $labels.node }} on {{ . }}{{ end }} for
               30 minutes
           expr: |
-            max by (node) (up{job=~".*noderota.*", job!~".*graceful-drain.*"} == 0)
-            or (
-              max by (node) (kube_node_info)
-              and on (node) count_over_time(noderota_api_reachable[1d])
-              unless on (node) noderota_api_reachable
+            (
+              max by (node) (up{job=~".*noderota.*", job!~".*graceful-drain.*"} == 0)
+              or (
+                max by (node) (kube_node_info)
+                and on (node) count_over_time(noderota_api_reachable[1d])
+                unless on (node) noderota_api_reachable
+              )
             )
+            unless on (node) label_replace(max by (held_node) (noderota_hold_deadline_timestamp_seconds), "node", "$1", "held_node", "(.+)")
             or absent(noderota_api_reachable)
           for: 30m
           labels:

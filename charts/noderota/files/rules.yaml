@@ -91,7 +91,7 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: The quorum of {{ $labels.subject }} has held a node back for an hour
+          summary: The quorum of {{ $labels.subject }} has blocked a node for an hour
           runbook_url: https://github.com/noderota/noderota/blob/main/docs/runbook.md#noderotaquorumblocking
 
       - alert: NoderotaPausedTooLong
@@ -102,15 +102,49 @@ groups:
           summary: Reboots have been paused for more than 3 days
           runbook_url: https://github.com/noderota/noderota/blob/main/docs/runbook.md#noderotapausedtoolong
 
+      - alert: NoderotaPolicyInvalid
+        expr: max(noderota_policy_error) == 1
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: No node takes a turn, because the policy is missing or invalid
+          runbook_url: https://github.com/noderota/noderota/blob/main/docs/runbook.md#noderotapolicyinvalid
+
+      # A held node may be off, so this rests on what the other agents read in the lock.
+      - alert: NoderotaHoldOverdue
+        expr: time() > max by (node) (label_replace(max by (held_node) (noderota_hold_deadline_timestamp_seconds), "node", "$1", "held_node", "(.+)"))
+        labels:
+          severity: warning
+        annotations:
+          summary: '{{ $labels.node }} is held for longer than was announced'
+          runbook_url: https://github.com/noderota/noderota/blob/main/docs/runbook.md#noderotaholdoverdue
+
+      # A failing hook or drain rolls back at most an hour apart. increase() would extrapolate.
+      - alert: NoderotaRepeatedRollbacks
+        expr: |
+          max by (node) (max_over_time(noderota_turns_total{outcome="rolled_back"}[6h]))
+          - min by (node) (min_over_time(noderota_turns_total{outcome="rolled_back"}[6h])) >= 3
+          and on (node) noderota_state{state="idle"} == 0
+        labels:
+          severity: warning
+        annotations:
+          summary: '{{ $labels.node }} has had 3 or more turns rolled back in 6 hours'
+          runbook_url: https://github.com/noderota/noderota/blob/main/docs/runbook.md#noderotarepeatedrollbacks
+
       # A target that is down; a node that kube-state-metrics still lists but whose agent is gone; no agent at all.
+      # A node that is held with a deadline may be off, and has the alert for that.
       - alert: NoderotaAgentMissing
         expr: |
-          max by (node) (up{job=~".*noderota.*", job!~".*graceful-drain.*"} == 0)
-          or (
-            max by (node) (kube_node_info)
-            and on (node) count_over_time(noderota_api_reachable[1d])
-            unless on (node) noderota_api_reachable
+          (
+            max by (node) (up{job=~".*noderota.*", job!~".*graceful-drain.*"} == 0)
+            or (
+              max by (node) (kube_node_info)
+              and on (node) count_over_time(noderota_api_reachable[1d])
+              unless on (node) noderota_api_reachable
+            )
           )
+          unless on (node) label_replace(max by (held_node) (noderota_hold_deadline_timestamp_seconds), "node", "$1", "held_node", "(.+)")
           or absent(noderota_api_reachable)
         for: 30m
         labels:
