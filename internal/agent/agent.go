@@ -47,7 +47,7 @@ func New(parts Parts) *Agent {
 		parts: parts, store: store, alarm: alarm, narrator: narrator, checker: checker, queue: queue,
 		conditions: &conditions{parts: &parts, store: store, alarm: alarm},
 		startUp:    &startUp{parts: &parts, store: store, alarm: alarm, spread: queue.spread},
-		writer:     &writer{parts: &parts, store: store, narrator: narrator, queue: queue, rebooter: &rebooter{parts: &parts, store: store}},
+		writer:     &writer{parts: &parts, store: store, narrator: narrator, queue: queue, cordons: checker.cordons, rebooter: &rebooter{parts: &parts, store: store}},
 		rehearsal:  &rehearsal{parts: &parts, store: store, alarm: alarm, narrator: narrator, checker: checker},
 	}
 }
@@ -109,13 +109,14 @@ func (a *Agent) step(ctx context.Context, findings *turn.Findings) (progress, er
 	err := a.store.observe(ctx)
 	a.alarm.now = a.store.now
 	a.queue.remember(err)
+	a.checker.hooks.follow()
 	if err != nil {
 		return settled, err
 	}
 	a.judgeDue()
 	facts := a.store.facts()
 	facts.Findings, facts.Attempt, facts.Interruption = *findings, a.writer.rebooter.attempt(), a.checker.interruption(ctx)
-	facts.Refusals, facts.MayAdopt = a.writer.refusals, !a.writer.adopted
+	facts.Refusals, facts.MayAdopt, facts.BlockedCordon = a.writer.refusals, !a.writer.adopted, a.checker.cordons.facts()
 	a.narrator.tellOfSentinel()
 	next := turn.Next(facts)
 	switch {

@@ -25,6 +25,8 @@ type checker struct {
 	narrator *narrator
 	health   *health
 	agents   *agentPods
+	hooks    *hooks
+	cordons  *blockedCordons
 	alerts   polled[policy.AlertRules, alerts.Finding]
 	required polled[policy.Requirement, object.Finding]
 	activity gate.Activity
@@ -36,6 +38,8 @@ func newChecker(parts *Parts, store *store, alarm *alarm, narrator *narrator) *c
 	return &checker{
 		parts: parts, store: store, alarm: alarm, narrator: narrator,
 		health: &health{parts: parts, view: &store.view, alarm: alarm}, agents: &agentPods{parts: parts, view: &store.view, alarm: alarm},
+		hooks:   &hooks{parts: parts, view: &store.view, alarm: alarm},
+		cordons: &blockedCordons{parts: parts, store: store, alarm: alarm, spread: spreadOf(parts.Config.NodeID)},
 	}
 }
 
@@ -60,6 +64,10 @@ func (c *checker) fillIn(ctx context.Context, action turn.Action, findings *turn
 		findings.Stranded = turn.Found(c.health.strandedPod(ctx))
 	case turn.CheckWorkloads:
 		findings.Workloads = turn.Found(c.health.unsettledWorkload(ctx))
+	case turn.CheckHook:
+		findings.Hook = c.hooks.check(ctx)
+	case turn.CheckCordonLimit:
+		findings.CordonLimit = c.cordons.checkLimit(ctx)
 	default:
 		return false, nil
 	}
@@ -69,10 +77,12 @@ func (c *checker) fillIn(ctx context.Context, action turn.Action, findings *turn
 // forgetAfter drops the findings that a step has made stale.
 func (c *checker) forgetAfter(ctx context.Context, action turn.Action, findings *turn.Findings) {
 	switch action {
-	case turn.Finish, turn.Restore:
+	case turn.Finish, turn.Restore, turn.BeginHold, turn.StartHook, turn.LabelForHook, turn.EndHook, turn.DropHook:
 		*findings = turn.Findings{}
 	case turn.Cordon, turn.NoteOutsideBoot:
 		findings.Inventory = nil
+	case turn.ListCordon:
+		findings.CordonLimit = turn.Finding{}
 	case turn.NoteRelapse:
 		findings.Daemons = turn.Finding{}
 	case turn.RecordReboot:

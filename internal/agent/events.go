@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/noderota/noderota/internal/agent/report"
+	"github.com/noderota/noderota/internal/cluster/node"
 	"github.com/noderota/noderota/internal/rota"
 	"github.com/noderota/noderota/internal/support/moment"
 	"github.com/noderota/noderota/internal/turn"
@@ -19,7 +20,7 @@ func (n *narrator) tellOfStep(step turn.Step, before turn.Record) {
 	switch step.Action {
 	case turn.Enqueue:
 		n.event = cmp.Or(step.Block, s.lockFault(), rota.Ahead(s.lock, s.config.Policy, s.name(), s.now))
-		n.tell(report.Waiting, waitingMessage(s.record, n.event))
+		n.tell(report.Waiting, waitingMessage(s.record, turn.ParseRequest(s.self.Annotations[node.RequestAnnotation]), n.event))
 	case turn.HoldLoop:
 		n.tell(report.RebootLoop, s.record.Queue.Hold.Reason)
 	case turn.NoteOutsideBoot:
@@ -49,6 +50,8 @@ func (n *narrator) tellOfStep(step turn.Step, before turn.Record) {
 		n.tellOfRollback(before)
 	case turn.Finish:
 		n.tellOfFinish(step, before)
+	default:
+		n.tellOfWork(step, before)
 	}
 }
 
@@ -95,7 +98,7 @@ func (n *narrator) tellOfFinish(step turn.Step, before turn.Record) {
 // tellIfStuck speaks once of a turn whose wait has no deadline that would report it.
 func (n *narrator) tellIfStuck(cause turn.Block) {
 	s := n.store
-	hasDeadline := !s.record.Deadline.IsZero() && cause.Gate != turn.GateRefused
+	hasDeadline := (!s.record.Deadline.IsZero() && cause.Gate != turn.GateRefused) || cause.Gate == turn.GateHook || cause.Gate == turn.GateHold
 	if n.stuck || !s.record.Phase.IsOut() || s.record.Phase == turn.Failed || hasDeadline || cause.Gate == turn.GateDelay {
 		return
 	}
@@ -129,6 +132,8 @@ func (n *narrator) tellOfOthers(step rota.Step) {
 			n.tellAbout(name, uid, report.NodeUnhealthy, unhealthyMessage(name, notice.Reason))
 		case rota.IsWellAgain:
 			n.tellAbout(name, uid, report.NodeHealthy, "node "+name+" is healthy again")
+		case rota.IsHeldTooLong:
+			n.tellAbout(name, uid, report.HoldOverdue, "node "+name+" is still held, and keeps its lock slot: "+notice.Reason)
 		case rota.IsBlocked:
 			n.tellAbout(name, uid, report.Blocked, notice.Reason)
 		case rota.IsLost:
@@ -156,10 +161,15 @@ func because(reason string) string {
 	return " (" + reason + ")"
 }
 
-func waitingMessage(record turn.Record, cause turn.Block) string {
+func waitingMessage(record turn.Record, request turn.Request, cause turn.Block) string {
 	message := "the node needs a reboot" + because(record.Reason)
-	if record.RequestOnly {
-		message = "a reboot was requested"
+	switch {
+	case record.Hold != nil:
+		message = "a hold was requested" + record.Hold.Describe()
+	case request.Urgent:
+		message = "an urgent reboot was requested" + request.Describe()
+	case record.RequestOnly:
+		message = "a reboot was requested" + request.Describe()
 	}
 	if cause.Holds() {
 		message += ", and waits: " + cause.Reason
@@ -169,7 +179,9 @@ func waitingMessage(record turn.Record, cause turn.Block) string {
 
 func uncordonMessage(record turn.Record, stillCordoned bool, early turn.Block) string {
 	message := "the node is Ready on its new boot"
-	if !record.SawReboot() {
+	if record.Hold != nil {
+		message = "the node is Ready after its hold"
+	} else if !record.SawReboot() {
 		message = "finishing the turn that kured began"
 	}
 	switch {

@@ -22,6 +22,11 @@ func (c *checker) inventory(ctx context.Context) (*turn.Inventory, error) {
 		return nil, fmt.Errorf("listing the node's pods: %w", err)
 	}
 	c.health.reset()
+	// The pod of a hook is not meant to come back.
+	pods = slices.DeleteFunc(pods, func(pod *corev1.Pod) bool {
+		owner, owned := workload.WorkloadOf(pod)
+		return owned && c.parts.Config.Hooks.Uses(owner)
+	})
 	var found turn.Inventory
 	if c.store.record.Phase == turn.Cordoning {
 		found.Displaced = displacedWorkloads(pods, c.parts.Config.Drain.PodSelector)

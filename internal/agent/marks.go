@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/noderota/noderota/internal/cli/config"
@@ -17,6 +18,10 @@ func advance(d *node.Draft, step turn.Step, f turn.Facts, v *view) {
 		markBack(d, step, marks)
 	case turn.Finish, turn.Restore:
 		d.Restore()
+	case turn.UncordonForHooks, turn.UncordonBlocked:
+		d.Uncordon()
+	case turn.RollBack, turn.EndHook, turn.DropHook:
+		d.Undo(turn.UntilHookEnds)
 	}
 	d.Become(d.Record.After(step, f))
 	d.Notes = d.Notes.After(step, f)
@@ -35,8 +40,12 @@ func advance(d *node.Draft, step turn.Step, f turn.Facts, v *view) {
 		}
 	case turn.LeaveBalancers:
 		d.LeaveLoadBalancers()
-	case turn.NoteBoot:
+	case turn.NoteBoot, turn.EndHold:
 		d.AnswerRequest()
+	case turn.LabelForHook:
+		d.LabelForHook(step.Hook.Label)
+	case turn.CordonBlocked:
+		d.Cordon()
 	}
 }
 
@@ -68,8 +77,12 @@ func markTurn(d *node.Draft, v *view) {
 // It leaves the setting of the taint to the caller, and tells whether that is due.
 func markWaiting(d *node.Draft, own turn.Block, v *view) (wantsTaint bool) {
 	d.Record.StandAside(own)
+	if own.IsBlockingPod() {
+		d.Record.Queue.PodsBlockSince = cmp.Or(d.Record.Queue.PodsBlockSince, v.now)
+	}
 	marks := v.config.Marks
 	_, closed := v.config.Gates.Calendar.Closed(v.now)
+	closed = closed && !v.summary.Urgent
 	if marks.AnnotateNodes && !closed {
 		d.Annotate(v.now)
 	}
@@ -77,7 +90,7 @@ func markWaiting(d *node.Draft, own turn.Block, v *view) (wantsTaint bool) {
 		d.Untaint()
 		return false
 	}
-	return slices.ContainsFunc(v.lock.Holders, func(h lock.Holder) bool { return h.Node != v.name() })
+	return own.IsBlockingPod() || slices.ContainsFunc(v.lock.Holders, func(h lock.Holder) bool { return h.Node != v.name() })
 }
 
 // markIdle removes the marks that kured left on a node that no longer waits.

@@ -12,6 +12,7 @@ import (
 	"k8s.io/utils/clock"
 
 	"github.com/noderota/noderota/internal/agent/alerts"
+	"github.com/noderota/noderota/internal/agent/hook"
 	"github.com/noderota/noderota/internal/agent/host"
 	"github.com/noderota/noderota/internal/agent/report"
 	"github.com/noderota/noderota/internal/cli/config"
@@ -33,9 +34,11 @@ type Parts struct {
 	Node   kube.Remote[*corev1.Node]
 	Lease  kube.Remote[*coordinationv1.Lease]
 	// Policy is nil without --policy.
-	Policy   kube.Readable[*corev1.ConfigMap]
-	Cluster  Cluster
-	Machine  Machine
+	Policy  kube.Readable[*corev1.ConfigMap]
+	Cluster Cluster
+	Machine Machine
+	// Hooks may be nil without --hook.
+	Hooks    HookRunner
 	Reporter Reporter
 	Clock    clock.PassiveClock
 	Log      logrus.FieldLogger
@@ -89,6 +92,12 @@ type Machine interface {
 	CanReboot(ctx context.Context) error
 	// StartReboot returns at once. It calls done with the result, and then starts another reconcile.
 	StartReboot(done func(error))
+}
+
+// HookRunner calls the hooks that are URLs or host commands.
+type HookRunner interface {
+	// Start returns at once. Unless the call is stopped or passes its limit, it calls done and then starts another reconcile.
+	Start(h hook.Hook, call hook.Call, limit time.Duration, done func(hook.Answer)) (stop func())
 }
 
 // Sentinel is one look at it. With Err there was no answer.

@@ -10,6 +10,7 @@ import (
 	"k8s.io/utils/clock"
 
 	"github.com/noderota/noderota/internal/agent/alerts"
+	"github.com/noderota/noderota/internal/agent/hook"
 	"github.com/noderota/noderota/internal/agent/host"
 	"github.com/noderota/noderota/internal/agent/notify"
 	"github.com/noderota/noderota/internal/agent/report"
@@ -62,6 +63,7 @@ func Run(ctx context.Context, o Options) error {
 		Lease:   watchLease(ctx, client, wake.Raise),
 		Policy:  watchPolicy(ctx, o.Client.CoreV1().ConfigMaps(o.Config.Lock.Namespace), o.Config.ConfigMap, wake.Raise),
 		Cluster: newAPICluster(ctx, o.Config, client, checker, wake.Raise),
+		Hooks:   backgroundHooks{ctx, hook.Caller{Host: o.Host, CAFile: o.Config.Hooks.CAFile}, wake.Raise},
 		Machine: watchMachine(ctx, o.Host, o.Config.Period, log, wake.Raise),
 	})
 	for ctx.Err() == nil {

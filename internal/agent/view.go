@@ -73,8 +73,9 @@ func (v *view) facts() turn.Facts {
 			RebootTimeout: c.RebootTimeout, RecoveryTimeout: c.RecoveryTimeout, LoopBackoff: c.RebootLoopBackoff,
 			SurgeTimeout: c.Drain.SurgeTimeout, Probation: rota.ProbationFor(slot, c.Policy), BalancerDelay: c.BalancerDelay, BalancerReturn: c.BalancerReturn,
 			HaltOnWorkloadTimeout: c.HaltOnWorkloadTimeout, IgnoreBootID: !c.CheckBootID, Lock: c.Lock.String(),
+			Hooks: c.Hooks.ForTurn(), HookTimeout: c.Hooks.Timeout,
 		},
-		Sentinel: v.sentinel.Set, Reason: v.sentinel.Reason, Request: node.RequestOf(v.self),
+		Sentinel: v.sentinel.Set, Reason: v.sentinel.Reason, Request: node.RequestOf(v.self), Hold: node.HoldOf(v.self),
 		HoldsLock: holds, WrittenOff: slot.Failure != "", Cordoned: v.self.Spec.Unschedulable,
 		Boot: v.boot, NodeBootID: v.self.Status.NodeInfo.BootID, Ready: ready, Heartbeat: heartbeat,
 	}

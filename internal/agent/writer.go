@@ -8,6 +8,8 @@ import (
 
 	"github.com/noderota/noderota/internal/agent/report"
 	"github.com/noderota/noderota/internal/cluster/node"
+	"github.com/noderota/noderota/internal/rota"
+	"github.com/noderota/noderota/internal/rota/lock"
 	"github.com/noderota/noderota/internal/turn"
 )
 
@@ -20,6 +22,7 @@ type writer struct {
 	store    *store
 	narrator *narrator
 	queue    *queue
+	cordons  *blockedCordons
 	rebooter *rebooter
 
 	refusals refusals
@@ -52,6 +55,10 @@ func (w *writer) try(ctx context.Context, step turn.Step, f turn.Facts) error {
 		return w.store.releaseSlot(ctx)
 	case turn.AskReboot:
 		return w.rebooter.ask(ctx)
+	case turn.ListCordon:
+		return w.cordons.list(ctx)
+	case turn.UnlistCordon:
+		return w.cordons.unlist(ctx)
 	case turn.Enqueue:
 		if err := w.paceEnqueue(); err != nil {
 			return err
@@ -88,6 +95,9 @@ func (w *writer) beforeNode(ctx context.Context, step turn.Step, f turn.Facts) e
 	case turn.Cordon:
 		// The record is on the Node by now, so a lock that is lost after this write is rebuilt with us in it.
 		return w.store.confirmSlot(ctx, f.Record)
+	case turn.BeginHold:
+		// The host may be switched off as soon as the Node says held, and the slot must not run out then.
+		return w.store.editLock(ctx, func(state *lock.State) { rota.BeginHold(state, w.store.slotFor(f.Record.After(step, f))) })
 	case turn.RecordReboot:
 		// The deadline goes into the lock too, since others must act on it while this agent is down.
 		record := f.Record.After(step, f)
@@ -100,7 +110,7 @@ func (w *writer) beforeNode(ctx context.Context, step turn.Step, f turn.Facts) e
 		if step.Block.Holds() {
 			return w.undoSurges(ctx)
 		}
-	case turn.Restore:
+	case turn.Restore, turn.UncordonForHooks:
 		return w.undoSurges(ctx)
 	}
 	return nil
@@ -124,6 +134,10 @@ func (w *writer) afterNode(ctx context.Context, step turn.Step) error {
 		return w.store.releaseSlot(ctx)
 	case turn.Finish:
 		return w.store.releaseSlot(ctx)
+	case turn.Cordon:
+		if w.store.lock.ListsCordon(w.store.self.UID) {
+			return w.cordons.unlist(ctx)
+		}
 	}
 	return nil
 }

@@ -30,6 +30,14 @@ func SlotFor(n *corev1.Node, record turn.Record, held lock.Holder, now time.Time
 	return entry
 }
 
+// BeginHold renews the slot of a node that is now held. It is no longer watched as one on probation, so its deletion is no loss.
+func BeginHold(state *lock.State, slot lock.Holder) {
+	if entry, _ := state.Watching(slot.Node); entry.Fault == "" {
+		state.Unwatch(slot.Node)
+	}
+	state.Put(slot)
+}
+
 // RenewAt is when a holder must write the entry that it wants in place of the one that it has. It is zero for never.
 func RenewAt(held, wanted lock.Holder) time.Time {
 	now := wanted.Renewed

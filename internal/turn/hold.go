@@ -21,17 +21,8 @@ type Hold struct {
 	Urgent bool `json:"urgent,omitempty"`
 }
 
-// Describe says who holds the node, and why.
-func (h Hold) Describe() string {
-	text := ""
-	if h.By != "" {
-		text = " by " + h.By
-	}
-	if h.Reason != "" {
-		text += " (" + h.Reason + ")"
-	}
-	return text
-}
+// Describe is as in a Request.
+func (h Hold) Describe() string { return whoAndWhy(h.By, h.Reason) }
 
 // HoldInEffect is the hold that the node's present or next turn serves, of the hold and the request on its Node.
 // A turn that has begun keeps its purpose. Before that a hold goes first, unless only the reboot is urgent.

@@ -1,6 +1,7 @@
 package turn
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -51,6 +52,8 @@ type Hooks struct {
 	Failure  Block     `json:"failure,omitzero"`
 	Failures int       `json:"failures,omitempty"`
 	RetryAt  time.Time `json:"retryAt,omitzero"`
+	// Warning is the first failure of a finally hook.
+	Warning string `json:"warning,omitempty"`
 }
 
 // HookRun is one run of a hook, through any number of calls and restarts of the agent.
@@ -160,7 +163,7 @@ func (r *Record) endHook(hook Hook, failure Block, now time.Time) {
 		hooks.Failures++
 		return
 	}
-	*hooks = Hooks{Began: hooks.Began, Done: append(slices.Clip(hooks.Done), hook.Name)}
+	*hooks = Hooks{Began: hooks.Began, Done: append(slices.Clip(hooks.Done), hook.Name), Warning: cmp.Or(hooks.Warning, failure.Reason)}
 	if hook.Stage == BeforeDrain {
 		r.Drain.Started = moment.Later(r.Drain.Started, now)
 	}

@@ -3,6 +3,8 @@ package turn
 import (
 	"strings"
 	"time"
+
+	"github.com/noderota/noderota/internal/support/phrase"
 )
 
 // Request asks for one reboot. People may write any text, of which only a leading time is understood.
@@ -42,4 +44,17 @@ func ParseRequest(text string) (r Request) {
 	}
 	r.At = at
 	return r
+}
+
+// Describe is " by WHO (REASON)", or as much of that as is known.
+func (r Request) Describe() string { return whoAndWhy(r.By, r.Reason) }
+
+func whoAndWhy(who, reason string) (text string) {
+	if who != "" {
+		text = " by " + phrase.Line(who)
+	}
+	if reason != "" {
+		text += " (" + phrase.Line(reason) + ")"
+	}
+	return text
 }

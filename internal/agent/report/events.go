@@ -41,6 +41,12 @@ const (
 	NodeFailed   Reason = "NodeFailed"
 	RebootLoop   Reason = "RebootLoop"
 
+	Held        Reason = "Held"
+	Released    Reason = "Released"
+	HoldOverdue Reason = "HoldOverdue"
+	HookPassed  Reason = "HookPassed"
+	HookFailed  Reason = "HookFailed"
+
 	BootedOutsideTurn     Reason = "BootedOutsideTurn"
 	NodeUnhealthy         Reason = "NodeUnhealthy"
 	NodeHealthy           Reason = "NodeHealthy"
@@ -59,7 +65,7 @@ const BlocksDrain Reason = "BlocksDrain"
 
 // IsWarning tells whether someone may need to act.
 func (r Reason) IsWarning() bool {
-	return !slices.Contains([]Reason{Waiting, Blocked, Cordoned, Rebooting, Uncordoned, Recovered, TurnFinished, BootedOutsideTurn, NodeHealthy}, r)
+	return !slices.Contains([]Reason{Waiting, Blocked, Cordoned, Rebooting, Uncordoned, Recovered, TurnFinished, BootedOutsideTurn, NodeHealthy, Held, Released, HookPassed}, r)
 }
 
 // Event is something that happened to a Node, or to the object that it is About.
