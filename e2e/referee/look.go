@@ -23,6 +23,10 @@ type Turn struct {
 	Phase    string
 	Blocked  struct{ Gate, Subject, Reason string }
 	Unlocked bool
+	// Hold is set in a turn that is one.
+	Hold            *struct{ By, Reason string }
+	CordonedBlocked bool
+	Since           string
 }
 
 // TurnOf reads a Node's record.

@@ -20,14 +20,19 @@ type Reboot struct {
 	Host *lab.Node
 	// Refused says that the host failed the command.
 	Refused bool
-	Lock    types.NamespacedName
+	Drain
+}
+
+// Drain is the settings that say what must hold of a drained node.
+type Drain struct {
+	Lock types.NamespacedName
 	// PodSelector picks the pods to drain.
 	PodSelector string
 	// SkipsTerminating and Forced are --skip-wait-for-delete-timeout and --force-reboot.
 	SkipsTerminating, Forced bool
 }
 
-// scene is the cluster at the moment of a reboot command.
+// scene is the cluster at the moment of a reboot command, or as a hold begins.
 type scene struct {
 	node    *corev1.Node
 	holders []string
@@ -37,23 +42,18 @@ type scene struct {
 // JudgeReboot checks promise 1. The host waits for it, also through an outage of the API server.
 func (r *Referee) JudgeReboot(reboot Reboot) {
 	var s scene
-	if err := poll.Until(r.ctx, func(ctx context.Context) (err error) { s, err = r.sceneOf(ctx, reboot); return err }); err != nil {
+	if err := poll.Until(r.ctx, func(ctx context.Context) (err error) {
+		s, err = r.sceneOf(ctx, reboot.Host.Name, reboot.Drain)
+		return err
+	}); err != nil {
 		if r.ctx.Err() == nil {
 			r.Fault(fmt.Sprintf("the reboot of %s could not be judged: %v", reboot.Host.Name, err))
 		}
 		return
 	}
-	broken := func(how string) { r.Fault(fmt.Sprintf("promise 1: %s was rebooted %s", reboot.Host.Name, how)) }
-	if !slices.Contains(s.holders, reboot.Host.Name) {
-		broken("without the lock")
-	}
-	if !s.node.Spec.Unschedulable {
-		broken("without a cordon")
-	}
-	for _, pod := range s.pods {
-		if reboot.mustLeave(&pod) {
-			broken("under pod " + pod.Name)
-		}
+	r.judgeDrained(s, reboot.Drain, "rebooted")
+	if TurnOf(s.node).Hold != nil {
+		r.Fault(reboot.Host.Name + " was rebooted in a hold")
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -62,9 +62,24 @@ func (r *Referee) JudgeReboot(reboot Reboot) {
 	}
 }
 
-func (r *Referee) sceneOf(ctx context.Context, reboot Reboot) (s scene, err error) {
-	client, where := r.Client, reboot.Lock
-	if s.node, err = client.CoreV1().Nodes().Get(ctx, reboot.Host.Name, metav1.GetOptions{}); err != nil {
+func (r *Referee) judgeDrained(s scene, drain Drain, what string) {
+	broken := func(how string) { r.Fault(fmt.Sprintf("promise 1: %s was %s %s", s.node.Name, what, how)) }
+	if !slices.Contains(s.holders, s.node.Name) {
+		broken("without the lock")
+	}
+	if !s.node.Spec.Unschedulable {
+		broken("without a cordon")
+	}
+	for _, pod := range s.pods {
+		if drain.mustLeave(&pod) {
+			broken("under pod " + pod.Name)
+		}
+	}
+}
+
+func (r *Referee) sceneOf(ctx context.Context, name string, drain Drain) (s scene, err error) {
+	client, where := r.Client, drain.Lock
+	if s.node, err = client.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{}); err != nil {
 		return s, err
 	}
 	lease, err := client.CoordinationV1().Leases(where.Namespace).Get(ctx, where.Name, metav1.GetOptions{})
@@ -73,7 +88,7 @@ func (r *Referee) sceneOf(ctx context.Context, reboot Reboot) (s scene, err erro
 	} else if !apierrors.IsNotFound(err) {
 		return s, err
 	}
-	pods, err := client.CoreV1().Pods("").List(ctx, metav1.ListOptions{FieldSelector: kube.OnNode(reboot.Host.Name).Fields, LabelSelector: reboot.PodSelector})
+	pods, err := client.CoreV1().Pods("").List(ctx, metav1.ListOptions{FieldSelector: kube.OnNode(name).Fields, LabelSelector: drain.PodSelector})
 	if err != nil {
 		return s, err
 	}
@@ -81,14 +96,14 @@ func (r *Referee) sceneOf(ctx context.Context, reboot Reboot) (s scene, err erro
 	return s, nil
 }
 
-func (reboot Reboot) mustLeave(pod *corev1.Pod) bool {
+func (drain Drain) mustLeave(pod *corev1.Pod) bool {
 	owner := metav1.GetControllerOf(pod)
 	_, static := pod.Annotations[corev1.MirrorPodAnnotationKey]
 	toleratesCordon := slices.ContainsFunc(pod.Spec.Tolerations, func(t corev1.Toleration) bool {
 		return t.Key == corev1.TaintNodeUnschedulable || t.Key == ""
 	})
-	notWaitedFor := pod.DeletionTimestamp != nil && reboot.SkipsTerminating
+	notWaitedFor := pod.DeletionTimestamp != nil && drain.SkipsTerminating
 	// Only a pod with an owner can come back after the drain took it.
 	stays := static || owner != nil && (owner.Kind == "DaemonSet" || toleratesCordon)
-	return !stays && !notWaitedFor && !reboot.Forced
+	return !stays && !notWaitedFor && !drain.Forced
 }

@@ -36,6 +36,10 @@ type Options struct {
 	AnnotateNodes bool
 	// RebootLabels are the keys of the labels that a reboot is meant to leave.
 	RebootLabels []string
+	// Drain is how a node must have been emptied before it is held.
+	Drain Drain
+	// CordonBlocked is how many of that many nodes may be cordoned while they wait. It is nil for any.
+	CordonBlocked func(nodes int) int
 }
 
 // Referee sees every change of every Node, in order.
@@ -62,6 +66,8 @@ type watched struct {
 	asked *ask
 	// rebooted says that the present turn had its reboot.
 	rebooted bool
+	// held is the Node as it was when the present turn first held it.
+	held *corev1.Node
 }
 
 type ask struct {
@@ -166,6 +172,7 @@ func (r *Referee) see(node *corev1.Node) {
 			w.others.take(key, now)
 		}
 	} else {
+		r.judgeHold(w, old)
 		r.judgeReturn(w, old)
 	}
 }
@@ -185,6 +192,7 @@ func (r *Referee) noteBoot(w *watched) {
 
 // judgeCount checks promise 3.
 func (r *Referee) judgeCount() {
+	r.judgeBlockedCordons()
 	if len(r.PoolLimits) == 0 {
 		r.judgeLimit(labels.Everything(), r.Concurrency, "--concurrency=")
 	}
@@ -206,7 +214,7 @@ func (r *Referee) judgeLimit(selector labels.Selector, limit int, named string) 
 			continue
 		}
 		turn, now := TurnOf(w.node), lookOf(w.node)
-		ourCordon := now[cordonKey] != w.others[cordonKey] && w.node.Spec.Unschedulable && !now.isKeptCordoned()
+		ourCordon := now[cordonKey] != w.others[cordonKey] && w.node.Spec.Unschedulable && !now.isKeptCordoned() && !turn.CordonedBlocked
 		awaited := w.asked != nil && version(w.node) >= version(w.asked.node)
 		if !turn.Unlocked && (turn.IsOut() || w.node.Labels[phaseLabel] != "" || ourCordon || awaited) {
 			out = append(out, name)
@@ -244,7 +252,7 @@ func (r *Referee) judgeReturn(w *watched, old *corev1.Node) {
 			r.Fault(fmt.Sprintf("promise 2: after its turn %s has %s %s, not %s", old.Name, key, now.show(key), w.others.show(key)))
 		}
 	}
-	w.rebooted = false
+	w.rebooted, w.held = false, nil
 }
 
 // mayLast tells whether a turn is meant to leave this key changed.
@@ -255,12 +263,12 @@ func (r *Referee) mayLast(key string, w *watched, now look) bool {
 	case "annotation noderota.io/notes", "annotation noderota.io/history":
 		return true
 	case "annotation noderota.io/reboot-requested":
-		return w.rebooted
+		return w.rebooted || (w.held != nil && w.held.Status.NodeInfo.BootID != w.node.Status.NodeInfo.BootID)
 	case "annotation weave.works/kured-most-recent-reboot-needed":
 		return r.AnnotateNodes
 	}
 	label, isLabel := strings.CutPrefix(key, "label ")
-	return w.rebooted && isLabel && slices.Contains(r.RebootLabels, label)
+	return (w.rebooted || w.held != nil) && isLabel && slices.Contains(r.RebootLabels, label)
 }
 
 func (r *Referee) isWaitingMark(key string) bool {

@@ -14,6 +14,7 @@ import (
 	"sync"
 
 	"github.com/sirupsen/logrus"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/noderota/noderota/e2e/lab"
 	"github.com/noderota/noderota/e2e/referee"
@@ -84,12 +85,22 @@ func (f *Fleet) startReferee(settings config.Agent) (*referee.Referee, error) {
 	options := referee.Options{
 		Client: f.lab.Client, Fault: f.fault, AgentManager: userAgent,
 		Concurrency: settings.Concurrency, MaxFailedNodes: settings.MaxFailedNodes, PoolLimits: f.options.PoolLimits,
-		WaitingTaint: settings.Marks.PreferNoScheduleTaint, AnnotateNodes: settings.Marks.AnnotateNodes,
+		WaitingTaint: settings.Marks.PreferNoScheduleTaint, AnnotateNodes: settings.Marks.AnnotateNodes, Drain: drainOf(settings),
+	}
+	if limit := settings.Gates.CordonBlocked; limit.Of(100) > 0 && settings.ConfigMap == "" {
+		options.CordonBlocked = func(nodes int) int { return max(1, limit.Of(nodes)) }
 	}
 	for _, label := range slices.Concat(settings.Marks.PreRebootLabels, settings.Marks.PostRebootLabels) {
 		options.RebootLabels = append(options.RebootLabels, label.Key)
 	}
 	return referee.Start(f.ctx, options)
+}
+
+func drainOf(s config.Agent) referee.Drain {
+	return referee.Drain{
+		Lock:        types.NamespacedName{Namespace: s.Lock.Namespace, Name: s.Lock.Name},
+		PodSelector: s.Drain.PodSelector, SkipsTerminating: s.Drain.SkipWaitForDeleteTimeout > 0, Forced: s.ForceReboot,
+	}
 }
 
 func (f *Fleet) argsOf(node string, own []string) []string {

@@ -9,8 +9,6 @@ import (
 	"path/filepath"
 	"time"
 
-	"k8s.io/apimachinery/pkg/types"
-
 	"github.com/noderota/noderota/e2e/referee"
 	"github.com/noderota/noderota/internal/agent/host"
 )
@@ -189,11 +187,8 @@ func (p *process) Reboot(context.Context) error {
 	if repeated {
 		return nil
 	}
-	if s := a.settings; a.fleet.Referee != nil {
-		a.fleet.Referee.JudgeReboot(referee.Reboot{
-			Host: a.Node, Refused: habits.Reaction == Refuses || habits.Reaction == Fails, Lock: types.NamespacedName{Namespace: s.Lock.Namespace, Name: s.Lock.Name},
-			PodSelector: s.Drain.PodSelector, SkipsTerminating: s.Drain.SkipWaitForDeleteTimeout > 0, Forced: s.ForceReboot,
-		})
+	if a.fleet.Referee != nil {
+		a.fleet.Referee.JudgeReboot(referee.Reboot{Host: a.Node, Refused: habits.Reaction == Refuses || habits.Reaction == Fails, Drain: drainOf(a.settings)})
 	}
 	switch {
 	case habits.Reaction == Refuses:

@@ -99,6 +99,11 @@ func TestASentinelCommandThatHangsIsKilledWithItsChildren(t *testing.T) {
 	if due, err := open(t, settings).RebootRequired(t.Context()); due || err == nil || !strings.Contains(err.Error(), "--reboot-sentinel-timeout") {
 		t.Errorf("got %v, %v", due, err)
 	}
+	awaitNoSleep(t)
+}
+
+func awaitNoSleep(t *testing.T) {
+	t.Helper()
 	eventually(t, "no sleep is left", func() bool {
 		files, _ := filepath.Glob("/proc/[0-9]*/cmdline")
 		for _, file := range files {
@@ -342,4 +347,22 @@ func TestOnlyARuntimesEnforcedAppArmorProfileIsKnownToStopTheSignal(t *testing.T
 			t.Errorf("%s: want %t", profile, want)
 		}
 	}
+}
+
+func TestAHookCommandSeesNoSettingOfTheAgentAndEndsWithItsContext(t *testing.T) {
+	if sandbox(t, privileged) == "" {
+		return
+	}
+	t.Setenv("NODEROTA_HOOK", "finally=https://example.com/token")
+	machine := open(t, asking(t, "true", 0))
+	err := machine.Run(t.Context(), []string{"sh", "-c", `echo "[$NODEROTA_HOOK] [$NODE]"; exit 3`}, []string{"NODE=a"})
+	if err == nil || err.Error() != "it ended with exit status 3: [] [a]" {
+		t.Errorf("got %v", err)
+	}
+	ctx, cancel := context.WithTimeout(t.Context(), 300*time.Millisecond)
+	defer cancel()
+	if err := machine.Run(ctx, []string{"sh", "-c", "sleep 6001; true"}, nil); !errors.Is(err, context.DeadlineExceeded) {
+		t.Errorf("got %v", err)
+	}
+	awaitNoSleep(t)
 }
