@@ -1,10 +1,13 @@
 package labtest
 
 import (
+	"maps"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -42,6 +45,48 @@ func TestCleanupRestoresNodesButWaitsForOneThatMayGoDown(t *testing.T) {
 	}
 	if _, err := r.Client.CoordinationV1().Leases("kube-system").Get(r.ctx, "noderota", metav1.GetOptions{}); !apierrors.IsNotFound(err) {
 		t.Errorf("the Lease is still there (%v)", err)
+	}
+}
+
+func TestCleanupWaitsForAHeldNodeAndThenLeavesNothingOfOurs(t *testing.T) {
+	t.Parallel()
+	l := newLab(t, "done", "held", "batch", "hooked", "asked", "theirs")
+	found := map[string]*corev1.Node{}
+	for _, name := range []string{"done", "held", "batch", "hooked", "asked"} {
+		found[name] = l.getNode(name)
+	}
+	r := l.installAgents(fleet.Options{Manifest: l.chartManifest("configuration: {nodeConditions: true}"), Args: []string{"--concurrency=2", "--blocking-pod-selector=app=job", "--cordon-blocked=1"}})
+	for _, name := range []string{"done", "held", "batch"} {
+		r.addAgent(name)
+	}
+	r.addAgent("hooked", "--hook=before-drain=daemonset:default/never-ready")
+	r.placePod("job", "batch")
+	w := r.newWorkshop()
+	w.set("fail-held")
+	r.expectCLI(1, w.run("done held"), "stays held")
+	r.makeDue("batch", "hooked")
+	r.eventually("batch is cordoned, and hooked has the label of its hook", func() bool {
+		return r.isCordoned("batch") && slices.ContainsFunc(slices.Collect(maps.Keys(r.getNode("hooked").Labels)), func(key string) bool { return strings.Contains(key, "hook") })
+	})
+	r.eventually("held has its conditions", func() bool { return node.HasOurConditions(r.getNode("held")) })
+	for _, agent := range r.fleet.Agents() {
+		agent.Kill()
+	}
+	r.patchNode("asked", `{"metadata":{"annotations":{"noderota.io/hold":"by hand"}}}`)
+	const theirs = `{"version":1,"lock":"kube-system/other"}`
+	r.patchNode("theirs", string(annotationPatch(node.HistoryAnnotation, theirs)))
+
+	r.expectCLI(3, "cleanup --timeout=2s", "node held is held", "node batch is restored")
+	r.expectHeld("held")
+	r.expectCLI(0, "release --force --wait=false held")
+	r.expectCLI(0, "cleanup", "node held is restored")
+	for name, before := range found {
+		if after := r.getNode(name); node.Differs(before, after) || node.HasOurConditions(after) {
+			t.Errorf("%s is not as it was: %+v", name, after)
+		}
+	}
+	if kept := r.getNode("theirs").Annotations[node.HistoryAnnotation]; kept != theirs {
+		t.Error("the history of another install's node is gone")
 	}
 }
 

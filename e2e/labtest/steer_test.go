@@ -110,7 +110,7 @@ func TestUnlockClearsAFailedNodeButNotALiveOne(t *testing.T) {
 	}
 	r.expectCLI(1, "reboot a --cancel", "too late")
 	r.expectCLI(1, "unlock z", "not found")
-	r.expectCLI(0, "unlock b", "no place")
+	r.expectCLI(0, "unlock b", "no lock slot")
 	r.expectCLI(0, "unlock a", "stays cordoned")
 	r.awaitPhase("b", "draining")
 	r.awaitStatusReport("unlocked", "held by b")
@@ -141,4 +141,20 @@ func TestCommandsDoNotTakeTheWrongLockOrOverwriteANewerOne(t *testing.T) {
 	if l.must(err); len(leases.Items) != 1 || leases.Items[0].Annotations["noderota.io/lock"] != newer {
 		t.Errorf("the Leases are %+v", leases.Items)
 	}
+}
+
+func TestUnlockLiftsTheCordonOfABlockedNodeWhoseAgentIsGone(t *testing.T) {
+	t.Parallel()
+	r := newLab(t, "a", "b", "c").startAgents("--blocking-pod-selector=app in (job-a,job-b)", "--cordon-blocked=1")
+	r.placePod("job-a", "a")
+	r.placePod("job-b", "b")
+	r.makeDue("a")
+	r.eventually("a is cordoned", func() bool { return r.isCordoned("a") })
+	r.agent("a").Kill()
+	r.makeDue("b")
+	r.expectUncordonedSoFar("b")
+	if r.expectCLI(0, "unlock a", "unlocked and uncordoned a"); r.isCordoned("a") {
+		t.Error("a is still cordoned")
+	}
+	r.eventually("b is cordoned in its place", func() bool { return r.isCordoned("b") })
 }

@@ -19,13 +19,13 @@ func newCleanupCommand(process Process) *cobra.Command {
 		Use:   "cleanup",
 		Short: "Restore every node and delete the lock, once the agents are gone",
 		Long: "Cleanup undoes each surge and each cordon, taint and mark of an unfinished turn, ends every probation,\n" +
-			"and deletes the Lease. It leaves alone the nodes of an install with another lock.\n" +
-			"It waits for a node that was asked to reboot. The chart runs it on uninstall.",
+			"removes the nodes' history and conditions, and deletes the Lease. It leaves alone the nodes of an install with another lock.\n" +
+			"It waits for a node that was asked to reboot, or is held. The chart runs it on uninstall.",
 		Example: "  kubectl delete -k deploy && noderota cleanup",
 		Args:    cobra.NoArgs,
 	}
 	clusterFlags, lockFlags := addClusterFlags(command.Flags()), config.LockFlags(command.Flags())
-	timeout := command.Flags().Duration("timeout", 4*time.Minute, "how long to wait for a node that is rebooting")
+	timeout := command.Flags().Duration("timeout", 4*time.Minute, "how long to wait for a node that is rebooting or held")
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		where, err := lockFlags()
 		if err != nil {

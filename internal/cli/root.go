@@ -20,6 +20,8 @@ type Process struct {
 	// Env holds KEY=value items.
 	Env            []string
 	Stdout, Stderr io.Writer
+	// Stdin is passed on by `noderota run`. It may be nil.
+	Stdin io.Reader
 }
 
 // Run runs one command line and returns its exit code.
@@ -78,6 +80,9 @@ func newRoot(process Process) *cobra.Command {
 		newHistoryCommand(process),
 		newReportCommand(process),
 		writing(process, newRebootCommand(process)),
+		writing(process, newHoldCommand(process)),
+		writing(process, newReleaseCommand(process)),
+		writing(process, newRunCommand(process)),
 		writing(process, newPauseCommand(process)),
 		writing(process, newResumeCommand(process)),
 		writing(process, newUnlockCommand(process)),

@@ -54,6 +54,14 @@ func TestBadSettingsEndWithCodeTwoAndOneLine(t *testing.T) {
 		{"pause --reason " + strings.Repeat("x", 501), "", "longer than"},
 		{"pause --reason x --for 0", "", "--for: "},
 		{"pause --reason x --for 30", "", "not a duration"},
+		{"hold a", "", "--reason: it is required"},
+		{"hold a b --reason x", "", "1 arg"},
+		{"release a --id=", "", `"--id" flag`},
+		{"run a true", "", "give the command after --"},
+		{"run a --", "", "give the command after --"},
+		{"run -- true", "", "name the nodes"},
+		{"run a --now -- true", "", "--reason: it is required"},
+		{"run a -- no-such-program s3cret", "", "no-such-program"},
 		{"unlock", "", "1 arg"},
 	} {
 		code, output := runWithoutCluster(t, "noderota "+c.line, c.env)
@@ -64,7 +72,7 @@ func TestBadSettingsEndWithCodeTwoAndOneLine(t *testing.T) {
 }
 
 func TestHelpWorksAsAKubectlPluginAndWithABadFile(t *testing.T) {
-	for _, name := range []string{"status", "reboot", "pause", "resume", "unlock"} {
+	for _, name := range []string{"status", "reboot", "hold", "release", "run", "pause", "resume", "unlock"} {
 		code, output := runWithoutCluster(t, "/bin/kubectl-noderota help "+name, "NODEROTA_CONFIG=/nowhere")
 		if code != exitOK || !strings.Contains(output, "kubectl noderota "+name) || !strings.Contains(output, "Examples:") {
 			t.Errorf("%s: exit code %d:\n%s", name, code, output)

@@ -15,9 +15,9 @@ func newUnlockCommand(process Process) *cobra.Command {
 	command := &cobra.Command{
 		Use:   "unlock NODE",
 		Short: "Give up on a failed, unhealthy or lost node, so that the roll goes on",
-		Long: `Free a failed node's lock slot, end a node's probation, or forget a lost node, so that the roll goes on.
+		Long: `Free a failed node's lock slot, end a node's probation or canary soak, or forget a lost node, so that the roll goes on.
 A failed node stays cordoned until its agent can restore it. If an update broke it, pause first:
-the next node gets that update too.`,
+the next node gets that update too. With --force a held node gives up its slot, and stays held.`,
 		Example: `  noderota unlock node-3
   noderota unlock node-3 --force`,
 		Args: cobra.ExactArgs(1),

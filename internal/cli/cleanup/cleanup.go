@@ -14,13 +14,11 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 
+	"github.com/noderota/noderota/internal/cli/steer"
 	"github.com/noderota/noderota/internal/cluster/kube"
 	"github.com/noderota/noderota/internal/cluster/lease"
-	"github.com/noderota/noderota/internal/cluster/node"
 	"github.com/noderota/noderota/internal/drain"
 	"github.com/noderota/noderota/internal/drain/surge"
-	"github.com/noderota/noderota/internal/rota/lock"
-	"github.com/noderota/noderota/internal/turn"
 )
 
 const retryInterval = 2 * time.Second
@@ -65,62 +63,30 @@ func undoSurges(ctx context.Context, api kubernetes.Interface, othersNodes []str
 }
 
 func restoreAll(ctx context.Context, client lease.Client, out io.Writer) error {
-	nodes, ours := client.API.CoreV1().Nodes(), lock.State{Name: client.Where.String()}
-	all, err := kube.List(ctx, nodes, kube.Filter{}, func(n *corev1.Node) found {
-		marks := []string{node.TurnAnnotation, node.RequestAnnotation, node.NotesAnnotation}
-		return found{n.Name, ours.Owns(node.Summarize(n)), slices.ContainsFunc(marks, func(key string) bool { return metav1.HasAnnotation(n.ObjectMeta, key) })}
-	})
+	nodes := client.API.CoreV1().Nodes()
+	all, err := kube.List(ctx, nodes, kube.Filter{}, func(n *corev1.Node) found { return examine(n, client.Where) })
 	if err != nil {
 		return fmt.Errorf("listing the nodes: %w", err)
 	}
 	var others []string
+	var ours []found
 	for _, n := range all {
-		if !n.isOurs {
+		if n.isOurs {
+			ours = append(ours, n)
+		} else {
 			others = append(others, n.name)
 		}
 	}
 	failures := []error{undoSurges(ctx, client.API, others)}
-	for _, n := range all {
-		if !n.isOurs || !n.isMarked {
-			continue
+	for _, n := range steer.Each(ours, func(n found) found { return n.clean(ctx, nodes) }) {
+		if n.note != "" {
+			_, _ = fmt.Fprintln(out, n.note)
 		}
-		err := node.Update(ctx, nodes, n.name, restore)
-		if err == nil {
-			_, err = fmt.Fprintf(out, "node %s is given back\n", n.name)
-		}
-		if !apierrors.IsNotFound(err) {
-			failures = append(failures, err)
+		if !apierrors.IsNotFound(n.err) {
+			failures = append(failures, n.err)
 		}
 	}
 	return errors.Join(failures...)
-}
-
-type found struct {
-	name             string
-	isOurs, isMarked bool
-}
-
-func restore(n *corev1.Node) error {
-	record, err := node.RecordOf(n)
-	if err != nil {
-		return err
-	}
-	ready, _ := node.Readiness(n)
-	booted := ready && n.Status.NodeInfo.BootID != record.Reboot.ReportedBootID()
-	if record.MayGoDown() && !booted && !record.Unlocked {
-		const format = "node %s was asked to reboot and is not back, so it stays cordoned; if it will not reboot, run `noderota unlock --force %[1]s` and clean up again"
-		return fmt.Errorf(format, n.Name)
-	}
-	delete(n.Annotations, node.RequestAnnotation)
-	return node.Apply(n, func(d *node.Draft) {
-		if record.MayGoDown() {
-			d.Record.Recovery.Booted = booted
-		}
-		d.Restore()
-		d.Forget()
-		// kured's entry may outlast us, and a new install must not take its turn over again.
-		d.Notes = turn.Notes{KuredTurn: d.Notes.KuredTurn}
-	})
 }
 
 func deleteLease(ctx context.Context, client lease.Client) error {

@@ -1,0 +1,156 @@
+package labtest
+
+import (
+	"encoding/json"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/noderota/noderota/e2e/lab"
+	"github.com/noderota/noderota/internal/cli/hold"
+)
+
+// workshop is a folder with a script for `noderota run`. For each node it logs the name,
+// waits while there is a file stall-NODE, and fails if there is a file fail-NODE.
+type workshop struct {
+	l           *testLab
+	dir, script string
+}
+
+func (l *testLab) newWorkshop() workshop {
+	w := workshop{l: l, dir: l.t.TempDir()}
+	w.script = filepath.Join(w.dir, "work.sh")
+	const script = "#!/bin/sh\ncd \"${0%/*}\"\necho \"$NODE\" >>log\necho \"working on $NODE\"\nwhile [ -e \"stall-$NODE\" ]; do /bin/sleep 0.1; done\n[ ! -e \"fail-$NODE\" ]\n"
+	l.must(os.WriteFile(w.script, []byte(script), 0o600))
+	return w
+}
+
+// run is a command line. The script is given to sh, since a file that was just written may be too busy to execute.
+func (w workshop) run(args string) string { return "run " + args + " -- /bin/sh " + w.script }
+
+func (w workshop) set(file string) (unset func()) {
+	w.l.must(os.WriteFile(filepath.Join(w.dir, file), nil, 0o600))
+	return func() { w.l.must(os.Remove(filepath.Join(w.dir, file))) }
+}
+
+func (w workshop) log() string {
+	text, _ := os.ReadFile(filepath.Join(w.dir, "log"))
+	return strings.Join(strings.Fields(string(text)), " ")
+}
+
+func (w workshop) expectLog(want string) {
+	w.l.t.Helper()
+	if got := w.log(); got != want {
+		w.l.t.Fatalf("the command ran for %q, not for %q", got, want)
+	}
+}
+
+func (r *rota) expectNoTraceOfRun(names ...string) {
+	r.t.Helper()
+	for _, name := range names {
+		n := r.getNode(name)
+		for key := range n.Annotations {
+			if hold.IsRunMark(key) || key == "noderota.io/hold" || n.Spec.Unschedulable {
+				r.t.Errorf("%s has %s, or is cordoned", name, key)
+			}
+		}
+	}
+}
+
+// buildProgram returns the folder of the real noderota.
+func buildProgram(t *testing.T) string {
+	t.Helper()
+	dir := t.TempDir()
+	build := exec.CommandContext(t.Context(), "go", "build", "-ldflags=-s -w", "-o", dir, "../../cmd/noderota")
+	// The race detector's cgo would make this a build of its own, from nothing.
+	build.Env = append(os.Environ(), "CGO_ENABLED=0")
+	if output, err := build.CombinedOutput(); err != nil {
+		t.Fatalf("%v: %s", err, output)
+	}
+	return dir
+}
+
+func TestRunStopsAtAFailureAndResumesThere(t *testing.T) {
+	t.Parallel()
+	r := newLab(t, "a", "b", "c").startAgents("--concurrency=2")
+	w := r.newWorkshop()
+	mend := w.set("fail-b")
+	var results hold.Results
+	r.must(json.Unmarshal([]byte(r.expectCLI(1, w.run("c b a -o json"), "working on c", "exit status 1", "stays held").stdout.String()), &results))
+	if got := strings.Join(results.Lines(), ", "); got != "c: done, b: failed, a: not-started" {
+		t.Errorf("got %s", got)
+	}
+	w.expectLog("c b")
+	r.expectHeld("b")
+	r.expectUncordonedSoFar("a")
+
+	r.expectCLI(1, w.run("b")+" another-argument", "b has another hold", "--id="+results.ID)
+	mend()
+	r.expectCLI(0, w.run("a b c"), "b: done", "a: done", "c: done-earlier")
+	w.expectLog("c b b a")
+	r.expectNoTraceOfRun("a", "b", "c")
+
+	// A run that has ended is not resumed, and --restart forgets one that has not.
+	mend = w.set("fail-b")
+	r.expectCLI(1, w.run("a b"))
+	mend()
+	r.expectCLI(0, w.run("a b --restart"))
+	w.expectLog("c b b a a b b a")
+	r.expectOrder()
+}
+
+func TestRunLeavesTheNodeHeldWhenItsCommandIsStopped(t *testing.T) {
+	t.Parallel()
+	l := newLab(t, "other")
+	l.addNode("a", "pool", "x")
+	l.addNode("excluded", "pool", "x", "noderota.io/exclude", "true")
+	r := l.startAgents()
+	w := r.newWorkshop()
+	goOn := w.set("stall-a")
+	r.expectCLI(1, w.run("a excluded"), "excluded takes no turn")
+	run := r.startCLI(strings.Fields(w.run("-l pool=x"))...)
+	run.awaitOutput("working on a")
+	if run.interrupt(); run.wait() != 130 {
+		t.Errorf("exit code %d after Ctrl-C", run.code)
+	}
+	r.expectCLI(3, w.run("-l pool=x --timeout 2s"), "--timeout has passed", "stays held")
+	r.expectHeld("a")
+
+	// Work on a control-plane node may take the API server away.
+	link, kubeconfig := r.newLink()
+	run = r.startCLI(strings.Fields(w.run("-l pool=x --kubeconfig " + kubeconfig))...)
+	run.awaitOutput("working on a")
+	link.Fail(http.StatusServiceUnavailable)
+	goOn()
+	run.awaitOutput("trying again")
+	link.Intercept(nil)
+	if run.awaitOutput("a: done", "excluded: skipped"); run.wait() != 0 {
+		t.Errorf("exit code %d", run.code)
+	}
+	r.expectNoTraceOfRun("a", "excluded")
+}
+
+func TestAKilledRunIsResumedButALiveOneIsLeftAlone(t *testing.T) {
+	t.Parallel()
+	program := filepath.Join(buildProgram(t), "noderota")
+	r := newLab(t, "a", "b", "c").startAgents()
+	w := r.newWorkshop()
+	goOn := w.set("stall-b")
+	command := exec.Command(program, strings.Fields(w.run("a b c --kubeconfig "+r.Kubeconfig))...)
+	first, err := lab.StartProcess(command, filepath.Join(w.dir, "output"))
+	r.must(err)
+	defer first.Kill()
+	r.eventually("the command runs for b", func() bool { return w.log() == "a b" })
+
+	r.expectCLI(1, w.run("a b c"), "another `noderota run`", "is at work on b")
+	first.Kill()
+	goOn()
+	w.expectLog("a b")
+	r.expectHeld("b")
+	r.expectCLI(0, w.run("a b c"), "a: done-earlier", "b: done", "c: done")
+	w.expectLog("a b b c")
+	r.expectNoTraceOfRun("a", "b", "c")
+}

@@ -1,0 +1,162 @@
+package hold
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/noderota/noderota/internal/cluster/node"
+	"github.com/noderota/noderota/internal/support/moment"
+)
+
+// A run renews its mark at each beat, and counts as killed after deadAfter without one.
+const beat, deadAfter = 5 * time.Second, 15 * time.Second
+
+// work is a run's business with one node.
+type work struct {
+	Run
+	node, process string
+}
+
+func (w *work) do(ctx context.Context) (Result, error) {
+	result := Result{Node: w.node, Outcome: Done}
+	earlier, err := w.awaitPredecessor(ctx)
+	switch {
+	case apierrors.IsNotFound(err) && w.Choice.Selector != nil:
+		return Result{Node: w.node, Outcome: Skipped, Detail: "its Node was deleted"}, nil
+	case err != nil:
+	case !earlier.Done.IsZero():
+		result.Outcome, result.Detail = DoneEarlier, "at "+moment.Stamp(earlier.Done)+"; --restart repeats it"
+	default:
+		err = w.holdAndRun(ctx, earlier)
+	}
+	if err == nil {
+		ctx, cancel := w.limit(ctx)
+		defer cancel()
+		// Also for a node that was done earlier, since that run may have ended before the node was back.
+		err = w.awaitBack(ctx, w.node)
+	}
+	return result.failedBy(err), err
+}
+
+// awaitPredecessor returns the node's mark once no other process of this run is at work on it.
+func (w *work) awaitPredecessor(ctx context.Context) (last mark, err error) {
+	ctx, cancel := w.limit(ctx)
+	defer cancel()
+	read := func() (m mark, err error) {
+		err = w.update(ctx, w.node, func(n *corev1.Node) error {
+			m = markOf(n, w.Hold.ID)
+			return nil
+		})
+		return m, err
+	}
+	if last, err = read(); err != nil || w.now().Sub(last.Alive) >= deadAfter {
+		return last, err
+	}
+	w.View.Note(fmt.Sprintf("%s: waiting up to %s to see whether an earlier run is still at work", w.node, deadAfter))
+	for until := moment.Sooner(last.Alive, w.now()).Add(deadAfter); w.now().Before(until); {
+		if !sleep(ctx, retryInterval) {
+			return last, stopped(ctx)
+		}
+		if present, err := read(); err != nil || present != last {
+			return last, cmp.Or(err, w.rivalError())
+		}
+	}
+	return last, nil
+}
+
+func (w *work) rivalError() error {
+	return fmt.Errorf("another `noderota run` with --id=%s is at work on %s", w.Hold.ID, w.node)
+}
+
+func (w *work) holdAndRun(ctx context.Context, earlier mark) error {
+	stopBeating := w.keepBeating(ctx)
+	_, err := w.take(ctx, w.node, func(n *corev1.Node) error {
+		if present := markOf(n, w.Hold.ID); present != earlier && present.Process != w.process {
+			return w.rivalError()
+		}
+		return w.alive().store(n, w.Hold.ID)
+	})
+	if err == nil {
+		err = w.runCommand(ctx)
+	}
+	stopBeating()
+	if err == nil {
+		err = w.finish(ctx)
+	}
+	if err != nil {
+		w.leave(ctx)
+	}
+	return err
+}
+
+func (w *work) alive() mark { return mark{Process: w.process, Alive: w.now()} }
+
+func (w *work) isMarked(n *corev1.Node) bool { return markOf(n, w.Hold.ID).Process == w.process }
+
+func (w *work) keepBeating(ctx context.Context) (stop func()) {
+	// A command that was interrupted may take a while to end, and is at work until then.
+	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	var beating sync.WaitGroup
+	beating.Go(func() {
+		for sleep(ctx, beat) {
+			// The next beat makes up for one that fails.
+			_ = node.Update(ctx, w.Client.API.CoreV1().Nodes(), w.node, func(n *corev1.Node) error {
+				if !w.isMarked(n) {
+					return nil
+				}
+				return w.alive().store(n, w.Hold.ID)
+			})
+		}
+	})
+	return func() {
+		cancel()
+		beating.Wait()
+	}
+}
+
+func (w *work) runCommand(ctx context.Context) error {
+	ctx, cancel := w.limit(ctx)
+	defer cancel()
+	w.View.Note(w.node + ": running " + w.Command.Name())
+	if err := w.Command.run(ctx, w.node); err != nil {
+		const format = "%s on %s: %w; the node stays held until this run is repeated (--id=%s), or until %s"
+		return fmt.Errorf(format, w.Command.Name(), w.node, err, w.Hold.ID, releaseCommand(w.node, w.Hold))
+	}
+	return nil
+}
+
+// finish releases the node and marks it as done in one patch, so that no kill comes between them.
+func (w *work) finish(ctx context.Context) error {
+	ctx, cancel := w.limit(ctx)
+	defer cancel()
+	return w.update(ctx, w.node, func(n *corev1.Node) error {
+		switch {
+		case !w.isMarked(n):
+			return fmt.Errorf("the command has succeeded, but meanwhile another run has taken %s over", w.node)
+		case !markOf(n, w.Hold.ID).Done.IsZero():
+			return nil
+		case !w.hasHoldOn(n):
+			return fmt.Errorf("the command has succeeded, but meanwhile someone has released %s; check that node", w.node)
+		}
+		delete(n.Annotations, node.HoldAnnotation)
+		return mark{Process: w.process, Done: w.now()}.store(n, w.Hold.ID)
+	})
+}
+
+// leave spares the next process its wait. If that fails, the mark only grows old.
+func (w *work) leave(ctx context.Context) {
+	ctx, cancel := parting(ctx)
+	defer cancel()
+	_ = node.Update(ctx, w.Client.API.CoreV1().Nodes(), w.node, func(n *corev1.Node) error {
+		if !w.isMarked(n) || !markOf(n, w.Hold.ID).Done.IsZero() {
+			return nil
+		}
+		return mark{}.store(n, w.Hold.ID)
+	})
+}
