@@ -3,6 +3,8 @@ package config
 import (
 	"errors"
 	"fmt"
+	"reflect"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -69,6 +71,10 @@ func parsePolicy(text string, base policy.Policy) (rules policy.Policy, warnings
 	// A policy that was rendered empty would drop its windows and guards unnoticed.
 	if !top.flags.HasFlags() && len(entries) == 0 {
 		warnings = append(warnings, "the policy is empty, so the agents' own settings apply")
+	}
+	hasOwnFilters := func(pool policy.Pool) bool { return !reflect.DeepEqual(pool.Rules.Gates.Alerts, base.Gates.Alerts) }
+	if len(base.AlertSources) > 0 && slices.ContainsFunc(fleet.Pools, hasOwnFilters) {
+		rules.AlertSources = append(slices.Clip(base.AlertSources), "with the policy's own filters and queries where it has any")
 	}
 	rules.Fleet = &fleet
 	return rules, append(warnings, poolWarnings(fleet.Pools)...), nil

@@ -227,6 +227,12 @@ func TestAPolicyAsPeopleSaveIt(t *testing.T) {
 	expectEqual(t, "an alias", shared.In("b").Gates.Calendar.String(), "22:00-04:00 (UTC)")
 }
 
+func TestTheAlertSourcesMentionAPolicysOwnFilters(t *testing.T) {
+	const source = "--prometheus-url=http://127.0.0.1:1"
+	expectEqual(t, "without", len(parse(t, poolA, source).AlertSources), 1)
+	expectEqual(t, "with", parse(t, poolA+"  alert-ignore: a=b", source).AlertSources[1], "with the policy's own filters and queries where it has any")
+}
+
 func TestWarningsOfAPolicy(t *testing.T) {
 	for text, want := range map[string]string{
 		"# nothing": "the policy is empty",
