@@ -49,9 +49,10 @@ func (s *Sources) Nodes() ([]node.Summary, error) { return s.nodes, nil }
 func (s *Sources) Workload(ref workload.Ref) (workload.Status, error) { return s.workloads(ref) }
 
 // Required stands as the agents report it for a user who may not read the objects.
+// It also does if the user finds it met, since the agents may lack the right to see that.
 func (s *Sources) Required(required policy.Requirement) (object.Finding, error) {
 	found, err := s.required(required)
-	if apierrors.IsForbidden(err) {
+	if apierrors.IsForbidden(err) || (err == nil && found.IsMet()) {
 		return object.Finding{}, gate.ErrUnseen
 	}
 	return found, err

@@ -19,6 +19,9 @@ type Finding struct {
 	First Mismatch
 }
 
+// IsMet is false where there is no object.
+func (f Finding) IsMet() bool { return f.Objects > 0 && f.Unmet == 0 }
+
 // Mismatch is an object that does not meet a requirement.
 type Mismatch struct {
 	// Object is RESOURCE/[NAMESPACE/]NAME.

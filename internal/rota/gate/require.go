@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"errors"
 	"fmt"
 
 	"github.com/noderota/noderota/internal/rota/policy"
@@ -25,12 +26,12 @@ func requirementsAreMet(c Case) Verdict {
 func requirementIsMet(c Case, required policy.Requirement) Verdict {
 	found, err := c.Required(required)
 	switch {
+	case errors.Is(err, ErrUnseen) && !c.isReported(required), err == nil && found.IsMet():
+		return open()
 	case err != nil:
 		return unreadable(required.Objects(), err)
 	case found.Objects == 0:
 		return closed("", "--require finds no "+required.Objects())
-	case found.Unmet == 0:
-		return open()
 	}
 	wanted := fmt.Sprintf("%q", required.Value)
 	if required.Negated {
@@ -41,6 +42,11 @@ func requirementIsMet(c Case, required policy.Requirement) Verdict {
 		reason += "; it is not the only one"
 	}
 	return closed("", reason)
+}
+
+// isReported keeps the agents' report from being repeated under rules that lack its requirement, as `plan` may try out.
+func (c Case) isReported(required policy.Requirement) bool {
+	return c.Lock.Reported(c.Policy.Pool).Subject == required.Objects() || c.Self.Blocked.Subject == required.Objects()
 }
 
 func requireAdvice(cause turn.Block, _ string) string {

@@ -26,6 +26,7 @@ func TestTheFirstRequirementThatIsNotMetIsNamed(t *testing.T) {
 		"refused .state=healthy": "cannot read volumes.example.com/a/refused: forbidden",
 	} {
 		c := Case{Sources: findings{}}
+		c.Self.Blocked.Subject = "volumes.example.com/a/unseen"
 		for _, text := range []string{"unseen .state=x", "met .state=x", text} {
 			required, err := policy.ParseRequirement("volumes.example.com/a/" + text)
 			if err != nil {
@@ -36,6 +37,9 @@ func TestTheFirstRequirementThatIsNotMetIsNamed(t *testing.T) {
 		// What the caller can see for itself comes before the agents' report.
 		if verdict := requirementsAreMet(c); verdict.Block().Reason != want || verdict.unseen != verdict.IsOpen() {
 			t.Errorf("%s: got %+v, want %q", text, verdict, want)
+		}
+		if c.Self.Blocked.Subject = "another"; requirementsAreMet(c).unseen {
+			t.Errorf("%s: the report on another requirement is repeated", text)
 		}
 	}
 }
