@@ -1,4 +1,4 @@
-// Demo rolls five simulated nodes under a real control plane, with the real agent.
+// Demo rolls two pools of simulated nodes under a real control plane, with the real agent.
 package main
 
 import (
@@ -9,13 +9,16 @@ import (
 	"syscall"
 
 	"github.com/go-logr/logr"
+	"github.com/spf13/pflag"
 	"k8s.io/klog/v2"
 )
 
 func main() {
+	report := pflag.String("report", "", "leave the page of noderota report -o html in this `file`")
+	pflag.Parse()
 	klog.SetLogger(logr.Discard())
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
-	err := run(ctx, os.Stdout)
+	err := run(ctx, os.Stdout, *report)
 	interrupted := ctx.Err() != nil
 	stop()
 	switch {

@@ -7,11 +7,10 @@ import (
 	"io"
 	"os"
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/utils/clock"
 
 	"github.com/noderota/noderota/e2e/lab"
 	"github.com/noderota/noderota/e2e/lab/fleet"
@@ -19,20 +18,10 @@ import (
 	"github.com/noderota/noderota/e2e/referee"
 	"github.com/noderota/noderota/internal/cli/progress"
 	"github.com/noderota/noderota/internal/cli/status"
-	"github.com/noderota/noderota/internal/cluster/kube"
-	"github.com/noderota/noderota/internal/cluster/lease"
 )
 
-const (
-	nodeCount           = 5
-	webPods, webAtLeast = 5, 4
-	dnsPods             = 2
-	// The first node to go has the only ready dns pod, while that of the second fails its probe.
-	firstNode, sickNode, cordonedNode = "node-1", "node-2", "node-4"
-	guard                             = "--quorum=deployment/default/dns"
-	// readingTime is how long the wait for quorum stays on the screen.
-	readingTime = 4 * time.Second
-)
+// readingTime is how long the wait for quorum stays on the screen.
+const readingTime = 3 * time.Second
 
 type demo struct {
 	*lab.Lab
@@ -41,7 +30,8 @@ type demo struct {
 	web, dns *lab.ReadyCount
 }
 
-func run(ctx context.Context, out io.Writer) (err error) {
+// run leaves the report of the roll in a file, if one is named.
+func run(ctx context.Context, out io.Writer, report string) (err error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	d := demo{view: progress.New(out, os.Environ())}
@@ -53,7 +43,8 @@ func run(ctx context.Context, out io.Writer) (err error) {
 	if err := d.furnish(ctx); err != nil {
 		return err
 	}
-	if d.fleet, err = fleet.Start(ctx, d.Lab, fleet.Options{Args: []string{guard}}); err != nil {
+	// The referee goes by the flag, and not by the policy.
+	if d.fleet, err = fleet.Start(ctx, d.Lab, fleet.Options{Args: []string{"--policy=" + policyName, "--concurrency=2"}}); err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, d.fleet.Close()) }()
@@ -64,67 +55,22 @@ func run(ctx context.Context, out io.Writer) (err error) {
 	if err := d.startAgents(ctx, before); err != nil {
 		return err
 	}
-	d.view.Note(fmt.Sprintf("There are %d nodes, and an admin has cordoned %s. web has %d pods and a PodDisruptionBudget (PDB) that keeps %d.", nodeCount, cordonedNode, webPods, webAtLeast))
-	d.view.Note(fmt.Sprintf("The agents run with %s. dns has %d pods, and the one on %s fails its probe.", guard, dnsPods, sickNode))
+	d.view.Note("The agents go by this policy:")
+	for line := range strings.SplitSeq(policyText, "\n") {
+		d.view.Note("    " + line)
+	}
+	d.view.Note(fmt.Sprintf("An admin has cordoned %s. web has %d pods and a PodDisruptionBudget (PDB) that keeps %d.", cordonedNode, webPods, webAtLeast))
+	d.view.Note(fmt.Sprintf("dns has %d pods, and the one on %s fails its probe.", dnsPods, sickNode))
 	d.view.Note("To look around meanwhile: export KUBECONFIG=" + d.Kubeconfig)
 	d.view.Note("")
 	start := time.Now()
 	if err := d.whileShowingStatus(ctx, d.roll); err != nil {
 		return err
 	}
-	return d.summarize(ctx, out, before, time.Since(start))
-}
-
-func (d *demo) furnish(ctx context.Context) (err error) {
-	d.Steer(func(pod *corev1.Pod) bool { return pod.Namespace == metav1.NamespaceDefault }, lab.Behaviour{StartTime: time.Second, StopTime: 1500 * time.Millisecond})
-	for i := range nodeCount {
-		node, err := d.AddNode(ctx, lab.NodeObject(fmt.Sprintf("node-%d", i+1)))
-		if err != nil {
-			return err
-		}
-		node.Tune(func(m *lab.Machine) { m.BootTime, m.Linger = 2*time.Second, 700*time.Millisecond })
-		if node.Name == sickNode {
-			if err := d.placeDNS(ctx); err != nil {
-				return err
-			}
-		}
-	}
-	if err := d.Create(ctx, lab.Deployment("web", webPods), lab.PDB("web", webAtLeast)); err != nil {
+	if err := d.summarize(ctx, out, before, time.Since(start)); err != nil || report == "" {
 		return err
 	}
-	if d.web, err = d.CountReady(ctx, "web", webPods); err != nil {
-		return err
-	}
-	return d.Cordon(ctx, cordonedNode, true)
-}
-
-// placeDNS runs while there are only two nodes, so that each gets one pod.
-func (d *demo) placeDNS(ctx context.Context) (err error) {
-	d.SteerImage("dns:1", lab.Behaviour{Fault: lab.ProbeFails}, sickNode)
-	if err := d.Create(ctx, lab.OnePerNode("dns", dnsPods)); err != nil {
-		return err
-	}
-	d.dns, err = d.CountReady(ctx, "dns", 1)
-	return err
-}
-
-func (d *demo) lock() lease.Client {
-	return lease.Client{API: d.Client, Where: lease.Location{Namespace: metav1.NamespaceSystem, Name: "noderota"}, Clock: clock.RealClock{}}
-}
-
-func (d *demo) startAgents(ctx context.Context, nodes []*corev1.Node) error {
-	for _, node := range nodes {
-		if _, err := d.fleet.Add(ctx, node.Name); err != nil {
-			return err
-		}
-	}
-	return poll.Until(ctx, func(ctx context.Context) error {
-		held, err := d.lock().Fetch(ctx)
-		if _, published, _ := lease.PolicyOf(held); !published {
-			return errors.Join(err, errors.New("the agents have not made their lock"))
-		}
-		return nil
-	})
+	return d.writeReport(ctx, out, report)
 }
 
 func (d *demo) whileShowingStatus(ctx context.Context, work func(context.Context) error) error {
@@ -156,26 +102,34 @@ func (d *demo) roll(ctx context.Context) error {
 		return err
 	}
 	d.view.Note("> The update reaches the other nodes.")
-	for _, agent := range d.fleet.Agents()[1:] {
-		agent.SetDue(true)
+	for i, name := range nodeNames[1:] {
+		d.fleet.Agent(name).SetDue(true)
+		if err := d.awaitNodes(ctx, name+" waits", func(nodes []*corev1.Node) bool { return referee.TurnOf(nodes[i+1]).Phase != "idle" }); err != nil {
+			return err
+		}
 	}
-	err = d.awaitNodes(ctx, "every node has had its turn", func(nodes []*corev1.Node) bool {
-		return !slices.ContainsFunc(nodes, func(n *corev1.Node) bool { return d.Node(n.Name).Reboots() == 0 || referee.TurnOf(n).Phase != "idle" })
-	})
+	err = d.rollWeb(ctx)
 	// The view needs a moment to show the end.
 	return errors.Join(err, poll.Sleep(ctx, 500*time.Millisecond))
 }
 
-func (d *demo) nodes(ctx context.Context) ([]*corev1.Node, error) {
-	return kube.List(ctx, d.Client.CoreV1().Nodes(), kube.Filter{}, kube.Whole[*corev1.Node])
+// rollWeb begins once the system pool is done.
+func (d *demo) rollWeb(ctx context.Context) error {
+	err := d.awaitNodes(ctx, canary+" is back", func(nodes []*corev1.Node) bool {
+		return slices.ContainsFunc(nodes, func(n *corev1.Node) bool { return n.Name == canary && d.isDone(n) })
+	})
+	if err != nil {
+		return err
+	}
+	d.view.Note("> " + canary + " is the canary of its pool, and a job starts on it. The others wait until it has soaked, and then go two at a time.")
+	if err := d.Create(ctx, lab.Pod("job", canary)); err != nil {
+		return err
+	}
+	return d.awaitNodes(ctx, "every node has had its turn", func(nodes []*corev1.Node) bool {
+		return !slices.ContainsFunc(nodes, func(n *corev1.Node) bool { return !d.isDone(n) })
+	})
 }
 
-func (d *demo) awaitNodes(ctx context.Context, what string, holds func([]*corev1.Node) bool) error {
-	return poll.Until(ctx, func(ctx context.Context) error {
-		nodes, err := d.nodes(ctx)
-		if err == nil && !holds(nodes) {
-			return errors.New("waiting until " + what)
-		}
-		return err
-	})
+func (d *demo) isDone(n *corev1.Node) bool {
+	return d.Node(n.Name).Reboots() > 0 && referee.TurnOf(n).Phase == "idle"
 }

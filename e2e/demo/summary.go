@@ -1,16 +1,19 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"io"
 	"maps"
+	"os"
 	"strings"
 	"text/tabwriter"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/noderota/noderota/internal/cli"
 	"github.com/noderota/noderota/internal/cluster/node"
 )
 
@@ -33,6 +36,10 @@ func (d *demo) summarize(ctx context.Context, out io.Writer, before []*corev1.No
 			delete(now.Annotations, node.NotesAnnotation)
 			marks += ", plus its probation"
 		}
+		if _, has := now.Annotations[node.HistoryAnnotation]; has {
+			delete(now.Annotations, node.HistoryAnnotation)
+			marks += " and history"
+		}
 		if !maps.Equal(was.Labels, now.Labels) || !maps.Equal(was.Annotations, now.Annotations) {
 			marks = "changed"
 		}
@@ -44,6 +51,19 @@ func (d *demo) summarize(ctx context.Context, out io.Writer, before []*corev1.No
 	fmt.Fprintf(table, "Fewest ready web pods:\t%d of %d; the PDB asks for %d\n", d.web.Fewest(), webPods, webAtLeast)
 	fmt.Fprintf(table, "Fewest ready dns pods:\t%d of %d; the quorum is 1\n", d.dns.Fewest(), dnsPods)
 	return table.Flush()
+}
+
+func (d *demo) writeReport(ctx context.Context, out io.Writer, path string) error {
+	var page, complaint bytes.Buffer
+	command := cli.Process{Args: []string{"noderota", "report", "-o", "html"}, Env: []string{"KUBECONFIG=" + d.Kubeconfig}, Stdout: &page, Stderr: &complaint}
+	if code := cli.Run(ctx, command); code != 0 {
+		return fmt.Errorf("noderota report: exit code %d: %s", code, &complaint)
+	}
+	if err := os.WriteFile(path, page.Bytes(), 0o600); err != nil {
+		return fmt.Errorf("--report: %w", err)
+	}
+	_, err := fmt.Fprintln(out, "\nThe report of this roll is in", path)
+	return err
 }
 
 // bootsIn counts the new boot ids of each Node, and names the Nodes in the order in which they showed them.
