@@ -37,7 +37,7 @@ pools:
     selector: pool=web
     after: [system]
     concurrency: 50%
-    canary-soak: 8s`
+    canary-soak: 6s`
 )
 
 // nodeNames start with their pool's name, and are in the order in which the update reaches them.

@@ -30,7 +30,13 @@ func isStuck(cause turn.Block, since, now time.Time) bool {
 
 // isStuck leaves a block that the node shares to the line that names it.
 func (n Node) isStuck(now time.Time) bool {
-	return n.State == Failed || (!n.blockedWithOthers && isStuck(n.Blocked.Block, n.Since, now))
+	switch {
+	case n.State == Failed:
+		return true
+	case !n.backSince.IsZero():
+		return now.Sub(n.backSince) >= patience
+	}
+	return !n.blockedWithOthers && isStuck(n.Blocked.Block, n.Since, now)
 }
 
 func overdueHold(name string) Block {
@@ -43,7 +49,7 @@ func oftenPasses(cause turn.Block) bool {
 		return cause.Cause != turn.CauseSeveralPDBs
 	case turn.GateQuorum, turn.GateAlerts, turn.GateBlockingPod, turn.GateNodeHealth, turn.GateControlPlane, turn.GateKuredLock,
 		turn.GateRequire, turn.GateCanary, turn.GateMaintenance, turn.GateHook:
-		return cause.Cause != turn.CauseUnreadable
+		return true
 	}
 	return false
 }

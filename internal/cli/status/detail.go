@@ -28,6 +28,10 @@ func (n Node) detail(withBoot bool) string {
 
 func (n Node) cause() string {
 	switch cause := n.Blocked; {
+	case n.blockedWithOthers && cause.Gate == turn.GateAfter:
+		return "waits for pool " + cause.Subject
+	case n.blockedWithOthers && cause.Gate == turn.GateCanary:
+		return "waits for canary " + cause.Subject
 	case n.blockedWithOthers:
 		return "blocked by " + string(cause.Gate)
 	case n.State == Held && n.Hold != nil && cause.Gate == gateHold:

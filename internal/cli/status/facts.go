@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -43,6 +44,8 @@ type Sighting struct {
 	BootID        string
 	Request       string
 	SentinelError string
+	// ReadyChanged is when the Node last became Ready, or stopped being so.
+	ReadyChanged time.Time
 	// Holding is nil unless someone asks to hold the node.
 	Holding *turn.Hold
 	// History is empty if there is a HistoryError.
@@ -58,6 +61,11 @@ func See(n *corev1.Node) Sighting {
 	s.Request, s.SentinelError = n.Annotations[node.RequestAnnotation], notes.SentinelError
 	if err != nil {
 		s.Unreadable = err.Error()
+	}
+	for _, condition := range n.Status.Conditions {
+		if condition.Type == corev1.NodeReady {
+			s.ReadyChanged = condition.LastTransitionTime.Time
+		}
 	}
 	if s.History, err = node.HistoryOf(n); err != nil {
 		s.HistoryError = err.Error()

@@ -7,6 +7,7 @@ import (
 
 	"github.com/noderota/noderota/internal/rota/gate"
 	"github.com/noderota/noderota/internal/rota/lock"
+	"github.com/noderota/noderota/internal/support/moment"
 	"github.com/noderota/noderota/internal/turn"
 )
 
@@ -46,7 +47,9 @@ func (b builder) explain(s Sighting) Node {
 		n.Blocked = Block{turn.Block{Gate: turn.GateFailedNodes, Subject: s.Name, Reason: holder.Failure}, failedAdvice(s)}
 	case s.RetirementQueued:
 		n.State, n.Since, n.Blocked = Waiting, s.QueuedSince, Block{Block: turn.Block{Gate: turn.GateQueue, Reason: "in the queue, to be retired"}}
-	case n.State == Waiting && !holds:
+	case n.State == Waiting && holds:
+		n.Blocked = Block{}
+	case n.State == Waiting:
 		n.Since = cmp.Or(s.Record.Queue.DueSince, n.Since)
 		n.Blocked, n.blockedWithOthers = b.whyWaiting(s)
 	case n.State == Idle && n.Hold != nil:
@@ -59,6 +62,7 @@ func (b builder) explain(s Sighting) Node {
 	if refusal := b.lock.RefusalOf(s.Name); refusal != "" {
 		n.Blocked = advised(turn.Block{Gate: turn.GateRefused, Subject: s.Name, Reason: refusal}, s.Name)
 	} else if isBackWithoutAgent(s) {
+		n.backSince = moment.Later(s.Record.Since, s.ReadyChanged)
 		n.Blocked = advised(turn.Block{Gate: turn.GateAgent, Subject: s.Name, Reason: "the node is back on a new boot, but its agent has not reported"}, s.Name)
 	}
 	return n

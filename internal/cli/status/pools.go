@@ -80,10 +80,10 @@ func (p Pool) progress() string {
 }
 
 func (p Pool) limit() string {
-	if p.Limit < p.Concurrency {
+	if p.Limit < p.Concurrency && p.Waiting+p.Out > 0 {
 		return fmt.Sprintf("%d of %d", p.Limit, p.Concurrency)
 	}
-	return fmt.Sprint(p.Limit)
+	return fmt.Sprint(p.Concurrency)
 }
 
 // detail does not repeat what blocks all pools.

@@ -128,6 +128,8 @@ type Node struct {
 
 	// blockedWithOthers says that Blocked is that of the whole roll or pool.
 	blockedWithOthers bool
+	// backSince is set while its agent has yet to start on the new boot.
+	backSince time.Time
 }
 
 // Block is what something waits for, with what a person can do about it.

@@ -128,20 +128,18 @@ func (p *page) addPause(pause lock.Pause) {
 
 // addPools gives a pipe no counts, which change with every node's row.
 func (p *page) addPools() {
-	width := len("POOL")
-	for _, pool := range p.Pools {
-		width = max(width, len(pool.label()))
+	pools := slices.DeleteFunc(slices.Clone(p.Pools), func(pool Pool) bool { return pool.Name == policy.DefaultPool && pool.Nodes == 0 })
+	nameWidth, doneWidth, limitWidth := len("POOL"), len("DONE"), len("LIMIT")
+	for _, pool := range pools {
+		nameWidth, doneWidth, limitWidth = max(nameWidth, len(pool.label())), max(doneWidth, len(pool.progress())), max(limitWidth, len(pool.limit()))
 	}
 	columns := func(name, nodes, done, out, limit, detail string) string {
-		return strings.TrimRight(fmt.Sprintf("%-*s  %-5s  %-12s  %-3s  %-8s  %s", width, name, nodes, done, out, limit, detail), " ")
+		return strings.TrimRight(fmt.Sprintf("%-*s  %-5s  %-*s  %-3s  %-*s  %s", nameWidth, name, nodes, doneWidth, done, out, limitWidth, limit, detail), " ")
 	}
-	if p.table && len(p.Pools) > 0 {
+	if p.table && len(pools) > 0 {
 		p.rows = append(p.rows, progress.Row{}, progress.Row{Text: columns("POOL", "NODES", "DONE", "OUT", "LIMIT", "DETAIL")})
 	}
-	for _, pool := range p.Pools {
-		if pool.Name == policy.DefaultPool && pool.Nodes == 0 {
-			continue
-		}
+	for _, pool := range pools {
 		subject, detail := "pool "+pool.label(), pool.detail(p.Blocked)
 		row := progress.Row{Key: subject, Text: strings.TrimSuffix(subject+": limit "+pool.limit()+"; "+detail, "; ")}
 		if p.table {

@@ -1,0 +1,38 @@
+package cli
+
+import (
+	"bytes"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/noderota/noderota/internal/cli/config"
+)
+
+func TestPlanValidatesAPolicyFileWithNoCluster(t *testing.T) {
+	for name, c := range map[string]struct {
+		file, args string
+		code       int
+		want       string
+	}{
+		"a good one, as Windows saves it": {"\ufeffPools:\r\n- name: web\r\n  selector: pool=web\r\n", "", 0, "valid, and has 2 pools: web, default"},
+		"as JSON":                         {"concurrency: 2", "-o json", 0, `"default"`},
+		"a calendar that never opens":     {"reboot-days: [mon]\nwindow: [tue 01:00-02:00]", "", 0, "Warning: the calendar of pool default never opens"},
+		"a bad value":                     {"concurrency: 1\ncanary-soak: soon", "", 2, "line 2: canary-soak"},
+		"too large":                       {strings.Repeat("#", config.MaxPolicySize+1), "", 2, "larger than the limit of 128 KiB"},
+		"no such file":                    {"", "--policy-file=/no/such/file", 2, "--policy-file: open /no/such/file"},
+		"no file":                         {"", "--policy-file=", 2, "--validate: it needs --policy-file"},
+		"with nodes":                      {"", "node-1", 2, "--validate: it reads no cluster"},
+	} {
+		path := filepath.Join(t.TempDir(), "policy.yaml")
+		if err := os.WriteFile(path, []byte(c.file), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		var out bytes.Buffer
+		args := append([]string{"noderota", "plan", "--kubeconfig=/no/cluster", "--validate", "--policy-file", path}, strings.Fields(c.args)...)
+		if code := Run(t.Context(), Process{Args: args, Stdout: &out, Stderr: &out}); code != c.code || !strings.Contains(out.String(), c.want) {
+			t.Errorf("%s: exit code %d, and %q lacks %q", name, code, &out, c.want)
+		}
+	}
+}
