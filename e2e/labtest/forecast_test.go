@@ -62,7 +62,7 @@ func TestStatusAndPlanFollowThePolicyAndForecastWhatTheAgentsThenDo(t *testing.T
 	r.makeDue("db-1", "web-3", "web-2")
 	r.placePod("shop", "web-2")
 	r.placePod("cache", "web-1")
-	r.awaitStatus("pool web with id deploy", "not known while the gate pause is closed", "waits for pool web", "booted ")
+	r.awaitStatusReport("pool web with id deploy", "not known while the gate pause is closed", "waits for pool web", "booted ")
 	r.expectCLI(0, "plan -n default --pods", "not known: pool web is paused")
 
 	// The window opens in two hours, and only the first turn, with its delay, begins in it.

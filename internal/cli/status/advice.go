@@ -16,8 +16,6 @@ const (
 		node.TurnAnnotation + " and the label " + node.PhaseLabel + ", and uncordon the node yourself"
 )
 
-const gateHold turn.Gate = "hold"
-
 // patience is how long something that usually passes may last before the text gives advice on it.
 const patience = 5 * time.Minute
 
@@ -40,7 +38,7 @@ func (n Node) isStuck(now time.Time) bool {
 }
 
 func overdueHold(name string) Block {
-	return Block{turn.Block{Gate: gateHold, Reason: "the hold is overdue"}, "ask whoever holds it; `noderota release " + name + "` ends the hold"}
+	return Block{turn.Block{Gate: turn.GateHold, Reason: "the hold is overdue"}, "ask whoever holds it; `noderota release " + name + "` ends the hold"}
 }
 
 func oftenPasses(cause turn.Block) bool {
@@ -48,7 +46,7 @@ func oftenPasses(cause turn.Block) bool {
 	case turn.GateDrain:
 		return cause.Cause != turn.CauseSeveralPDBs
 	case turn.GateQuorum, turn.GateAlerts, turn.GateBlockingPod, turn.GateNodeHealth, turn.GateControlPlane, turn.GateKuredLock,
-		turn.GateRequire, turn.GateCanary, turn.GateMaintenance, turn.GateHook:
+		turn.GateRequire, turn.GateCanary, turn.GateMaintenance:
 		return true
 	}
 	return false

@@ -36,12 +36,11 @@ func holdOf(s Sighting, now time.Time) *Hold {
 	if s.Holding == nil {
 		return nil
 	}
-	hold := &Hold{Asked: Asked{By: s.Holding.By, Reason: s.Holding.Reason, At: s.Holding.Since, Urgent: s.Holding.Urgent}}
-	if s.Phase == turn.Held && s.Holding.For > 0 {
-		hold.Until = s.Record.Since.Add(s.Holding.For)
-		hold.Overdue = moment.HasCome(hold.Until, now)
-	}
-	return hold
+	// The request is newer than the record's copy, if the agent is off.
+	record := s.Record
+	record.Hold = s.Holding
+	until := record.HeldUntil()
+	return &Hold{Asked{s.Holding.By, s.Holding.Reason, s.Holding.Since, s.Holding.Urgent}, until, moment.HasCome(until, now)}
 }
 
 // asked says who wants the node's turn and why. A plain request is not worth the room.

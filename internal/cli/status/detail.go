@@ -17,6 +17,8 @@ func (n Node) detail(withBoot bool) string {
 	switch {
 	case n.CordonedWhileBlocked:
 		parts = append(parts, "cordoned until its blocking pods end (--cordon-blocked)")
+	case n.State == Held && !n.Cordoned:
+		parts = append(parts, "someone has uncordoned it, so it may run pods again")
 	case n.Cordoned && !n.State.isOut():
 		parts = append(parts, "cordoned")
 	}
@@ -34,7 +36,7 @@ func (n Node) cause() string {
 		return "waits for canary " + cause.Subject
 	case n.blockedWithOthers:
 		return "blocked by " + string(cause.Gate)
-	case n.State == Held && n.Hold != nil && cause.Gate == gateHold:
+	case n.State == Held && n.Hold != nil && cause.Gate == turn.GateHold:
 		return ""
 	case cause.Gate == turn.GateQueue, n.State != Waiting && cause.Reason != "":
 		return cause.Reason

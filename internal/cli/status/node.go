@@ -56,6 +56,8 @@ func (b builder) explain(s Sighting) Node {
 		n.State, n.Since, n.Blocked = Requested, n.Hold.At, b.unanswered(s, n.Hold.At, "a hold")
 	case n.State == Idle && n.Request != nil:
 		n.State, n.Since, n.Blocked = Requested, n.Request.At, b.unanswered(s, n.Request.At, "a reboot")
+	case s.Released:
+		n.Blocked = Block{Block: turn.Block{Gate: turn.GateAgent, Reason: "it was released, and recovers once its agent runs"}}
 	case n.Hold != nil && n.Hold.Overdue:
 		n.Blocked = overdueHold(s.Name)
 	}

@@ -125,7 +125,10 @@ func TestARowSaysWhoWantsTheNodeAndWhy(t *testing.T) {
 		return annotated(node.HoldAnnotation, `{"by":"ann","reason":"disk swap","since":"2026-06-01T10:00:00Z","for":`+length+`}`)
 	}
 	const hour, minute = "3600000000000", "60000000000"
-	held, holds := turn.Record{Phase: turn.Held, Since: ago(30)}, lock.State{Holders: []lock.Holder{{Node: "a", Hold: true}}}
+	held, holds := turn.Record{Phase: turn.Held, Since: ago(30), Hold: &turn.Hold{}}, lock.State{Holders: []lock.Holder{{Node: "a", Hold: true}}}
+	cordoned := func(n *corev1.Node) { n.Spec.Unschedulable = true }
+	blocked := waiting(1)
+	blocked.CordonedBlocked = true
 	urgent := annotated(node.RequestAnnotation, turn.Request{At: ago(1), By: "bob", Reason: "CVE-1", Urgent: true}.String())
 	alerts := lock.State{Head: lock.Head{Node: "z", Since: now, Blocked: turn.Block{Gate: turn.GateAlerts, Reason: "fires"}}}
 	backAgo := func(d time.Duration) func(*corev1.Node) {
@@ -139,12 +142,14 @@ func TestARowSaysWhoWantsTheNodeAndWhy(t *testing.T) {
 		want   string
 		advice bool
 	}{
-		"a hold":                  {holds, sight("a", held, hold(hour)), "held   30m     held by ann since 2026-06-01T11:30:00Z until 2026-06-01T12:30:00Z: disk swap\n", false},
-		"an overdue hold":         {holds, sight("a", held, hold(minute), notReady), "held by ann since 2026-06-01T11:30:00Z, overdue since 2026-06-01T11:31:00Z: disk swap; NotReady\n", true},
-		"one that waits":          {lock.State{}, sight("a", waiting(1), hold(hour)), "in the queue; hold requested by ann: disk swap\n", false},
-		"one that nobody answers": {lock.State{}, sight("a", turn.Record{}, hold(hour)), "no agent has answered the request for a hold", true},
+		"a hold":                          {holds, sight("a", held, hold(hour), cordoned), "held   30m     held by ann since 2026-06-01T11:30:00Z until 2026-06-01T12:30:00Z: disk swap\n", false},
+		"an overdue hold":                 {holds, sight("a", held, hold(minute), cordoned, notReady), "held by ann since 2026-06-01T11:30:00Z, overdue since 2026-06-01T11:31:00Z: disk swap; NotReady\n", true},
+		"one that someone has uncordoned": {holds, sight("a", held, hold(hour)), "may run pods again", false},
+		"one that was released while the host is off": {holds, sight("a", held, cordoned, notReady), "it was released", false},
+		"one that waits":                              {lock.State{}, sight("a", waiting(1), hold(hour)), "in the queue; hold requested by ann: disk swap\n", false},
+		"one that nobody answers":                     {lock.State{}, sight("a", turn.Record{}, hold(hour)), "no agent has answered the request for a hold", true},
 		"an urgent request, which no alert blocks":    {alerts, sight("a", waiting(1), urgent), "in the queue; urgent reboot requested by bob: CVE-1\n", false},
-		"a cordon for blocking pods":                  {lock.State{Cordoned: []string{"a"}}, sight("a", waiting(1), func(n *corev1.Node) { n.Spec.Unschedulable = true }), "(--cordon-blocked)\n", false},
+		"a cordon for blocking pods":                  {lock.State{Cordoned: []string{"a"}}, sight("a", blocked, cordoned), "(--cordon-blocked)\n", false},
 		"an agent that is starting after a slow boot": {holds, sight("a", turn.Record{Phase: turn.Rebooting, Since: ago(20)}, backAgo(time.Second)), "has not reported", false},
 		"one that never does":                         {holds, sight("a", turn.Record{Phase: turn.Rebooting, Since: ago(20)}, backAgo(patience)), "has not reported", true},
 	} {
