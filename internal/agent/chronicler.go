@@ -3,6 +3,7 @@ package agent
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/noderota/noderota/internal/agent/report"
 	"github.com/noderota/noderota/internal/cluster/node"
@@ -45,8 +46,8 @@ func (c *chronicler) writeStep(ctx context.Context, step turn.Step, f turn.Facts
 	known, _ := c.read()
 	change, changed := known.After(step, f, c.boot())
 	return c.write(ctx, change, changed, func(d *node.Draft) {
-		if advance(d); step.Action == turn.Begin || step.Action == turn.RecordReboot {
-			d.Record.Trail.Asked = node.AskedOf(c.store.self)
+		if advance(d); slices.Contains([]turn.Action{turn.Begin, turn.RecordReboot, turn.BeginHold, turn.NoteHold}, step.Action) {
+			d.Record.Trail.Asked = node.AskedOf(c.store.self, d.Record)
 		}
 	})
 }

@@ -2,7 +2,6 @@ package history
 
 import (
 	"math"
-	"slices"
 	"time"
 
 	"github.com/noderota/noderota/internal/cli/status"
@@ -62,13 +61,10 @@ func present(s status.Sighting, now time.Time) stored.Entry {
 	r := s.Record
 	e := stored.OfRecord(r, moment.Later(now, r.Since))
 	e.Outcome, e.Before, e.After = InProgress, s.History.Boot.System, stored.System(s.System)
-	if isHold := slices.ContainsFunc(e.Phases, func(s turn.Span) bool { return s.Phase == turn.Held }); isHold && s.BootID == r.Reboot.ReportedBootID() {
-		e.Booted = time.Time{}
-	}
 	switch {
 	case r.Phase == turn.Failed:
 		e.Outcome, e.Problem = stored.Failed, r.Blocked.Reason
-	case r.MayGoDown() && moment.HasCome(r.Deadline, now):
+	case r.Phase == turn.Rebooting && moment.HasCome(r.Deadline, now):
 		e.Outcome, e.Problem = stored.Failed, "the node was not back from its reboot by "+moment.Stamp(r.Deadline)
 	}
 	return e

@@ -85,7 +85,7 @@ func needsReboot(s status.Sighting) bool {
 	switch {
 	case s.Requested:
 		return true
-	case r.Phase == turn.Idle || r.Recovery.Booted:
+	case r.Phase == turn.Idle || (r.Recovery.Booted && !r.Recovery.SameBoot):
 		return false
 	}
 	return !r.RequestOnly

@@ -38,10 +38,10 @@ func (d *Draft) KeepHistory(h history.History) {
 	}
 }
 
-// AskedOf is the request for a hold or a reboot that the Node carries. One that was written by hand is its own reason.
-func AskedOf(n *corev1.Node) turn.Asked {
-	if hold := HoldOf(n); hold != nil {
-		return turn.Asked{Requested: true, By: phrase.Line(hold.By), Reason: phrase.Line(hold.Reason), Urgent: hold.Urgent}
+// AskedOf is the hold that the record serves, or else the Node's request for a reboot. One that was written by hand is its own reason.
+func AskedOf(n *corev1.Node, record turn.Record) turn.Asked {
+	if hold := record.Hold; hold != nil {
+		return turn.Asked{Requested: true, By: hold.By, Reason: hold.Reason, Urgent: hold.Urgent}
 	}
 	text := RequestOf(n)
 	if text == nil {

@@ -100,7 +100,7 @@ func OfRecord(r turn.Record, now time.Time) Entry {
 			continue
 		}
 		e.Phases, e.Started = append(e.Phases, span), e.Started.Add(-duration(min(span.Seconds, longestSpan)))
-		if span.Phase == turn.Recovering {
+		if span.Phase == turn.Recovering && !r.Recovery.SameBoot {
 			e.Booted = e.Started
 		}
 	}

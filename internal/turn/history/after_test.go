@@ -112,3 +112,19 @@ func TestAHistoryBelongsToTheInstallThatWroteIt(t *testing.T) {
 		t.Errorf("%+v", h)
 	}
 }
+
+func TestAHoldHasABootOnlyIfTheHostHadOne(t *testing.T) {
+	for _, booted := range []bool{false, true} {
+		w := newWalk(t)
+		w.Sentinel, w.Reason, w.Hold = false, "", &turn.Hold{Reason: "disk"}
+		if w.take(10, none, turn.Enqueue, turn.Begin, turn.Cordon, turn.BeginHold); booted {
+			w.boots(fresh)
+		}
+		w.Hold = nil
+		w.take(60, none, turn.EndHold, turn.NoteBack, turn.Finish)
+		e := w.history.Entries[0]
+		if len(w.history.Entries) != 1 || e.Outcome != Held || e.Booted.IsZero() == booted || (e.After == fresh) != booted || !w.history.Knows(w.boot.ID) {
+			t.Errorf("booted %v: %+v", booted, w.history)
+		}
+	}
+}
