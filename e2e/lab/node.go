@@ -29,6 +29,8 @@ type Machine struct {
 	Linger time.Duration
 	// KeepsBootID is true of nodes that are containers, such as kind's.
 	KeepsBootID bool
+	// NextKernel, if set, is the kernel version that the Node reports with its next boot id.
+	NextKernel string
 }
 
 type nodeState struct {
@@ -192,7 +194,9 @@ func reportNode(status *corev1.NodeStatus, state nodeState) (changed bool) {
 	if !state.up {
 		ready.Status, ready.Reason, ready.Message = corev1.ConditionUnknown, "NodeStatusUnknown", "Kubelet stopped posting node status."
 	}
-	changed = status.NodeInfo.BootID != state.bootID
+	if changed = status.NodeInfo.BootID != state.bootID; changed && state.NextKernel != "" {
+		status.NodeInfo.KernelVersion = state.NextKernel
+	}
 	status.NodeInfo.BootID = state.bootID
 	for i, old := range status.Conditions {
 		if old.Type != corev1.NodeReady {
