@@ -66,68 +66,54 @@ func (c *Checker) Check(ctx context.Context, node string) (Finding, error) {
 }
 
 func (c *Checker) checkAlerts(ctx context.Context) (Finding, error) {
-	var muted []labels
-	if source := c.settings.alertmanager(); source.URL != nil {
-		active, suppressed, err := source.managedAlerts(ctx)
-		if err != nil {
-			return Finding{}, fmt.Errorf("%s: %w", source, err)
+	manager, prometheus, found := c.settings.alertmanager(), c.settings.prometheus(), newBlocking()
+	note := func(alert labels) {
+		if c.settings.blocks(alert) {
+			found.add(alert)
 		}
-		if names := c.blockingNames(active); len(names) > 0 {
-			return Finding{Source: source.String(), Alerts: names}, nil
-		}
-		muted = suppressed
 	}
-	if source := c.settings.prometheus(); source.URL != nil {
-		active, err := source.ruleAlerts(ctx)
-		if err != nil {
-			return Finding{}, fmt.Errorf("%s: %w", source, err)
+	if manager.URL != nil {
+		if err := manager.managedAlerts(ctx, false, note); err != nil {
+			return Finding{}, fmt.Errorf("%s: %w", manager, err)
 		}
-		active = slices.DeleteFunc(active, func(alert labels) bool { return slices.ContainsFunc(muted, alert.wasSentAs) })
-		if names := c.blockingNames(active); len(names) > 0 {
-			return Finding{Source: source.String(), Alerts: names}, nil
+		if names := found.names(); len(names) > 0 {
+			return Finding{Source: manager.String(), Alerts: names}, nil
 		}
+	}
+	if prometheus.URL == nil {
+		return Finding{}, nil
+	}
+	if err := prometheus.ruleAlerts(ctx, note); err != nil {
+		return Finding{}, fmt.Errorf("%s: %w", prometheus, err)
+	}
+	if manager.URL != nil && len(found.names()) > 0 {
+		if err := manager.managedAlerts(ctx, true, found.strike); err != nil {
+			return Finding{}, fmt.Errorf("%s: %w", manager, err)
+		}
+	}
+	if names := found.names(); len(names) > 0 {
+		return Finding{Source: prometheus.String(), Alerts: names}, nil
 	}
 	return Finding{}, nil
 }
 
-// wasSentAs recognises a Prometheus alert in Alertmanager, where it has external labels too.
-func (l labels) wasSentAs(managed labels) bool {
-	for name, value := range l {
-		if name != "__name__" && managed[name] != value {
-			return false
-		}
-	}
-	return true
-}
-
-func (c *Checker) blockingNames(alerts []labels) []string {
-	var names []string
-	for _, alert := range alerts {
-		if c.settings.blocks(alert) {
-			names = append(names, cmp.Or(alert.name(), "(unnamed)"))
-		}
-	}
-	slices.Sort(names)
-	return slices.Compact(names)
-}
-
 func (c *Checker) checkQueries(ctx context.Context, node string) (Finding, error) {
 	source := c.settings.prometheus()
-	var blocking []string
+	var queries []string
 	perNode := true
 	for _, query := range c.settings.Queries {
-		samples, err := source.query(ctx, query.For(node))
-		if err != nil {
+		blocks := false
+		if err := source.query(ctx, query.For(node), func(series sample) { blocks = blocks || !series.Metric.isOurs() }); err != nil {
 			return Finding{}, fmt.Errorf("%s: query %s: %w", source, query, err)
 		}
-		if slices.ContainsFunc(samples, func(s sample) bool { return !s.Metric.isOurs() }) {
-			blocking = append(blocking, query.String())
+		if blocks {
+			queries = append(queries, query.String())
 			perNode = perNode && query.namesNode()
 		}
 	}
-	if len(blocking) == 0 {
+	if len(queries) == 0 {
 		return Finding{}, nil
 	}
-	slices.Sort(blocking)
-	return Finding{Source: source.String(), Alerts: blocking, PerNode: perNode}, nil
+	slices.Sort(queries)
+	return Finding{Source: source.String(), Alerts: queries, PerNode: perNode}, nil
 }

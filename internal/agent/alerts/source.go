@@ -6,16 +6,12 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"net"
 	"net/http"
 	"net/url"
 	"syscall"
 )
-
-// maxAnswer keeps a runaway query from taking the agent's memory.
-const maxAnswer = 16 << 20
 
 type source struct {
 	product string
@@ -25,10 +21,11 @@ type source struct {
 // String leaves out all of the URL that might be secret.
 func (s source) String() string { return s.product + " at " + s.URL.Host }
 
-func (s source) get(ctx context.Context, path string, parameters url.Values) (status int, body []byte, err error) {
+// get returns an answer that the caller must close.
+func (s source) get(ctx context.Context, path string, parameters url.Values) (answer, error) {
 	credentials, err := s.credentials()
 	if err != nil {
-		return 0, nil, err
+		return answer{}, err
 	}
 	address := s.URL.JoinPath(path)
 	query := address.Query()
@@ -36,22 +33,14 @@ func (s source) get(ctx context.Context, path string, parameters url.Values) (st
 	address.RawQuery = query.Encode()
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address.String(), nil)
 	if err != nil {
-		return 0, nil, errors.New("its URL is not valid")
+		return answer{}, errors.New("its URL is not valid")
 	}
 	request.Header, request.Host = credentials.header, credentials.header.Get("Host")
-	response, err := newClient(credentials.roots).Do(request)
+	response, err := newClient(credentials.roots).Do(request) //nolint:bodyclose // the caller does
 	if err != nil {
-		return 0, nil, steadyCause(ctx, err)
+		return answer{}, steadyCause(ctx, err)
 	}
-	defer response.Body.Close()
-	body, err = io.ReadAll(io.LimitReader(response.Body, maxAnswer+1))
-	if err != nil {
-		return 0, nil, steadyCause(ctx, err)
-	}
-	if len(body) > maxAnswer {
-		return 0, nil, fmt.Errorf("its answer is larger than %d MiB", maxAnswer>>20)
-	}
-	return response.StatusCode, body, nil
+	return newAnswer(ctx, response.StatusCode, response.Body), nil
 }
 
 func newClient(roots *x509.CertPool) *http.Client {
