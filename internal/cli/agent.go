@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"runtime"
 	"runtime/debug"
 
 	"github.com/spf13/cobra"
@@ -48,10 +49,7 @@ func newAgentCommand(process Process) *cobra.Command {
 		for _, warning := range warnings {
 			log.Warn(warning)
 		}
-		if os.Getenv("GOGC") == "" {
-			// An agent allocates little, so collecting early is cheap and keeps its heap small.
-			debug.SetGCPercent(33)
-		}
+		keepRuntimeSmall()
 		build, _ := debug.ReadBuildInfo()
 		options := agent.Options{Config: settings, Client: cluster.client, Host: machine, Log: log, Listener: listener, Version: versionOf(stampedVersion, build)}
 		if err := agent.Run(command.Context(), options); err != nil {
@@ -60,4 +58,16 @@ func newAgentCommand(process Process) *cobra.Command {
 		return nil
 	}
 	return command
+}
+
+// keepRuntimeSmall fits Go's runtime to a process that mostly waits, unless its variables say otherwise.
+func keepRuntimeSmall() {
+	if os.Getenv("GOGC") == "" {
+		// An agent allocates little, so collecting early is cheap and keeps its heap small.
+		debug.SetGCPercent(33)
+	}
+	if os.Getenv("GOMAXPROCS") == "" {
+		// Go keeps threads and caches for each core of the node.
+		runtime.GOMAXPROCS(min(2, runtime.GOMAXPROCS(0)))
+	}
 }

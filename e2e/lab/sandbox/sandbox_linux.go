@@ -55,6 +55,7 @@ type Host struct {
 
 	mu       sync.Mutex
 	process  *lab.Process
+	metrics  string
 	asks     []time.Time
 	peak     int
 	atReboot Memory
@@ -131,6 +132,9 @@ func (h *Host) command(cluster *rest.Config) (*exec.Cmd, error) {
 	if err != nil {
 		return nil, err
 	}
+	h.mu.Lock()
+	h.metrics = metrics[0]
+	h.mu.Unlock()
 	command := exec.Command("/bin/sh", slices.Concat([]string{"-c", initScript, "init"}, h.options.Command, []string{
 		"--node-id=" + h.options.Node.Name, "--reboot-sentinel=/var/run/" + sentinelName,
 		"--reboot-method=command", "--reboot-command=touch /var/run/" + rebootName,
@@ -191,6 +195,13 @@ func (h *Host) Asks() []time.Time {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	return slices.Clone(h.asks)
+}
+
+// MetricsURL is where the agent of this boot serves its metrics.
+func (h *Host) MetricsURL() string {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return "http://" + h.metrics + "/metrics"
 }
 
 // Log returns what the agent has written, over all boots.

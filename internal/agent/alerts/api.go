@@ -7,9 +7,10 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/noderota/noderota/internal/support/lazy"
 )
 
 type sample struct {
@@ -122,7 +123,7 @@ func orNull(err error) error {
 }
 
 // unsteady finds what a warning must not pass on: a URL's credentials and query, and a connection's changing local port.
-var unsteady = regexp.MustCompile(`(://)(?:[^/\s]*@)?([^\s?"]*)(?:\?[^\s"]*)?|:\d+(->)`)
+var unsteady = lazy.Regexp(`(://)(?:[^/\s]*@)?([^\s?"]*)(?:\?[^\s"]*)?|:\d+(->)`)
 
 // checkComplete fails on a warning, which is how Thanos and remote read report a store that is down, whose alerts are missing.
 func (a *queryAnswer) checkComplete() error {
@@ -130,7 +131,7 @@ func (a *queryAnswer) checkComplete() error {
 	for _, warning := range a.Warnings {
 		// Thanos also puts PromQL's remarks on style here, which Prometheus keeps apart as infos.
 		if !strings.HasPrefix(warning, "PromQL info:") {
-			warnings = append(warnings, unsteady.ReplaceAllString(warning, "$1$2$3"))
+			warnings = append(warnings, unsteady().ReplaceAllString(warning, "$1$2$3"))
 		}
 	}
 	switch {

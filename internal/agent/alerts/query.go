@@ -6,6 +6,8 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+
+	"github.com/noderota/noderota/internal/support/lazy"
 )
 
 // Query is PromQL in which $node stands for a node's name.
@@ -17,20 +19,20 @@ const (
 )
 
 var (
-	placeholder = regexp.MustCompile(placeholderPattern)
+	placeholder = lazy.Regexp(placeholderPattern)
 	// queryToken finds a comment, a string or a bare placeholder, with the regexp operator before it.
-	queryToken = regexp.MustCompile(`#.*|([=!]~\s*)?(` + stringPattern + `|` + placeholderPattern + `)`)
+	queryToken = lazy.Regexp(`#.*|([=!]~\s*)?(` + stringPattern + `|` + placeholderPattern + `)`)
 	// misspelt would be sent as it is, match nothing, and so never block.
-	misspelt = regexp.MustCompile(`(?i)\$[{(]?\s*node\w*|\{\{[^}]*node[^}]*\}\}`)
+	misspelt = lazy.Regexp(`(?i)\$[{(]?\s*node\w*|\{\{[^}]*node[^}]*\}\}`)
 )
 
 // ParseQuery checks quotes, brackets and placeholders. The rest is for the server to judge.
 func ParseQuery(text string) (Query, error) {
 	text = strings.TrimSpace(text)
-	if wrong := misspelt.FindString(placeholder.ReplaceAllString(text, "")); wrong != "" {
+	if wrong := misspelt().FindString(placeholder().ReplaceAllString(text, "")); wrong != "" {
 		return Query{}, fmt.Errorf("%q: write $node for the node's name, not %s", text, wrong)
 	}
-	if err := checkBalance(queryToken.ReplaceAllString(text, "")); err != nil {
+	if err := checkBalance(queryToken().ReplaceAllString(text, "")); err != nil {
 		return Query{}, fmt.Errorf("%q: %w", text, err)
 	}
 	return Query{text}, nil
@@ -58,11 +60,11 @@ func (q Query) namesNode() bool { return q.For("a") != q.For("b") }
 
 // For fills the name in as data: escaped for its string, and for a regexp after =~ or !~.
 func (q Query) For(node string) string {
-	return queryToken.ReplaceAllStringFunc(q.text, func(token string) string {
+	return queryToken().ReplaceAllStringFunc(q.text, func(token string) string {
 		if token[0] == '#' {
 			return token
 		}
-		parts := queryToken.FindStringSubmatch(token)
+		parts := queryToken().FindStringSubmatch(token)
 		operator, operand, name := parts[1], parts[2], node
 		if operator != "" {
 			name = regexp.QuoteMeta(node)
@@ -71,12 +73,12 @@ func (q Query) For(node string) string {
 		case '$':
 			return operator + strconv.Quote(name)
 		case '`':
-			return operator + strconv.Quote(placeholder.ReplaceAllLiteralString(operand[1:len(operand)-1], name))
+			return operator + strconv.Quote(placeholder().ReplaceAllLiteralString(operand[1:len(operand)-1], name))
 		default:
 			quoted := strconv.Quote(name)
 			// Each kind of string takes a backslash before its own quote only.
 			escaped := strings.NewReplacer(`\\`, `\\`, `\"`, `\x22`, "'", `\x27`).Replace(quoted[1 : len(quoted)-1])
-			return operator + placeholder.ReplaceAllLiteralString(operand, escaped)
+			return operator + placeholder().ReplaceAllLiteralString(operand, escaped)
 		}
 	})
 }

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/noderota/noderota/internal/support/lazy"
 )
 
 // Selector is a list of label matchers as in PromQL, all of which must fit.
@@ -20,7 +22,7 @@ type matcher struct {
 	negated bool
 }
 
-var matcherPattern = regexp.MustCompile(`^([A-Za-z_]\w*)\s*(=~|!~|!=|==?)\s*("(?:[^"\\]|\\.)*"|'[^']*'|[^\s,"'=~][^\s,"']*)\s*(?:,\s*|$)`)
+var matcherPattern = lazy.Regexp(`^([A-Za-z_]\w*)\s*(=~|!~|!=|==?)\s*("(?:[^"\\]|\\.)*"|'[^']*'|[^\s,"'=~][^\s,"']*)\s*(?:,\s*|$)`)
 
 // ParseSelector reads severity="info",namespace=~"dev-.*". Braces and simple values' quotes are optional.
 func ParseSelector(text string) (Selector, error) {
@@ -30,7 +32,7 @@ func ParseSelector(text string) (Selector, error) {
 	}
 	selector := Selector{text: "{" + rest + "}"}
 	for rest != "" || len(selector.matchers) == 0 {
-		parts := matcherPattern.FindStringSubmatch(rest)
+		parts := matcherPattern().FindStringSubmatch(rest)
 		if parts == nil {
 			return Selector{}, fmt.Errorf(`%q is not a list of label matchers such as severity="info",namespace=~"dev-.*"`, text)
 		}
