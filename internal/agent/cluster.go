@@ -31,6 +31,7 @@ type apiCluster struct {
 	name            string
 	checker         *alerts.Checker
 	objects         *object.Reader
+	fresh           freshWorkloads
 
 	nodes     *kube.OnDemand[only, *kube.Mirror[node.Summary]]
 	kured     *kube.OnDemand[only, *kube.Mirror[string]]
@@ -55,7 +56,7 @@ func newAPICluster(life context.Context, c config.Agent, client lease.Client, ch
 	api := client.API
 	kuredLock := func(ds *appsv1.DaemonSet) string { return ds.Annotations[c.Lock.Kured.Annotation] }
 	workloadChanged := kube.NewSignal()
-	return &apiCluster{
+	cluster := &apiCluster{
 		Client: client, name: c.NodeID, checker: checker, workloadChanged: workloadChanged, objects: object.NewReader(api),
 		nodes: kube.NewOnDemand(life, func(ctx context.Context, _ only) *kube.Mirror[node.Summary] {
 			return kube.Watch(ctx, api.CoreV1().Nodes(), kube.Filter{}, node.Summarize, changed)
@@ -79,6 +80,8 @@ func newAPICluster(life context.Context, c config.Agent, client lease.Client, ch
 			return drain.Start(ctx, api, client.Clock, drain.Options{Node: c.NodeID, Settings: key.settings, Since: key.since}, changed)
 		}),
 	}
+	cluster.fresh = freshWorkloads{client: api, node: c.NodeID, followers: cluster.workloads}
+	return cluster
 }
 
 func slimPod(pod *corev1.Pod) *corev1.Pod {
@@ -120,7 +123,7 @@ func (c *apiCluster) KuredLock(ctx context.Context, how Freshness) (string, erro
 
 func (c *apiCluster) Workload(ctx context.Context, ref workload.Ref, how Freshness) (workload.Status, error) {
 	if how == Fresh {
-		return workload.Read(ctx, c.API, ref, c.Clock.Now())
+		return c.fresh.read(ctx, ref, c.Clock.Now())
 	}
 	// A workload that is still loading would pass for a closed gate, and cost the node its turn.
 	for follower := c.workloads.Get(ref); ; {
@@ -186,7 +189,7 @@ func (c *apiCluster) Alerts(ctx context.Context, rules policy.AlertRules) (alert
 }
 
 func (c *apiCluster) Drain(ctx context.Context, since time.Time, settings policy.Drain, guard drain.Guard) drain.Progress {
-	return c.drains.Get(drainKey{since, settings}).Pass(ctx, guard)
+	return c.drains.Get(drainKey{since, settings}).Pass(ctx, c.fresh.duringDrain(guard))
 }
 
 func (c *apiCluster) UndoSurges(ctx context.Context) error {

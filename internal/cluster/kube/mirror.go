@@ -13,6 +13,7 @@ import (
 	metainternal "k8s.io/apimachinery/pkg/apis/meta/internalversion"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/tools/cache"
@@ -31,6 +32,9 @@ type Mirror[T any] struct {
 	loaded  chan struct{}
 	synced  bool
 	failure error
+	// version is that of the last listing or change. advanced, if anyone waits, is closed at the next.
+	version string
+	advanced chan struct{}
 }
 
 // Watch mirrors the selected objects until ctx ends. It calls changed, which must not block,
@@ -39,7 +43,7 @@ func Watch[List runtime.Object, O Object, T any](ctx context.Context, from Resou
 	m := &Mirror[T]{changed: changed, loaded: make(chan struct{}), failure: ErrLoading}
 	store := &mirrorStore[O, T]{mirror: m, trim: trim}
 	source := &cache.ListWatch{
-		// Used where the server cannot stream the first listing.
+		// Used where the first listing is not streamed.
 		ListWithContextFunc: func(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
 			list := &metainternal.List{}
 			version, err := eachObject(ctx, from, filter, func(object O) { list.Items = append(list.Items, store.entryOf(object)) })
@@ -63,13 +67,20 @@ func Watch[List runtime.Object, O Object, T any](ctx context.Context, from Resou
 	}
 	// Failures reach the user through Items, once and in context.
 	silent := logr.Discard()
-	reflector := cache.NewReflectorWithOptions(source, nil, store, cache.ReflectorOptions{
+	reflector := cache.NewReflectorWithOptions(cache.ToListWatcherWithWatchListSemantics(source, firstListing{filter}), nil, store, cache.ReflectorOptions{
 		Logger:  &silent,
 		Backoff: &wait.Backoff{Duration: 200 * time.Millisecond, Factor: 2, Jitter: 1, Steps: 6, Cap: 8 * time.Second},
 	})
 	go reflector.RunWithContext(klog.NewContext(ctx, silent))
 	return m
 }
+
+// firstListing tells the reflector how to begin.
+type firstListing struct{ Filter }
+
+// IsWatchListSemanticsUnSupported has a whole collection, which may be large, listed in pages.
+// The API server compresses those, but not the events of a watch.
+func (l firstListing) IsWatchListSemanticsUnSupported() bool { return l.Filter == Filter{} }
 
 // Items returns the objects, ordered by namespace and name. They are shared and must not be changed.
 // It fails while the mirror loads, and while it cannot reach the server.
@@ -110,6 +121,38 @@ func (m *Mirror[T]) Await(ctx context.Context) ([]T, error) {
 	}
 }
 
+// AwaitVersion is Items, once the watch has come as far as a resource version of one of its objects.
+func (m *Mirror[T]) AwaitVersion(ctx context.Context, version string) ([]T, error) {
+	for {
+		m.mu.Lock()
+		if m.advanced == nil {
+			m.advanced = make(chan struct{})
+		}
+		seen, advanced := m.version, m.advanced
+		m.mu.Unlock()
+		order, err := resourceversion.CompareResourceVersion(seen, version)
+		if err != nil {
+			return nil, err
+		}
+		if order >= 0 {
+			return m.Items()
+		}
+		select {
+		case <-advanced:
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
+}
+
+// advance needs m.mu.
+func (m *Mirror[T]) advance(version string) {
+	if m.version = version; m.advanced != nil {
+		close(m.advanced)
+		m.advanced = nil
+	}
+}
+
 func (m *Mirror[T]) setFailure(err error) {
 	m.update(func() bool {
 		if err == nil && !m.synced {
@@ -129,18 +172,20 @@ func (m *Mirror[T]) swapFailure(err error) (differs bool) {
 	return differs
 }
 
-func (m *Mirror[T]) replace(items map[cache.ObjectName]T) {
+func (m *Mirror[T]) replace(items map[cache.ObjectName]T, version string) {
 	m.update(func() bool {
 		differs := !reflect.DeepEqual(m.items, items)
 		m.items, m.synced = items, true
+		m.advance(version)
 		return m.swapFailure(nil) || differs
 	})
 }
 
-func (m *Mirror[T]) put(name cache.ObjectName, item T) {
+func (m *Mirror[T]) put(name cache.ObjectName, item T, version string) {
 	m.update(func() bool {
 		old, existed := m.items[name]
 		m.items[name] = item
+		m.advance(version)
 		return !existed || !reflect.DeepEqual(old, item)
 	})
 }

@@ -20,6 +20,7 @@ type mirrorStore[O Object, T any] struct {
 // entry is a trimmed object on its way through the reflector.
 type entry[T any] struct {
 	name cache.ObjectName
+	version string
 	item T
 }
 
@@ -30,7 +31,7 @@ func (e *entry[T]) GetObjectKind() schema.ObjectKind { return schema.EmptyObject
 func (e *entry[T]) DeepCopyObject() runtime.Object   { return new(*e) }
 
 func (s *mirrorStore[O, T]) entryOf(object O) *entry[T] {
-	return &entry[T]{name: cache.MetaObjectToName(object), item: s.trim(object)}
+	return &entry[T]{name: cache.MetaObjectToName(object), version: object.GetResourceVersion(), item: s.trim(object)}
 }
 
 func (s *mirrorStore[O, T]) toEntry(object any) (*entry[T], error) {
@@ -51,7 +52,7 @@ func (s *mirrorStore[O, T]) Transformer() cache.TransformFunc {
 func (s *mirrorStore[O, T]) Add(object any) error {
 	e, err := s.toEntry(object)
 	if err == nil {
-		s.mirror.put(e.name, e.item)
+		s.mirror.put(e.name, e.item, e.version)
 	}
 	return err
 }
@@ -66,7 +67,7 @@ func (s *mirrorStore[O, T]) Delete(object any) error {
 	return err
 }
 
-func (s *mirrorStore[O, T]) Replace(objects []any, _ string) error {
+func (s *mirrorStore[O, T]) Replace(objects []any, version string) error {
 	items := make(map[cache.ObjectName]T, len(objects))
 	for _, object := range objects {
 		e, err := s.toEntry(object)
@@ -75,7 +76,7 @@ func (s *mirrorStore[O, T]) Replace(objects []any, _ string) error {
 		}
 		items[e.name] = e.item
 	}
-	s.mirror.replace(items)
+	s.mirror.replace(items, version)
 	return nil
 }
 

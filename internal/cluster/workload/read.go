@@ -16,6 +16,10 @@ import (
 // Read asks the API server for the workload, its revisions and its pods, in that order.
 // A workload that does not exist is no error: its Status is Missing.
 func Read(ctx context.Context, client kubernetes.Interface, ref Ref, now time.Time) (Status, error) {
+	return read(ctx, client, ref, now, func(s snapshot) ([]member, error) { return listMembers(ctx, client, s) })
+}
+
+func read(ctx context.Context, client kubernetes.Interface, ref Ref, now time.Time, members func(snapshot) ([]member, error)) (Status, error) {
 	found, err := getWorkload(ctx, client, ref)
 	if apierrors.IsNotFound(err) {
 		return Status{Ref: ref, Missing: true}, nil
@@ -34,7 +38,7 @@ func Read(ctx context.Context, client kubernetes.Interface, ref Ref, now time.Ti
 	if err != nil {
 		return Status{Ref: ref}, fmt.Errorf("reading the revisions of %s: %w", ref, err)
 	}
-	if s.members, err = kube.List(ctx, client.CoreV1().Pods(ref.Namespace), filter, trimPod); err != nil {
+	if s.members, err = members(s); err != nil {
 		return Status{Ref: ref}, fmt.Errorf("reading the pods of %s: %w", ref, err)
 	}
 	return s.judge(now), nil
