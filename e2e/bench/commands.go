@@ -1,0 +1,138 @@
+//go:build linux
+
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/noderota/noderota/e2e/lab"
+	"github.com/noderota/noderota/internal/cli/config"
+	"github.com/noderota/noderota/internal/cluster/lease"
+	"github.com/noderota/noderota/internal/cluster/node"
+	"github.com/noderota/noderota/internal/rota/lock"
+	"github.com/noderota/noderota/internal/turn"
+	"github.com/noderota/noderota/internal/turn/history"
+)
+
+// commandRuns is how often each command is timed. The median counts.
+const commandRuns = 3
+
+// timedCommand must print its proof, so that one that gives up early is not taken for a quick one.
+type timedCommand struct {
+	args   []string
+	proof  string
+	atMost *float64
+}
+
+// measureCommands times the commands that read a whole cluster, in which every node waits and has a full history.
+func measureCommands(ctx context.Context, with settings, c contender) (figures []figure, err error) {
+	size := slices.Max(with.sizes)
+	err = atSite(ctx, c, lab.Options{APIOnly: true}, func(ctx context.Context, s *site) error {
+		say("making %d waiting nodes and %d pods", size, size*with.podsPerNode)
+		if err := errors.Join(s.publishSettings(ctx), s.addWaitingNodes(ctx, size, with.podsPerNode)); err != nil {
+			return err
+		}
+		last := nodeName(size - 1)
+		kubectl, err := s.timeCommand(ctx, "kubectl", timedCommand{args: strings.Fields("get nodes -o json"), proof: last})
+		if err != nil {
+			return err
+		}
+		figures = []figure{{work: fmt.Sprintf("kubectl get nodes -o json at %d nodes", size), value: kubectl.Seconds(), unit: seconds}}
+		for _, command := range []timedCommand{
+			{[]string{"status"}, "going by", new(2.0)},
+			{[]string{"plan"}, last + " was not checked; starts about", new(2.0)},
+			{[]string{"plan", "--all"}, last + " can be drained", nil},
+		} {
+			took, err := s.timeCommand(ctx, s.command[0], command)
+			if err != nil {
+				return err
+			}
+			work := fmt.Sprintf("noderota %s with %d nodes waiting, over that", strings.Join(command.args, " "), size)
+			figures = append(figures, figure{work: work, value: took.Seconds() / kubectl.Seconds(), unit: times, atMost: command.atMost})
+		}
+		return nil
+	})
+	return figures, err
+}
+
+func (s *site) timeCommand(ctx context.Context, program string, c timedCommand) (time.Duration, error) {
+	var took []time.Duration
+	for range commandRuns {
+		command := exec.CommandContext(ctx, program, c.args...)
+		command.Env, command.Stderr = append(os.Environ(), "KUBECONFIG="+s.Kubeconfig), os.Stderr
+		start := time.Now()
+		output, err := command.Output()
+		took = append(took, time.Since(start))
+		if err != nil || !strings.Contains(string(output), c.proof) {
+			return 0, errors.Join(err, fmt.Errorf("%s did not print %q: %.500s", command, c.proof, output))
+		}
+	}
+	slices.Sort(took)
+	return took[commandRuns/2], nil
+}
+
+// publishSettings leaves what agents would, with a window and a wide roll, which give the forecast the most to do.
+func (s *site) publishSettings(ctx context.Context) error {
+	agent, err := config.ParseAgent([]string{"--node-id=any", "--window=22:00-04:00", "--concurrency=2%", "--topology-key=" + corev1.LabelTopologyZone}, nil)
+	if err != nil {
+		return err
+	}
+	held, err := lease.WithState(nil, agent.Lock, lock.State{})
+	if err != nil {
+		return err
+	}
+	if held.Annotations[lease.SettingsAnnotation], err = lease.EncodePolicy(agent.Policy); err != nil {
+		return err
+	}
+	// No controller makes this account here.
+	return s.Create(ctx, held, &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceDefault, Name: "default"}})
+}
+
+func (s *site) addWaitingNodes(ctx context.Context, count, podsPerNode int) error {
+	record, err := turn.Record{Phase: turn.Waiting, Since: time.Now(), Queue: turn.NewQueue(time.Now())}.Encode()
+	if err != nil {
+		return err
+	}
+	past, err := weeklyReboots().Encode()
+	if err != nil {
+		return err
+	}
+	err = inParallel(ctx, count, func(ctx context.Context, i int) error {
+		object := cloudNode(i)
+		object.Annotations = map[string]string{node.TurnAnnotation: record, node.HistoryAnnotation: past}
+		object.Status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}}
+		_, err := s.Client.CoreV1().Nodes().Create(ctx, object, metav1.CreateOptions{})
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	return inParallel(ctx, count*podsPerNode, func(ctx context.Context, i int) error {
+		pod := lab.Pod(bystander(i), nodeName(i%count))
+		pod.Labels, pod.Spec.AutomountServiceAccountToken = map[string]string{lab.UnsimulatedLabel: "true"}, new(false)
+		_, err := s.Client.CoreV1().Pods(pod.Namespace).Create(ctx, pod, metav1.CreateOptions{})
+		return err
+	})
+}
+
+// weeklyReboots has as many turns as a Node keeps.
+func weeklyReboots() (past history.History) {
+	for weeks := 10; weeks > 0; weeks-- {
+		start := time.Now().AddDate(0, 0, -7*weeks)
+		past = past.Add(history.Entry{
+			Outcome: history.Rebooted, Due: start.Add(-time.Hour), Started: start, Booted: start.Add(4 * time.Minute), Ended: start.Add(5 * time.Minute),
+			Phases: []turn.Span{{Phase: turn.Draining, Seconds: 120}, {Phase: turn.Rebooting, Seconds: 120}, {Phase: turn.Recovering, Seconds: 60}},
+		})
+	}
+	return past
+}
