@@ -134,9 +134,9 @@ type leaseAPI struct{ *process }
 func (p leaseAPI) Watched(context.Context) (*coordinationv1.Lease, error) {
 	stale, err := p.watched(leaseStream)
 	if stale != nil {
-		return stale.lease, nil
+		return stale.heard.lease, nil
 	}
-	return p.world.lease, err
+	return p.heard.lease, err
 }
 
 func (p leaseAPI) Fetch(context.Context) (*coordinationv1.Lease, error) {
@@ -154,6 +154,9 @@ func (p leaseAPI) Swap(_ context.Context, old, changed *coordinationv1.Lease) (*
 		w.putLease(changed)
 		if old != nil && !late {
 			w.checkHealthAtTake(p.machine, before)
+			if w.hasPools() && !before.Holds(p.machine.name) && w.lock.Holds(p.machine.name) && len(w.lock.Spent) == len(before.Spent) {
+				w.checkPoolsAtTake(p.machine, before)
+			}
 		}
 		if old != nil {
 			w.checkTake(p.machine, before)

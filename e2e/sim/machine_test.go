@@ -49,6 +49,11 @@ type machine struct {
 	// askedOn is the boot on which the agent recorded its reboot.
 	askedOn int
 
+	// writtenAt is the last change of its Node, and backAt the end of its first turn with a reboot.
+	writtenAt, backAt time.Time
+	overtakenBy       []string
+	passedOver        int
+
 	// given is the Node as others want it.
 	given      *corev1.Node
 	writtenOff bool
@@ -76,9 +81,13 @@ func (w *world) addMachine(i int) {
 
 func (m *machine) register() {
 	w := m.world
+	pool := pick(w, poolNames...)
+	if m.given != nil {
+		pool = m.pool()
+	}
 	m.given = &corev1.Node{ObjectMeta: metav1.ObjectMeta{
 		Name: m.name, UID: types.UID(w.nextVersion()),
-		Labels: map[string]string{"zone": pick(w, "east", "west"), "db": "ready"}, Annotations: map[string]string{},
+		Labels: map[string]string{"zone": pick(w, "east", "west"), "db": "ready", "pool": pool}, Annotations: map[string]string{},
 	}}
 	if w.chance(0.3) {
 		m.given.Labels["node-role.kubernetes.io/control-plane"] = ""
@@ -111,7 +120,7 @@ func (m *machine) ready() bool {
 func (m *machine) reportStatus() {
 	m.reportedBoot = m.boots
 	m.editNode(func(n *corev1.Node) {
-		n.Status.NodeInfo.BootID = m.boot().ID
+		n.Status.NodeInfo.BootID, n.Status.NodeInfo.KernelVersion = m.boot().ID, fmt.Sprint("6.1.", min(m.boots, 3))
 		n.Status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue, LastHeartbeatTime: metav1.NewTime(m.world.now)}}
 	})
 }

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/sirupsen/logrus"
-	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/noderota/noderota/internal/agent"
@@ -16,6 +15,7 @@ import (
 	"github.com/noderota/noderota/internal/agent/report"
 	"github.com/noderota/noderota/internal/cluster/node"
 	"github.com/noderota/noderota/internal/cluster/workload"
+	"github.com/noderota/noderota/internal/rota/lock"
 	"github.com/noderota/noderota/internal/turn/history"
 )
 
@@ -33,6 +33,8 @@ type process struct {
 	busy, woken, killed bool
 	wakeAt              time.Time
 	streams             [streamCount]watch
+	attention           lock.Attention
+	heard               heard
 	// sawKuredHold is what its last fresh read of kured's lock showed.
 	sawKuredHold, sawBusy bool
 	// metOutage and metRefusal are what the requests of its last reconcile met.
@@ -45,6 +47,7 @@ type stream int
 const (
 	nodeStream stream = iota
 	leaseStream
+	policyStream
 	nodesStream
 	workloadStream
 	podStream
@@ -59,24 +62,31 @@ type watch struct {
 }
 
 type frozen struct {
-	node    *corev1.Node
-	lease   *coordinationv1.Lease
-	nodes   []node.Summary
-	guarded workload.Status
+	node      *corev1.Node
+	heard     heard
+	configMap *corev1.ConfigMap
+	nodes     []node.Summary
+	guarded   workload.Status
 }
 
 func (m *machine) startAgent() {
 	if m.process != nil || m.down {
 		return
 	}
-	p := &process{world: m.world, machine: m, woken: true}
+	p := &process{world: m.world, machine: m, woken: true, attention: lock.Close, heard: heard{lease: m.world.lease}}
+	p.streams[policyStream].open = true
 	p.streams[nodeStream].open, p.streams[leaseStream].open = true, true
 	settings := m.world.config
 	settings.NodeID = m.name
 	silent := &logrus.Logger{Out: io.Discard, Level: logrus.PanicLevel}
-	p.agent = agent.New(agent.Parts{
+	parts := agent.Parts{
 		Config: settings, Node: nodeAPI{p}, Lease: leaseAPI{p}, Cluster: p, Machine: p, Reporter: p, Clock: p, Log: silent,
-	})
+		Listener: p, Quieting: m.world.quieting,
+	}
+	if m.world.hasPools() {
+		parts.Policy = policyAPI{p}
+	}
+	p.agent = agent.New(parts)
 	m.process = p
 	m.hinder(m.world.now)
 }
@@ -120,7 +130,7 @@ func (p *process) lag(s stream) {
 		return
 	}
 	w.count("stale watch", p.machine.name)
-	view := &frozen{node: p.machine.node, lease: w.lease, nodes: w.summaries}
+	view := &frozen{node: p.machine.node, heard: p.heard, configMap: w.configMap, nodes: w.summaries}
 	if w.replicas > 0 {
 		view.guarded = w.status()
 	}

@@ -39,6 +39,12 @@ func (w *world) checkReboot(m *machine) {
 }
 
 func (w *world) windowIsClosedFor(m *machine) bool {
+	if w.hasPools() {
+		// A watch may lag behind a change, so only the cordon is held to that.
+		if opensAt := w.rules.pools[m.pool()].opensAt; w.counts["policy changed"]+w.counts["policy broken"] > 0 || !opensAt.IsZero() {
+			return m.record.Phase == turn.Draining && (w.rules.broken || w.now.Add(m.skew).Before(opensAt))
+		}
+	}
 	_, closed := w.config.Gates.Calendar.Closed(w.now.Add(m.skew))
 	return closed
 }
@@ -68,8 +74,11 @@ func (w *world) checkConcurrency() {
 			failed++
 		}
 	}
+	if w.hasPools() {
+		w.checkPoolLimits()
+	}
 	switch {
-	case len(out) > w.config.Concurrency+min(failed, w.config.MaxFailedNodes):
+	case !w.hasPools() && len(out) > w.config.Concurrency+min(failed, w.config.MaxFailedNodes):
 		w.breaks("promise 3: %v are out at concurrency %d", out, w.config.Concurrency)
 	case controlPlanes > 1:
 		w.breaks("%v are out, and %d of them are control-plane nodes", out, controlPlanes)
@@ -98,6 +107,9 @@ func (w *world) checkWrite(m *machine, old *corev1.Node, before turn.Record, lat
 	}
 	if !after.Phase.IsOut() && !m.kuredsCordon {
 		w.checkRestored(m)
+	}
+	if before.Recovery.Booted && !after.Phase.IsOut() && m.backAt.IsZero() && m.boots > m.askedOn {
+		m.backAt = w.now
 	}
 	if before.Phase == turn.Cordoning && after.Phase == turn.Draining {
 		m.drainStarted = w.now
@@ -206,6 +218,9 @@ func (w *world) checkExplained(p *process) {
 	if s := p.shown; s.Phase != turn.Idle && s.Block.Reason == "" {
 		w.breaks("promise 8: %s is %s and names no reason", p.machine.name, s.Phase)
 	}
+	if strings.Contains(p.shown.Block.Reason, "keeps changing") && !w.storming() {
+		w.breaks("%s does not come to rest", p.machine.name)
+	}
 	if p.metRefusal && !p.metOutage && p.shown.Block.Gate == turn.GateAPI {
 		w.breaks("promise 8: %s calls a refused write an outage: %s", p.machine.name, p.shown.Block.Reason)
 	}
@@ -216,7 +231,7 @@ func (w *world) checkExplained(p *process) {
 
 // isOver tells whether every healthy node has had its turn, and the lock is free.
 func (w *world) isOver() bool {
-	if w.storming() || w.retirement != nil {
+	if w.storming() || w.retirement != nil || w.now.Before(w.busyUntil) {
 		return false
 	}
 	alive := false

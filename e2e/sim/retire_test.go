@@ -50,7 +50,7 @@ func (r *retirement) KuredLock() (string, error)      { return r.world.kuredLock
 func (r *retirement) Workload(workload.Ref) (workload.Status, error) { return r.world.status(), nil }
 
 func (r *retirement) caseAt(now time.Time) gate.Case {
-	return gate.Case{Self: node.Summarize(r.machine.node), Purpose: gate.Retirement, Policy: r.world.config.Policy, Now: now, Sources: r}
+	return gate.Case{Self: node.Summarize(r.machine.node), Purpose: gate.Retirement, Policy: r.world.policyForCommand(), Now: now, Sources: r}
 }
 
 func (r *retirement) update(_ context.Context, change func(*lock.State) error) error {

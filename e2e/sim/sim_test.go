@@ -74,6 +74,8 @@ func TestPromisesHoldThroughFaults(t *testing.T) {
 		"bad update: dead at the boot", "bad update: late crash", "bad update: static pod", "bad update: deleted by the cloud",
 		"blocked by probation", "blocked by lost-nodes", "NodeUnhealthy", "NodeHealthy", "NodeLost", "BootedOutsideTurn", "blocked by host-busy",
 		"refused write in waiting", "refused write in draining", "refused write in rebooting", "refused write in recovering", "refused write in rolling-back",
+		"policy changed", "policy broken", "pool paused", "greedy pool", "two pools roll at once", "canary passed",
+		"blocked by canary", "blocked by after", "blocked by policy", "change of the lock unheard",
 		"command fails and the host goes down",
 	} {
 		if seen[what] == 0 {

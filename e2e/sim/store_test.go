@@ -41,7 +41,11 @@ func (w *world) putLease(l *coordinationv1.Lease) {
 	for _, entry := range w.lock.Spent {
 		w.machine(entry.Node).kuredsCordon = false
 	}
-	w.wake(leaseStream)
+	for _, m := range w.machines {
+		if m.process != nil {
+			m.process.hear()
+		}
+	}
 }
 
 func (w *world) editLock(edit func(*lock.State)) {
@@ -55,6 +59,7 @@ func (w *world) editLock(edit func(*lock.State)) {
 
 func (m *machine) putNode(n *corev1.Node) {
 	w := m.world
+	m.writtenAt = w.now
 	m.node, m.record = n, turn.Record{Phase: turn.Idle}
 	w.summaries = slices.DeleteFunc(slices.Clone(w.summaries), func(s node.Summary) bool { return s.Name == m.name })
 	if n != nil {

@@ -22,7 +22,7 @@ func (w *world) planStorm() {
 // strike is a fault that comes between reconciles.
 func (w *world) strike() {
 	m := pick(w, w.machines...)
-	switch w.IntN(26) {
+	switch w.IntN(29) {
 	case 0:
 		if m.process != nil {
 			m.killAgent()
@@ -70,6 +70,10 @@ func (w *world) strike() {
 		m.becomeBusy()
 	case 20:
 		m.rebootByHand()
+	case 21, 22:
+		w.changePolicy()
+	case 23:
+		w.pausePool(m)
 	default:
 		w.interfere()
 	}
@@ -170,13 +174,15 @@ func (w *world) calm() {
 
 func (w *world) tend() {
 	alive := 0
+	w.replaceSentries()
 	if head := w.lock.Head.Blocked; head.Gate == turn.GateKuredLock && head.Subject == "a" && w.machines[0].dead {
 		w.setKuredLock("")
 	}
 	for _, m := range w.machines {
 		h, _ := w.lock.Holder(m.name)
 		switch {
-		case len(w.lock.Lost) > w.config.MaxLostNodes && w.lock.Lost[0].Node == m.name:
+		case len(w.lock.Lost) > w.config.MaxLostNodes && w.lock.Lost[0].Node == m.name,
+			slices.ContainsFunc(w.lock.Lost, func(l lock.Lost) bool { return l.Canary && l.Node == m.name }):
 			m.unlock()
 		case m.dead && h.Failure != "" && w.chance(0.5):
 			m.unlock()
@@ -184,7 +190,7 @@ func (w *world) tend() {
 			m.deleteNode()
 		case !m.down && h.Failure != "" && m.record.Phase == turn.Failed:
 			m.unlock()
-		case m.node != nil && m.given.Spec.Unschedulable && w.replicas > 0 && !m.record.Phase.IsOut():
+		case m.node != nil && m.given.Spec.Unschedulable && (w.replicas > 0 || w.hasPools()) && !m.record.Phase.IsOut():
 			m.adminCordon(false)
 		}
 		if !m.dead {

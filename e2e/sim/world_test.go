@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/noderota/noderota/internal/cli/config"
+	"github.com/noderota/noderota/internal/rota"
 )
 
 const (
@@ -29,6 +30,8 @@ type world struct {
 
 	machines []*machine
 	store
+	pools
+	quieting rota.Quieting
 	scheduled
 	alerting, alertsDown bool
 	update               update
@@ -95,13 +98,25 @@ func (w *world) build() {
 		w.replicas = w.between(w.needed+1, size)
 		w.args = append(w.args, fmt.Sprintf("--quorum=%s=%d", guarded, w.needed))
 	}
+	if w.chance(0.4) {
+		w.args = append(w.args, "--policy=rules")
+	}
+	if w.chance(0.5) {
+		w.quieting = rota.Quieting{FromNodes: 3, Sentries: pick(w, 1, 2)}
+	}
 	var err error
 	if w.config, err = config.ParseAgent(w.args, nil); err != nil {
 		panic(err)
 	}
 	w.note("%d nodes, %d replicas, fault rate %v, %v", size, w.replicas, w.faultRate, w.args)
+	if w.widest = map[string]int{}; w.hasPools() {
+		w.writePolicy()
+	}
 	for i := range size {
 		w.addMachine(i)
+	}
+	if w.hasPools() {
+		w.planPools()
 	}
 	w.schedule()
 }
@@ -174,6 +189,7 @@ func (w *world) note(format string, args ...any) {
 
 func (w *world) count(what, subject string) {
 	w.counts[what]++
+	w.disturbed = w.disturbed || slices.Contains([]string{"lease deleted", "unlock", "node deleted", "retirement", "admin cordon", "kured's turn"}, what)
 	w.note("%s: %s", subject, what)
 }
 

@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
 
 	"github.com/noderota/noderota/internal/agent/alerts"
 	"github.com/noderota/noderota/internal/cli/config"
@@ -102,6 +103,14 @@ func (c *apiCluster) Sweep() {
 
 func (c *apiCluster) Nodes(ctx context.Context) ([]node.Summary, error) {
 	return c.nodes.Get(only{}).Await(ctx)
+}
+
+func (c *apiCluster) CountNodes(ctx context.Context) (int, error) {
+	page, err := c.API.CoreV1().Nodes().List(ctx, metav1.ListOptions{Limit: 1})
+	if err != nil {
+		return 0, err
+	}
+	return len(page.Items) + int(ptr.Deref(page.RemainingItemCount, 0)), nil
 }
 
 func (c *apiCluster) KeepNodes() { c.nodes.Keep(only{}) }

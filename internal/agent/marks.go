@@ -2,11 +2,9 @@ package agent
 
 import (
 	"cmp"
-	"slices"
 
 	"github.com/noderota/noderota/internal/cli/config"
 	"github.com/noderota/noderota/internal/cluster/node"
-	"github.com/noderota/noderota/internal/rota/lock"
 	"github.com/noderota/noderota/internal/turn"
 )
 
@@ -82,7 +80,7 @@ func markWaiting(d *node.Draft, own turn.Block, v *view) (wantsTaint bool) {
 	}
 	marks := v.config.Marks
 	_, closed := v.config.Gates.Calendar.Closed(v.now)
-	closed = closed && !v.summary.Urgent
+	closed = closed && !v.summary.Urgent || own.Gate == turn.GateWindow
 	if marks.AnnotateNodes && !closed {
 		d.Annotate(v.now)
 	}
@@ -90,7 +88,7 @@ func markWaiting(d *node.Draft, own turn.Block, v *view) (wantsTaint bool) {
 		d.Untaint()
 		return false
 	}
-	return own.IsBlockingPod() || slices.ContainsFunc(v.lock.Holders, func(h lock.Holder) bool { return h.Node != v.name() })
+	return own.IsBlockingPod() || v.lock.IsInUseBeside(v.name())
 }
 
 // markIdle removes the marks that kured left on a node that no longer waits.

@@ -22,6 +22,7 @@ import (
 	"github.com/noderota/noderota/internal/cluster/object"
 	"github.com/noderota/noderota/internal/cluster/workload"
 	"github.com/noderota/noderota/internal/drain"
+	"github.com/noderota/noderota/internal/rota"
 	"github.com/noderota/noderota/internal/rota/policy"
 	"github.com/noderota/noderota/internal/turn"
 	"github.com/noderota/noderota/internal/turn/history"
@@ -30,9 +31,11 @@ import (
 // Parts is everything outside an Agent. Run supplies the real ones, and the simulation its own.
 type Parts struct {
 	// Config.Policy is kept at the rules of the node's own pool.
-	Config config.Agent
-	Node   kube.Remote[*corev1.Node]
-	Lease  kube.Remote[*coordinationv1.Lease]
+	Config   config.Agent
+	Node     kube.Remote[*corev1.Node]
+	Lease    kube.Remote[*coordinationv1.Lease]
+	Listener Listener
+	Quieting rota.Quieting
 	// Policy is nil without --policy.
 	Policy  kube.Readable[*corev1.ConfigMap]
 	Cluster Cluster
@@ -58,6 +61,7 @@ const (
 type Cluster interface {
 	// Nodes is always Watched.
 	Nodes(ctx context.Context) ([]node.Summary, error)
+	CountNodes(ctx context.Context) (int, error)
 	// KeepNodes has that watch outlast the next Sweep, if it is open.
 	KeepNodes()
 	NodesInTurn(ctx context.Context) ([]*corev1.Node, error)

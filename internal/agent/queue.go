@@ -33,6 +33,7 @@ func (q *queue) remember(failure error) {
 
 func (q *queue) wait(ctx context.Context, step turn.Step) (progress, error) {
 	defer q.tellOfRefusal()
+	defer q.retune()
 	if err := q.showWait(ctx, step); err != nil {
 		return settled, err
 	}
@@ -49,7 +50,7 @@ func (q *queue) wait(ctx context.Context, step turn.Step) (progress, error) {
 	q.remember(nil)
 	next, err := rota.Decide(rota.Facts{
 		Now: s.now, Self: s.summary, Lock: s.lock, Policy: s.config.Policy, Memory: q.memory, RecoveryTimeout: s.config.RecoveryTimeout,
-		Contends: contends, Slot: s.slotFor(s.record), Spread: q.spread,
+		Contends: contends, Slot: s.slotFor(s.record), Spread: q.spread, Quieting: q.parts.Quieting,
 	}, q.checker.sources(ctx, Watched))
 	if err != nil {
 		return settled, err
@@ -93,6 +94,12 @@ func (q *queue) showWait(ctx context.Context, step turn.Step) (err error) {
 		return q.narrator.announce(ctx, s.refusal.Block)
 	}
 	return nil
+}
+
+// retune goes by what this step has written, too.
+func (q *queue) retune() {
+	q.store.hearing.tune(&q.store.view)
+	q.alarm.set(q.store.hearing.until)
 }
 
 func (q *queue) tellOfRefusal() {

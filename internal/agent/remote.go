@@ -3,13 +3,11 @@ package agent
 import (
 	"context"
 
-	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 
 	"github.com/noderota/noderota/internal/cluster/kube"
-	"github.com/noderota/noderota/internal/cluster/lease"
 	"github.com/noderota/noderota/internal/cluster/node"
 )
 
@@ -47,17 +45,6 @@ func (r remoteNode) Swap(ctx context.Context, old, changed *corev1.Node) (*corev
 		return node.PatchConditions(ctx, r.nodes, old, changed)
 	}
 	return node.Patch(ctx, r.nodes, old, changed)
-}
-
-type remoteLease struct {
-	watchedOne[*coordinationv1.Lease]
-	lease.Client
-}
-
-func watchLease(ctx context.Context, client lease.Client, changed func()) remoteLease {
-	leases := client.API.CoordinationV1().Leases(client.Where.Namespace)
-	mirror := kube.Watch(ctx, leases, kube.Named(client.Where.Name), kube.Whole[*coordinationv1.Lease], changed)
-	return remoteLease{watchedOne[*coordinationv1.Lease]{mirror}, client}
 }
 
 type remotePolicy struct {

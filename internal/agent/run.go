@@ -17,6 +17,7 @@ import (
 	"github.com/noderota/noderota/internal/cli/config"
 	"github.com/noderota/noderota/internal/cluster/kube"
 	"github.com/noderota/noderota/internal/cluster/lease"
+	"github.com/noderota/noderota/internal/rota"
 )
 
 // longestSleep has a step of the wall clock noticed, which timers do not follow. A reconcile costs no request.
@@ -57,10 +58,11 @@ func Run(ctx context.Context, o Options) error {
 	logStart(log, o)
 	wake := kube.NewSignal()
 	client := lease.Client{API: o.Client, Where: o.Config.Lock, Clock: clock.RealClock{}}
+	listener := lease.Listen(ctx, client, o.Config.NodeID, wake.Raise)
 	a := New(Parts{
 		Config: o.Config, Reporter: reporter, Clock: client.Clock, Log: log,
-		Node:    watchNode(ctx, o.Client.CoreV1().Nodes(), o.Config.NodeID, wake.Raise),
-		Lease:   watchLease(ctx, client, wake.Raise),
+		Node:  watchNode(ctx, o.Client.CoreV1().Nodes(), o.Config.NodeID, wake.Raise),
+		Lease: listener, Listener: listener, Quieting: rota.DefaultQuieting,
 		Policy:  watchPolicy(ctx, o.Client.CoreV1().ConfigMaps(o.Config.Lock.Namespace), o.Config.ConfigMap, wake.Raise),
 		Cluster: newAPICluster(ctx, o.Config, client, checker, wake.Raise),
 		Hooks:   backgroundHooks{ctx, hook.Caller{Host: o.Host, CAFile: o.Config.Hooks.CAFile}, wake.Raise},

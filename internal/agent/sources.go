@@ -32,6 +32,12 @@ func (c *checker) sources(ctx context.Context, how Freshness) *sources {
 
 // check also takes note of the verdict's warnings, and of when it may change.
 func (s *sources) check(when gate.Moment) gate.Verdict {
+	if store := s.checker.store; when == gate.BeforeQueue {
+		if until := store.waking.sleepsUntil(s.ctx, &store.view); !until.IsZero() {
+			s.checker.alarm.set(until)
+			return gate.Verdict{Stops: []gate.Stop{{Block: store.summary.Blocked, Scope: gate.Everyone}}}
+		}
+	}
 	verdict := gate.Check(s.checker.store.gateCase(s), when)
 	s.checker.alarm.set(verdict.RecheckAt)
 	for _, warning := range verdict.Warnings {

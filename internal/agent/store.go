@@ -24,6 +24,8 @@ type store struct {
 	nodeAPI  *kube.Tracked[*corev1.Node]
 	leaseAPI *kube.Tracked[*coordinationv1.Lease]
 	rules    *livePolicy
+	hearing  *hearing
+	waking   *waking
 	machine  Machine
 	clock    clock.PassiveClock
 	// published is set once the Lease has shown this agent's settings.
@@ -35,13 +37,16 @@ type store struct {
 }
 
 func newStore(parts *Parts) *store {
+	spread := spreadOf(parts.Config.NodeID)
 	return &store{
 		view: view{config: &parts.Config}, rules: newLivePolicy(parts), machine: parts.Machine, clock: parts.Clock,
+		hearing: &hearing{listener: parts.Listener, spread: spread}, waking: &waking{cluster: parts.Cluster, spread: spread},
 		nodeAPI: kube.Track(parts.Node), leaseAPI: kube.Track(parts.Lease),
 	}
 }
 
 func (s *store) observe(ctx context.Context) error {
+	defer s.hearing.tune(&s.view)
 	// The reads may take a while, so the time is taken after them.
 	defer func() { s.now = s.clock.Now().UTC().Truncate(tick) }()
 	defer s.readSentinel()
@@ -54,11 +59,13 @@ func (s *store) observe(ctx context.Context) error {
 		s.sayFarewell(ctx)
 		return stuck{turn.Block{Gate: turn.GateIdentity, Subject: "node-id", Reason: fmt.Sprintf("there is no Node %q; check --node-id", s.name())}}
 	}
+	stale := s.hearing.listener.IsStale()
 	current, err := s.leaseAPI.Get(ctx)
 	if err != nil {
 		return fmt.Errorf("reading Lease %s: %w", s.config.Lock, err)
 	}
 	s.setLease(current)
+	s.lock.Stale = stale || s.hearing.listener.IsStale()
 	if err := s.setNode(self); err != nil {
 		return stuck{turn.Block{Gate: turn.GateLock, Subject: self.Name, Reason: err.Error()}}
 	}
@@ -204,8 +211,11 @@ func (s *store) writeLock(ctx context.Context, state lock.State) error {
 	return nil
 }
 
-// publishSettings writes them once, unless the Lease has them already.
+// publishSettings writes them once, unless the Lease has them already. It also corrects the label of the audience.
 func (s *store) publishSettings(ctx context.Context) (progress, error) {
+	if !lease.IsLabelled(s.lease, s.lock) {
+		return again, s.writeLock(ctx, s.lock)
+	}
 	if s.published {
 		return settled, nil
 	}

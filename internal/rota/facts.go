@@ -29,7 +29,8 @@ type Facts struct {
 	// MovesSlot says that a retirement has just freed the slot of its last node, in this very write.
 	MovesSlot bool
 	// Spread, between 0 and 1, keeps agents from acting at the same moment.
-	Spread float64
+	Spread   float64
+	Quieting Quieting
 
 	Findings
 }
@@ -84,6 +85,8 @@ const (
 // Actions that write Step.Lock, if the lock is still the one of the Facts.
 const (
 	Answer      Action = "answer" // the node strikes itself off the absent list
+	CallRoll    Action = "call the roll"
+	Volunteer   Action = "become a sentry"
 	Claim       Action = "claim"
 	Renew       Action = "renew"
 	HandOver    Action = "hand over"

@@ -18,6 +18,10 @@ type Memory struct {
 	head          lock.Head
 	headChangedAt time.Time
 	holders       []sighting
+	// restsSince is zero unless the lock is at rest.
+	restsSince time.Time
+	// calledAt is when the last roll call was first seen, and vacantSince a vacancy among the sentries.
+	call, calledAt, vacantSince time.Time
 	// testsLoss is the last loss that was in the lock while this node had yet to prove itself.
 	testsLoss time.Time
 }
@@ -32,6 +36,15 @@ type sighting struct {
 func (m Memory) Seeing(state lock.State, now time.Time) Memory {
 	if m.headChangedAt.IsZero() || m.head != state.Head {
 		m.head, m.headChangedAt = state.Head, now
+	}
+	if !m.call.Equal(state.CalledAt) {
+		m.call, m.calledAt = state.CalledAt, now
+	}
+	if m.vacantSince = cmp.Or(m.vacantSince, now); !state.Audience.IsOn() || state.Audience.IsQuiet() {
+		m.vacantSince = time.Time{}
+	}
+	if m.restsSince = cmp.Or(m.restsSince, now); !state.IsAtRest(now) {
+		m.restsSince = time.Time{}
 	}
 	seen := make([]sighting, len(state.Holders))
 	for i, h := range state.Holders {

@@ -1,7 +1,6 @@
 package rota
 
 import (
-	"slices"
 	"time"
 
 	"github.com/noderota/noderota/internal/cluster/node"
@@ -15,6 +14,8 @@ const (
 	// headRenewal is how often the head shows that it is alive. Another node claims its position after
 	// headLapse without that, or unansweredLapse after a hand-over. Each measures those on its own clock.
 	headRenewal, headLapse, unansweredLapse = 30 * time.Second, 75 * time.Second, 15 * time.Second
+	// While no node is out, a dead head stalls the whole roll, so a blocked one renews briskly.
+	briskRenewal = 6 * time.Second
 	// claimSpacing is the mean time between two waiting nodes' claims, so that the first is seen before the second.
 	claimSpacing = 100 * time.Millisecond
 	// watcherSpread does the same for idle nodes, whose number is not known.
@@ -28,37 +29,50 @@ const (
 
 // Next picks the step that follows from the facts.
 func Next(f Facts) Step {
-	step, tends := tendOwnProbation(f)
-	soak, soaks := tendOwnSoak(f)
-	hold, overdue := tendOwnHold(f)
-	switch {
-	case tends:
-	case overdue:
-		step = hold
-	case soaks:
-		step = soak
-	case f.Contends && f.retires():
-		step = whileRetiring(f)
-	case f.Contends:
-		step = whileContending(f)
-	default:
-		step = whileAside(f)
+	var wakeAt time.Time
+	if !f.Lock.Stale {
+		wakeAt = f.nextTrouble()
 	}
-	step.WakeAt = moment.Sooner(moment.Sooner(step.WakeAt, soak.WakeAt), f.nextTrouble())
+	for _, duty := range []func(Facts) (Step, bool){tendOwnProbation, tendOwnHold, tendOwnSoak, volunteer} {
+		step, needed := duty(f)
+		if wakeAt = moment.Sooner(wakeAt, step.WakeAt); needed {
+			return step
+		}
+	}
+	step := inQueue(f)
+	step.WakeAt = moment.Sooner(step.WakeAt, wakeAt)
 	return step
+}
+
+func inQueue(f Facts) Step {
+	switch {
+	case f.Contends && f.retires():
+		return whileRetiring(f)
+	case f.Contends:
+		return whileContending(f)
+	default:
+		return whileAside(f)
+	}
 }
 
 func whileContending(f Facts) Step {
 	name, head := f.queueName(), f.Lock.Head
-	if slices.Contains(f.Lock.Absent, name) {
-		return f.write(Answer, func(s *lock.State) { s.Present(name) })
+	if step, needed := answer(f); needed {
+		return step
 	}
-	if f.isHead() {
+	switch {
+	case f.Lock.Stale:
+		return Step{Action: Wait, Block: f.behindOthers()}
+	case f.isHead():
 		return asHead(f)
 	}
-	claimAt := f.Memory.headChangedAt.Add(Stagger(f.Spread, f.Lock.Waiting))
-	if !head.Watching {
-		claimAt = claimAt.Add(lapseOf(head))
+	claimAt := f.lapseAt().Add(Stagger(f.Spread, f.Lock.Waiting))
+	switch {
+	case head.Watching:
+		claimAt = f.Memory.headChangedAt.Add(Stagger(f.Spread, f.Lock.Waiting))
+	case f.mindsQueue():
+		// Only a few nodes see the silence.
+		claimAt = f.lapseAt().Add(Stagger(f.Spread, min(f.Lock.Waiting, mostCalled)))
 	}
 	if f.Now.Before(claimAt) {
 		return Step{Action: Wait, Block: f.behindOthers(), WakeAt: claimAt}
@@ -90,16 +104,16 @@ func whileAside(f Facts) Step {
 	troubleAt := f.firstTrouble()
 	watches := !troubleAt.IsZero() && !f.Self.Phase.IsOut() && !f.retires()
 	switch {
-	case !f.isHead() && !watches:
+	case f.Lock.Stale, !f.isHead() && !watches && (!f.mindsQueue() || f.Self.Phase.IsOut() || f.retires()):
 		return Step{Action: Wait}
 	case !f.isHead():
-		claimAt := moment.Later(f.Memory.headChangedAt.Add(lapseOf(f.Lock.Head)), troubleAt).Add(time.Duration(f.Spread * float64(watcherSpread)))
+		claimAt := moment.Later(f.lapseAt(), troubleAt).Add(time.Duration(f.Spread * float64(watcherSpread)))
 		if f.Now.Before(claimAt) {
 			return Step{Action: Wait, WakeAt: claimAt}
 		}
 		return f.write(Claim, func(s *lock.State) { s.Claim(f.queueName(), f.Now, true) })
 	}
-	if step, needed := tendHolders(f); needed {
+	if step, needed := tendQueue(f); needed {
 		return step
 	}
 	rival := f.rival(f.Lock)
@@ -113,9 +127,17 @@ func whileAside(f Facts) Step {
 	return stayHead(f, Step{}, turn.Block{})
 }
 
+// tendQueue is what any head does before it thinks of its own turn.
+func tendQueue(f Facts) (step Step, needed bool) {
+	if step, needed := tendHolders(f); needed {
+		return step, true
+	}
+	return callRoll(f)
+}
+
 // asHead is the wait of the only node that reads the cluster-wide gates.
 func asHead(f Facts) Step {
-	if step, needed := tendHolders(f); needed {
+	if step, needed := tendQueue(f); needed {
 		return step
 	}
 	if f.Gates == nil {
@@ -174,12 +196,18 @@ func waitAt(f Facts, stop gate.Stop, until time.Time) Step {
 
 func stayHead(f Facts, waiting Step, shared turn.Block) Step {
 	head, watching := f.Lock.Head, !f.Contends && !f.Self.Contends()
-	if renewAt := head.Renewed.Add(headRenewal); head.Blocked == shared && head.Watching == watching && f.Now.Before(renewAt) {
+	// The others see for themselves when a pause or a halt ends.
+	brisk, renewAt := shared.Holds() && f.Lock.IsAtRest(f.Now), head.Renewed.Add(headRenewal)
+	if brisk {
+		renewAt = head.Renewed.Add(briskRenewal)
+	}
+	if head.Blocked == shared && head.Brisk == brisk && head.Watching == watching && f.Now.Before(renewAt) {
 		waiting.Action, waiting.WakeAt = Wait, moment.Sooner(waiting.WakeAt, renewAt)
 		return waiting
 	}
 	return f.write(Renew, func(s *lock.State) {
 		s.Head.Since, s.Head.Renewed, s.Head.Blocked, s.Head.Watching = f.headSince(), f.Now, shared, watching
+		s.Head.Brisk, s.Audience = brisk, audienceAfter(f, *s)
 	})
 }
 
@@ -191,6 +219,7 @@ func take(f Facts) Step {
 			s.HandOver(f.rival(*s).QueueName(), f.Now, f.Nodes)
 			s.Head.Passes = 0
 		}
+		s.Audience = audienceAfter(f, *s)
 	})
 }
 
@@ -204,20 +233,29 @@ func (f Facts) headSince() time.Time {
 
 // behindOthers does not name a holder, which would make a new series and a new log line on every waiting node at every turn.
 func (f Facts) behindOthers() turn.Block {
-	if shared := checkLock(f.Lock, f.Policy, f.Now).Block(); shared.Holds() && shared.Gate != turn.GateLock {
+	state := f.Lock
+	if state.Stale {
+		state.Head, state.Blocked, state.Rolls = lock.Head{}, nil, nil
+	}
+	if shared := checkLock(state, f.Policy, f.Now).Block(); shared.Holds() && shared.Gate != turn.GateLock {
 		return shared
 	}
 	return turn.Block{Gate: turn.GateQueue, Reason: "other nodes are ahead in the queue"}
 }
 
-func lapseOf(head lock.Head) time.Duration {
+// lapseAt is when the head counts as gone, unless the lock changes.
+func (f Facts) lapseAt() time.Time {
+	head, seen := f.Lock.Head, f.Memory.headChangedAt
 	switch {
 	case head.Node == "":
-		return 0
+		return seen
 	case head.Renewed.IsZero():
-		return unansweredLapse
+		return seen.Add(unansweredLapse)
+	case !head.Watching && !f.Memory.restsSince.IsZero() && (head.Brisk || checkLock(f.Lock, f.Policy, f.Now).IsOpen()):
+		// It would have taken the slot or renewed by then.
+		return moment.Sooner(seen.Add(headLapse), moment.Later(seen, f.Memory.restsSince).Add(unansweredLapse))
 	}
-	return headLapse
+	return seen.Add(headLapse)
 }
 
 // Stagger is how long one of so many waiting nodes holds back, so that they do not all write at once.

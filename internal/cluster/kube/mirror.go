@@ -33,7 +33,7 @@ type Mirror[T any] struct {
 	synced  bool
 	failure error
 	// version is that of the last listing or change. advanced, if anyone waits, is closed at the next.
-	version string
+	version  string
 	advanced chan struct{}
 }
 

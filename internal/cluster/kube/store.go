@@ -19,9 +19,9 @@ type mirrorStore[O Object, T any] struct {
 
 // entry is a trimmed object on its way through the reflector.
 type entry[T any] struct {
-	name cache.ObjectName
+	name    cache.ObjectName
 	version string
-	item T
+	item    T
 }
 
 func (e *entry[T]) GetObjectMeta() metav1.Object {

@@ -48,9 +48,14 @@ func WithState(lease *coordinationv1.Lease, where Location, state lock.State) (*
 	if err != nil {
 		return nil, err
 	}
+	before, _ := StateOf(lease)
+	if !IsLabelled(lease, before) {
+		before = lock.State{}
+	}
 	if lease = lease.DeepCopy(); lease == nil {
 		lease = &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Namespace: where.Namespace, Name: where.Name}}
 	}
 	metav1.SetMetaDataAnnotation(&lease.ObjectMeta, Annotation, stored)
+	metav1.SetMetaDataLabel(&lease.ObjectMeta, AudienceLabel, audienceOf(before, state))
 	return lease, nil
 }

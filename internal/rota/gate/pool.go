@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/noderota/noderota/internal/cluster/node"
+	"github.com/noderota/noderota/internal/support/moment"
 	"github.com/noderota/noderota/internal/turn"
 )
 
@@ -44,7 +45,11 @@ func earlierPoolsAreDone(c Case) Verdict {
 		if why, isClosed := days.Closed(c.Now); isClosed {
 			reason += "; it is " + why
 		}
-		return closed(pool, reason).until(days.NextChange(c.Now))
+		recheckAt := days.NextChange(c.Now)
+		if due := c.Lock.AnswersDueAt(); due.After(c.Now) {
+			recheckAt = moment.Sooner(recheckAt, due)
+		}
+		return closed(pool, reason).until(recheckAt)
 	}
 	return open()
 }
@@ -71,7 +76,7 @@ func (c Case) isRolling(nodes []node.Summary) bool {
 // IsDue leaves out the nodes that would keep a roll from ever ending.
 func (c Case) IsDue(n node.Summary) bool {
 	return n.Phase == turn.Waiting && n.Ready && n.Barred == "" && n.Blocked.Gate != turn.GateRebootLoop &&
-		c.Lock.Owns(n) && !slices.Contains(c.Lock.Absent, n.Name)
+		c.Lock.Owns(n) && !c.Lock.IsAbsent(n.Name, c.Now)
 }
 
 // InPool tells whether a node goes by the case's rules.

@@ -11,6 +11,8 @@ import (
 // mostAbsent keeps the lock far below the size limit of annotations.
 const mostAbsent = 500
 
+const answerTime = 15 * time.Second
+
 // Head is the head of the queue: the one node that watches the holders and reads the cluster-wide gates.
 type Head struct {
 	// Node is the head's name in the queue; see node.Summary.QueueName.
@@ -24,6 +26,10 @@ type Head struct {
 	Watching bool `json:"watching,omitempty"`
 	// Passes counts the hand-overs since the lock was last taken.
 	Passes int `json:"passes,omitempty"`
+	// Brisk says that it renews every few seconds.
+	Brisk bool `json:"brisk,omitempty"`
+	// Doubts says that the head before it went silent, so that others may be gone too.
+	Doubts bool `json:"doubts,omitempty"`
 }
 
 // Yields tells whether the head still lets a node that has waited longer go first.
@@ -37,7 +43,7 @@ func (s *State) Claim(name string, now time.Time, watching bool) {
 		s.Present(silent)
 		s.Absent = appendUpTo(s.Absent, silent, mostAbsent)
 		// This counts as a hand-over, so the claimant goes first and nodes without agents cannot stall the roll.
-		claim.Passes = s.Head.Passes + 1
+		claim.Passes, claim.Doubts = s.Head.Passes+1, true
 	}
 	s.Present(name)
 	s.Head = claim
@@ -46,6 +52,24 @@ func (s *State) Claim(name string, now time.Time, watching bool) {
 // Queues tells whether a node contends for a slot of this lock. One that may not write to its Node could not use it.
 func (s State) Queues(n node.Summary) bool {
 	return n.Contends() && s.Owns(n) && !s.Holds(n.Name) && s.RefusalOf(n.Name) == ""
+}
+
+// Call lists nodes as absent until they answer.
+func (s *State) Call(names []string, now time.Time) {
+	if s.Head.Doubts = false; len(names) > 0 {
+		s.CalledAt = now
+	}
+	for _, name := range names {
+		s.Absent = appendUpTo(s.Absent, name, mostAbsent)
+	}
+}
+
+// AnswersDueAt is when the nodes of the last call have had the time to answer.
+func (s State) AnswersDueAt() time.Time { return s.CalledAt.Add(answerTime) }
+
+// IsAbsent reports a waiting node whose agent is taken to be gone.
+func (s State) IsAbsent(name string, now time.Time) bool {
+	return slices.Contains(s.Absent, name) && !now.Before(s.AnswersDueAt())
 }
 
 // Present strikes a node off the absent list.

@@ -13,12 +13,17 @@ import (
 // State is the lock.
 type State struct {
 	// Name is NAMESPACE/NAME of the Lease that it was read from.
-	Name    string   `json:"-"`
+	Name string `json:"-"`
+	// Stale marks an agent's copy that may have changed since, in ways that it was not to hear.
+	Stale   bool     `json:"-"`
 	Version int      `json:"version"`
 	Holders []Holder `json:"holders"`
 	Head    Head     `json:"next,omitzero"`
 	// Absent lists waiting nodes that did not answer as the head. A live agent strikes itself off.
 	Absent []string `json:"absent,omitempty"`
+	// CalledAt is when nodes were last listed there only to see whether they answer.
+	CalledAt time.Time `json:"calledAt,omitzero"`
+	Audience Audience  `json:"audience,omitzero"`
 	// Waiting is how many nodes contended at the last count. It spreads out their claims.
 	Waiting int `json:"waiting,omitempty"`
 	// Pause is the one without a pool or an id. Pauses has the others.
