@@ -13,8 +13,9 @@ group_test() {
   any chromium debian:chromium,chromium-common,fonts-dejavu-core:usr/lib/chromium/chromium
   any ansible-playbook conda:ansible-core=2.20.3 debian:ansible-core
   any prometheus debian:prometheus conda:prometheus=2.34.0
-  any promtool debian:promtool conda:prometheus=2.34.0
-  any prometheus-alertmanager debian:prometheus-alertmanager go:github.com/prometheus/alertmanager@v0.28.1:cmd/alertmanager
+  any promtool debian:prometheus debian:promtool
+  # Debian's package does not run from another folder.
+  any prometheus-alertmanager go:github.com/prometheus/alertmanager@v0.28.1:cmd/alertmanager
   pinned helm conda:kubernetes-helm=4.2.0 go:helm.sh/helm/v4@v4.2.0:cmd/helm
   # Helm before 3.19 cleans up after a failed hook differently, and before 3.18.5 it has another schema validator.
   pinned helm3 conda:kubernetes-helm=3.17.3:helm go:helm.sh/helm/v3@v3.17.3:cmd/helm
@@ -96,6 +97,7 @@ from_debian() {
   rm -rf "$folder/apt/archives"
   libraries=$(find "$root" -name '*.so.*' -printf '%h\n' | sort -u | paste -sd:)
   start=$(printf %q "$root/${3:-usr/bin/$1}")
+  [[ -x $root/${3:-usr/bin/$1} ]] || return
   [[ $2 != ansible-core ]] || start="python3 $start"
   {
     echo '#!/usr/bin/env bash'

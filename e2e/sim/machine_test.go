@@ -59,8 +59,11 @@ type machine struct {
 	writtenOff bool
 	// excused says that its reboot may still come although it was unlocked or its Node was deleted.
 	excused, everExcused bool
-	// stuckUntil is when a budget lets its pods go.
+	// stuckUntil is when a PDB lets its pods go.
 	stuckUntil, drainStarted time.Time
+	// technician says that someone has asked for a hold, and is not done yet.
+	technician, hookBegan bool
+	hooks                 *hookLog
 }
 
 func (w *world) addMachine(i int) {
@@ -98,6 +101,7 @@ func (m *machine) register() {
 		m.given.Spec.Taints = []corev1.Taint{{Key: "gpu", Effect: corev1.TaintEffectPreferNoSchedule}}
 	}
 	m.forgiven, m.sentinelReboots, m.watchedAfterBoot = true, nil, false
+	m.hooks, m.hookBegan = &hookLog{}, false
 	m.putNode(m.given.DeepCopy())
 	m.reportStatus()
 }
@@ -176,6 +180,16 @@ func (m *machine) reboot() error {
 
 func (m *machine) goDown() {
 	w := m.world
+	if m.switchOff(); m.dieOfUpdate() || m.dies {
+		m.dead = true
+		w.count("host never returns", m.name)
+		return
+	}
+	w.after(w.upTo(pick(w, 5*time.Second, 30*time.Second, 30*time.Second, 5*time.Minute)), m.comeUp)
+}
+
+func (m *machine) switchOff() {
+	w := m.world
 	m.stopAgent()
 	m.bootedUpdate, m.brokenSince = m.sentinel, time.Time{}
 	m.watchedAfterBoot = m.byHand || len(m.record.Reboot.Daemons) > 0
@@ -189,12 +203,6 @@ func (m *machine) goDown() {
 			})
 		}
 	})
-	if m.dieOfUpdate() || m.dies {
-		m.dead = true
-		w.count("host never returns", m.name)
-		return
-	}
-	w.after(w.upTo(pick(w, 5*time.Second, 30*time.Second, 30*time.Second, 5*time.Minute)), m.comeUp)
 }
 
 func (m *machine) comeUp() {

@@ -81,7 +81,7 @@ func (m *machine) startAgent() {
 	silent := &logrus.Logger{Out: io.Discard, Level: logrus.PanicLevel}
 	parts := agent.Parts{
 		Config: settings, Node: nodeAPI{p}, Lease: leaseAPI{p}, Cluster: p, Machine: p, Reporter: p, Clock: p, Log: silent,
-		Listener: p, Quieting: m.world.quieting,
+		Hooks: p, Listener: p, Quieting: m.world.quieting,
 	}
 	if m.world.hasPools() {
 		parts.Policy = policyAPI{p}

@@ -24,6 +24,8 @@ func (w *world) checkReboot(m *machine) {
 	case m.goingDown:
 	case !m.sentinel && m.node.Annotations[node.RequestAnnotation] == "":
 		w.breaks("%s reboots although it is not due", m.name)
+	case m.record.Hold != nil:
+		w.breaks("%s reboots in a hold", m.name)
 	case w.windowIsClosedFor(m):
 		w.breaks("%s reboots outside the window", m.name)
 	case m.process.sawBusy:
@@ -35,10 +37,23 @@ func (w *world) checkReboot(m *machine) {
 	case m.record.Phase != turn.Rebooting || m.record.Unlocked || (w.lease != nil && !w.lock.Holds(m.name)):
 		w.breaks("promise 1: %s reboots without the lock", m.name)
 	}
+	if !m.goingDown {
+		w.checkHookPassed(m, turn.BeforeReboot, "reboots")
+	}
 	m.excused = false
 }
 
+// windowIsClosedFor lets an urgent turn through, and no other.
 func (w *world) windowIsClosedFor(m *machine) bool {
+	closed := w.calendarIsClosedFor(m)
+	if closed && m.isUrgent() {
+		w.counts["urgent turn outside the window"]++
+		return false
+	}
+	return closed
+}
+
+func (w *world) calendarIsClosedFor(m *machine) bool {
 	if w.hasPools() {
 		// A watch may lag behind a change, so only the cordon is held to that.
 		if opensAt := w.rules.pools[m.pool()].opensAt; w.counts["policy changed"]+w.counts["policy broken"] > 0 || !opensAt.IsZero() {
@@ -102,6 +117,8 @@ func (w *world) checkEviction(m *machine) {
 // checkWrite is promises 2, 5 and 7, after an agent's write to its Node.
 func (w *world) checkWrite(m *machine, old *corev1.Node, before turn.Record, late bool) {
 	after := m.record
+	w.checkHold(m, before, late)
+	w.checkHooks(m, before)
 	if old.Spec.Unschedulable && !m.node.Spec.Unschedulable && m.given.Spec.Unschedulable {
 		w.breaks("promise 2: %s lost the admin's cordon", m.name)
 	}
@@ -116,14 +133,15 @@ func (w *world) checkWrite(m *machine, old *corev1.Node, before turn.Record, lat
 		if !late && (w.windowIsClosedFor(m) || (m.process != nil && m.process.sawKuredHold)) {
 			w.breaks("%s is cordoned outside the window, or under kured's lock", m.name)
 		}
-		if w.config.Alerts.Enabled() && (w.alerting || w.alertsDown) && !late {
+		if w.config.Alerts.Enabled() && (w.alerting || w.alertsDown) && !late && !m.isUrgent() {
 			w.breaks("promise 7: %s is cordoned while alerts fire or cannot be read", m.name)
 		}
 	}
 	if m.notes.Proven && m.node.Annotations[node.NotesAnnotation] != old.Annotations[node.NotesAnnotation] {
 		w.lost = nil
 	}
-	if after.Recovery.Uncordoned && !before.Recovery.Uncordoned && !after.Unlocked && w.hasDaemonSet && m.watchedAfterBoot && !m.daemon.ready && !late {
+	recovers := after.Recovery.Booted && after.Recovery.Uncordoned && !before.Recovery.Uncordoned
+	if recovers && !after.Unlocked && w.hasDaemonSet && m.watchedAfterBoot && !m.daemon.ready && !late {
 		w.breaks("%s is uncordoned while its daemon is not ready", m.name)
 	}
 	if before.Phase == turn.Draining && after.Phase == turn.Rebooting {
@@ -132,7 +150,7 @@ func (w *world) checkWrite(m *machine, old *corev1.Node, before turn.Record, lat
 	if daemonIsBack := m.daemon.ready && m.daemon.boot > m.askedOn; m.watchedAfterBoot && !late && !daemonIsBack && after.SawReboot() && !after.Recovery.Back.IsZero() && before.Recovery.Back.IsZero() {
 		w.breaks("%s counts as back before its DaemonSet is ready on the new boot", m.name)
 	}
-	if after.Recovery.Uncordoned && !before.Recovery.Uncordoned && (m.reportedBoot <= m.askedOn || !m.ready()) {
+	if recovers && ((after.Hold == nil && m.reportedBoot <= m.askedOn) || !m.ready()) {
 		w.breaks("promise 5: %s is uncordoned before it is Ready on a new boot", m.name)
 	}
 }
@@ -140,6 +158,7 @@ func (w *world) checkWrite(m *machine, old *corev1.Node, before turn.Record, lat
 func (w *world) checkRestored(m *machine) {
 	n := m.node.DeepCopy()
 	delete(n.Annotations, node.RequestAnnotation)
+	delete(n.Annotations, node.HoldAnnotation)
 	delete(n.Annotations, node.NotesAnnotation)
 	delete(n.Annotations, node.HistoryAnnotation)
 	delete(n.Annotations, "weave.works/kured-most-recent-reboot-needed")
@@ -240,7 +259,7 @@ func (w *world) isOver() bool {
 			continue
 		}
 		alive = true
-		if m.node == nil || m.down || m.goingDown || m.node.Annotations[node.RequestAnnotation] != "" {
+		if m.node == nil || m.down || m.goingDown || m.technician || m.node.Annotations[node.RequestAnnotation] != "" {
 			return false
 		}
 		backsOff := m.boots > 1 && m.record.Queue.Hold.Gate == turn.GateRebootLoop && m.record.Phase == turn.Waiting

@@ -76,6 +76,8 @@ func TestPromisesHoldThroughFaults(t *testing.T) {
 		"refused write in waiting", "refused write in draining", "refused write in rebooting", "refused write in recovering", "refused write in rolling-back",
 		"policy changed", "policy broken", "pool paused", "greedy pool", "two pools roll at once", "canary passed",
 		"blocked by canary", "blocked by after", "blocked by policy", "change of the lock unheard",
+		"Held", "Released", "HoldOverdue", "hold withdrawn", "held and powered off", "urgent turn outside the window",
+		"hook before-drain", "hook before-reboot", "hook after-boot", "hook finally", "HookFailed",
 		"command fails and the host goes down",
 	} {
 		if seen[what] == 0 {

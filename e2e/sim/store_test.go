@@ -35,6 +35,7 @@ func (w *world) putLease(l *coordinationv1.Lease) {
 	w.lock, _ = lease.StateOf(l)
 	for _, h := range w.lock.Failed() {
 		if m := w.machine(h.Node); m.node != nil && m.node.UID == h.UID {
+			w.checkHeldDoesNotFail(m)
 			m.writtenOff = true
 		}
 	}

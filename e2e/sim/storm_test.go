@@ -22,7 +22,7 @@ func (w *world) planStorm() {
 // strike is a fault that comes between reconciles.
 func (w *world) strike() {
 	m := pick(w, w.machines...)
-	switch w.IntN(29) {
+	switch w.IntN(33) {
 	case 0:
 		if m.process != nil {
 			m.killAgent()
@@ -51,7 +51,7 @@ func (w *world) strike() {
 	case 8:
 		m.becomeDue()
 	case 9:
-		if !m.down && !m.goingDown && m.node != nil {
+		if !m.down && !m.goingDown && m.node != nil && !turn.ParseRequest(m.node.Annotations[node.RequestAnnotation]).Urgent {
 			m.editNode(func(n *corev1.Node) { n.Annotations[node.RequestAnnotation] = fmt.Sprint(w.version) })
 		}
 	case 10:
@@ -74,6 +74,10 @@ func (w *world) strike() {
 		w.changePolicy()
 	case 23:
 		w.pausePool(m)
+	case 24, 25, 26:
+		m.hold()
+	case 27:
+		m.askUrgently()
 	default:
 		w.interfere()
 	}

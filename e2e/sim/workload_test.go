@@ -9,6 +9,7 @@ import (
 	"github.com/noderota/noderota/internal/cluster/workload"
 	"github.com/noderota/noderota/internal/drain"
 	"github.com/noderota/noderota/internal/rota/policy"
+	"github.com/noderota/noderota/internal/turn"
 )
 
 const guarded = "deployment/default/guarded"
@@ -105,7 +106,7 @@ func (p *process) Drain(ctx context.Context, _ time.Time, _ policy.Drain, guard 
 		return drain.Progress{Reason: "waiting for pods to stop"}
 	}
 	if w.now.Before(m.stuckUntil) {
-		return drain.Progress{Reason: "a budget allows no eviction", RetryAt: m.stuckUntil.Add(m.skew)}
+		return drain.Progress{Reason: "a PDB allows no eviction", RetryAt: m.stuckUntil.Add(m.skew)}
 	}
 	if permit := guard.MayEvict(ctx); !permit.Open {
 		return drain.Progress{Reason: permit.Reason, RetryAt: retry.RetryAt}
@@ -113,6 +114,7 @@ func (p *process) Drain(ctx context.Context, _ time.Time, _ policy.Drain, guard 
 	if p.request() != nil {
 		return retry
 	}
+	w.checkHookPassed(m, turn.BeforeDrain, "evicts")
 	w.evict(m)
 	return drain.Progress{Reason: "waiting for pods to stop"}
 }

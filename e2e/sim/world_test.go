@@ -104,6 +104,7 @@ func (w *world) build() {
 	if w.chance(0.5) {
 		w.quieting = rota.Quieting{FromNodes: 3, Sentries: pick(w, 1, 2)}
 	}
+	w.pickHooks()
 	var err error
 	if w.config, err = config.ParseAgent(w.args, nil); err != nil {
 		panic(err)
@@ -189,7 +190,7 @@ func (w *world) note(format string, args ...any) {
 
 func (w *world) count(what, subject string) {
 	w.counts[what]++
-	w.disturbed = w.disturbed || slices.Contains([]string{"lease deleted", "unlock", "node deleted", "retirement", "admin cordon", "kured's turn"}, what)
+	w.disturbed = w.disturbed || slices.Contains([]string{"lease deleted", "unlock", "node deleted", "retirement", "admin cordon", "kured's turn", "held and powered off"}, what)
 	w.note("%s: %s", subject, what)
 }
 

@@ -13,12 +13,13 @@ import (
 // class is the nodes to which the same gates apply. A gate that stops one of them for everyone stops no other class,
 // so the head of the queue checks the gates of the others too, and hands over to one that may go.
 type class struct {
-	pool                        string
-	hold, urgent, cure, retires bool
+	pool                               string
+	hold, urgent, cure, soaks, retires bool
 }
 
 func (f Facts) classOf(n node.Summary) class {
-	return class{f.Policy.PoolOf(n.Labels), n.Hold, n.Urgent, n.SeeksCure(), n.RetirementQueued}
+	_, _, soaks := f.Lock.Canary(n.Name)
+	return class{f.Policy.PoolOf(n.Labels), n.Hold, n.Urgent, n.SeeksCure(), soaks, n.RetirementQueued}
 }
 
 func (f Facts) ownClass() class {
@@ -46,12 +47,21 @@ func (f Facts) checked(c class) (Checked, bool) {
 	return Checked{}, false
 }
 
+// speakerOf is the node whose gates stand for its class. It is the same whoever asks,
+// or two nodes with different verdicts would have the lock's word on their pool rewritten without end.
+func (f Facts) speakerOf(c class, waiting []contender) (node.Summary, bool) {
+	if i := slices.IndexFunc(waiting, func(w contender) bool { return f.classOf(*w.node) == c }); i >= 0 {
+		return *waiting[i].node, true
+	}
+	return node.Summary{}, false
+}
+
 // firstToGo is the longest waiting other node that no gate of its class stops, and that may be out together
 // with those that are. It looks no further than a time, unless that is zero. Unchecked is a node whose gates it needs first.
 func (f Facts) firstToGo(before time.Time) (first, unchecked node.Summary) {
 	others := f.rivals()
-	out := slotsOf(f.Lock, others, f.Policy)
-	for _, c := range contenders(f.Lock, others, f.Policy) {
+	out, waiting := slotsOf(f.Lock, others, f.Policy), contenders(f.Lock, others, f.Policy)
+	for _, c := range waiting {
 		if !before.IsZero() && !c.since.Before(before) {
 			break
 		}
@@ -70,7 +80,8 @@ func (f Facts) firstToGo(before time.Time) (first, unchecked node.Summary) {
 				return *c.node, node.Summary{}
 			}
 		case !known:
-			return node.Summary{}, *c.node
+			unchecked, _ = f.speakerOf(f.classOf(*c.node), waiting)
+			return node.Summary{}, unchecked
 		case result.Verdict.Stop().Scope != gate.Everyone:
 			return *c.node, node.Summary{}
 		}
@@ -84,17 +95,16 @@ func tendPools(f Facts) (step Step, needed bool) {
 		return Step{}, false
 	}
 	step = Step{Action: MarkPools, Lock: f.Lock.Clone()}
-	waiting := append(f.rivals(), f.Self)
-	firstOf := func(pool string) int {
-		return slices.IndexFunc(waiting, func(n node.Summary) bool { return f.Lock.Queues(n) && f.classOf(n) == class{pool: pool} })
-	}
+	waiting := contenders(f.Lock, f.rivals(), f.Policy)
 	for _, reported := range f.Lock.Blocked {
-		i := firstOf(reported.Pool)
-		if i < 0 {
-			step.Lock.Report(reported.Pool, turn.Block{})
-		} else if _, known := f.checked(class{pool: reported.Pool}); !known {
-			return Step{Action: CheckOther, Other: waiting[i]}, true
+		plain := class{pool: reported.Pool}
+		if _, known := f.checked(plain); known {
+			continue
 		}
+		if speaker, waits := f.speakerOf(plain, waiting); waits {
+			return Step{Action: CheckOther, Other: speaker}, true
+		}
+		step.Lock.Report(reported.Pool, turn.Block{})
 	}
 	for _, result := range f.Checked {
 		step.report(f.classOf(result.Node), result)

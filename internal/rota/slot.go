@@ -23,6 +23,10 @@ func SlotFor(n *corev1.Node, record turn.Record, held lock.Holder, now time.Time
 	entry.Since, entry.Dismissed = cmp.Or(held.Since, now), entry.Dismissed || held.Dismissed
 	entry.Pool, entry.Canary = held.Pool, held.Canary
 	entry.OverdueTold = held.OverdueTold && held.HeldUntil.Equal(entry.HeldUntil)
+	// The head of the queue sets the deadline of a node that was released, and the two must not undo each other's writes.
+	if entry.Held && held.Held {
+		entry.Deadline = held.Deadline
+	}
 	// Its slot may have gone to another node, so only a new boot clears a node that was written off.
 	if entry.Failure == "" && (!record.Recovery.Booted || moment.HasCome(record.Deadline, now)) {
 		entry.Failure = held.Failure
