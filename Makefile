@@ -6,9 +6,9 @@ SHELL := bash
 export CGO_ENABLED := 0
 export GOFLAGS := -trimpath -buildvcs=false
 
-# Where "make tools" installs. K8S_BIN may name another folder with the same programs.
+# Where the targets put the programs that they fetch. K8S_BIN may name another folder with Kubernetes's programs.
 TOOLS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/noderota/tools
-export PATH := $(if $(K8S_BIN),$(K8S_BIN):)$(PATH):$(TOOLS)/bin
+export PATH := $(if $(K8S_BIN),$(K8S_BIN):)$(TOOLS)/bin:$(PATH)
 
 VERSION ?= $(patsubst v%,%,$(shell git describe --tags --always --dirty 2>/dev/null))
 LDFLAGS := -s -w -X github.com/noderota/noderota/internal/cli.stampedVersion=$(VERSION)
@@ -18,9 +18,10 @@ KIND_CONFIG ?= $(lastword $(sort $(wildcard kind-configs/*.yaml)))
 RUN ?= .
 E2E_TEST = bin/clustertest -test.v -test.timeout=60m -test.run="$$RUN"
 SUITES ?= bookworm trixie
+TOOL_GROUPS = common-tools test-tools lint-tools cluster-tools
 export RUN KIND_CONFIG
 
-.PHONY: help build test lint e2e e2e-kind e2e-vm e2e-binaries demo bench soak image manifests docs check-generated tools clean
+.PHONY: help build test lint e2e e2e-kind e2e-vm e2e-binaries demo bench soak image manifests docs check-generated tools $(TOOL_GROUPS) clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z].*## / { printf "%-16s %s\n", $$1, $$2 }' Makefile
@@ -30,11 +31,11 @@ build: ## Build bin/noderota, bin/kubectl-noderota and bin/noderota-idle
 	ln -sf noderota bin/kubectl-noderota
 	ln -sf noderota bin/kubectl_complete-noderota
 
-test: ## Run the unit and lab tests with the race detector; RUN=regexp picks some
+test: common-tools test-tools ## Run the unit and lab tests with the race detector; RUN=regexp picks some
 	CGO_ENABLED=1 go test -race -timeout=30m -run="$$RUN" ./...
 	go -C kind-configs test -run="$$RUN" ./...
 
-lint: ## Run the linters of Go, shell, the chart, the workflows and the release
+lint: common-tools lint-tools ## Run the linters of Go, shell, the chart, the workflows and the release
 	go vet -tags=e2e,bench ./...
 	golangci-lint run
 	hack/lint.sh
@@ -42,13 +43,13 @@ lint: ## Run the linters of Go, shell, the chart, the workflows and the release
 e2e-binaries: build
 	go test -c -tags=e2e -vet=off -ldflags='-s -w' -o bin/clustertest ./e2e/clustertest
 
-e2e: e2e-binaries ## Test on real kubelets in Linux namespaces (root, cgroup v1); RUN=regexp picks some
+e2e: common-tools cluster-tools e2e-binaries ## Test on real kubelets in Linux namespaces (root, cgroup v1); RUN=regexp picks some
 	e2e/cluster/namespaces/run.sh $(E2E_TEST)
 
 e2e-kind: e2e-binaries ## The same tests on kind; KIND_CONFIG=kind-configs/FILE picks the version
 	e2e/cluster/kind/run.sh $(E2E_TEST)
 
-e2e-vm: tools build ## Test on Debian's systemd in qemu (root, x86-64, slow); SUITES=trixie and RUN=regexp pick some
+e2e-vm: common-tools cluster-tools build ## Test on Debian's systemd in qemu (root, x86-64, slow); SUITES=trixie and RUN=regexp pick some
 	go test -c -tags=e2e -vet=off -ldflags='-s -w' -o bin/vmtest ./e2e/vm
 	for suite in $(SUITES); do e2e/vm/run.sh "$$suite" bin/vmtest -test.v -test.timeout=120m -test.run="$$RUN"; done
 
@@ -64,18 +65,20 @@ soak: ## Run the fault simulation 100,000 times
 image: ## Build IMAGE for PLATFORMS with Docker or buildah; PUSH=1 pushes it
 	hack/image.sh '$(IMAGE)' '$(PLATFORMS)' '$(VERSION)'
 
-manifests: ## Render deploy/ from the chart
+manifests: common-tools ## Render deploy/ from the chart
 	hack/manifests.sh
 
 docs: ## Generate the settings page from the flags
 	go test ./internal/cli/config -run TestSettingsPage -update
 
-check-generated: ## Fail if deploy/ or go.mod is out of date
+check-generated: common-tools ## Fail if deploy/ or go.mod is out of date
 	hack/manifests.sh --check
 	go mod tidy -diff
 
-tools: ## Install Kubernetes, Helm, OpenTofu and the linters into TOOLS, with micromamba
-	hack/tools.sh '$(TOOLS)'
+tools: $(TOOL_GROUPS) ## Fetch every program that the other targets need into TOOLS, without root
+
+$(TOOL_GROUPS):
+	@hack/tools.sh '$(TOOLS)' $(@:-tools=)
 
 clean: ## Remove what was built
 	rm -rf bin dist

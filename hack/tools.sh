@@ -5,6 +5,13 @@ mkdir -p "${1:?the folder to install into}/bin"
 folder=$(cd "$1" && pwd)
 shift
 
+# The tests and the linters both need these.
+group_common() {
+  any promtool debian:prometheus debian:promtool
+  pinned helm conda:kubernetes-helm=4.2.0 go:helm.sh/helm/v4@v4.2.0:cmd/helm
+  pinned tofu conda:opentofu=1.11.5 go:github.com/opentofu/opentofu@v1.11.5:cmd/tofu
+}
+
 # The lab fetches its own control plane. What can be built from Go modules comes last,
 # so that a program that cannot be had ends the run before minutes have been spent.
 group_test() {
@@ -13,13 +20,10 @@ group_test() {
   any chromium debian:chromium,chromium-common,fonts-dejavu-core:usr/lib/chromium/chromium
   any ansible-playbook conda:ansible-core=2.20.3 debian:ansible-core
   any prometheus debian:prometheus conda:prometheus=2.34.0
-  any promtool debian:prometheus debian:promtool
   # Debian's package does not run from another folder.
   any prometheus-alertmanager go:github.com/prometheus/alertmanager@v0.28.1:cmd/alertmanager
-  pinned helm conda:kubernetes-helm=4.2.0 go:helm.sh/helm/v4@v4.2.0:cmd/helm
   # Helm before 3.19 cleans up after a failed hook differently, and before 3.18.5 it has another schema validator.
   pinned helm3 conda:kubernetes-helm=3.17.3:helm go:helm.sh/helm/v3@v3.17.3:cmd/helm
-  pinned tofu conda:opentofu=1.11.5 go:github.com/opentofu/opentofu@v1.11.5:cmd/tofu
   # Later releases of Terraform cannot be built from their published module.
   pinned terraform conda:terraform=1.15.5 go:github.com/hashicorp/terraform@v1.5.7:.
 }

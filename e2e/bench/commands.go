@@ -21,7 +21,6 @@ import (
 	"github.com/noderota/noderota/internal/cluster/node"
 	"github.com/noderota/noderota/internal/rota/lock"
 	"github.com/noderota/noderota/internal/turn"
-	"github.com/noderota/noderota/internal/turn/history"
 )
 
 // commandRuns is how often each command is timed. The median counts.
@@ -51,6 +50,7 @@ func measureCommands(ctx context.Context, with settings, c contender) (figures [
 		for _, command := range []timedCommand{
 			{[]string{"status"}, "going by", new(2.0)},
 			{[]string{"plan"}, last + " was not checked; starts about", new(2.0)},
+			{[]string{"report", "--all"}, last, new(2.0)},
 			{[]string{"plan", "--all"}, last + " can be drained", nil},
 		} {
 			took, err := s.timeCommand(ctx, s.command[0], command)
@@ -103,15 +103,14 @@ func (s *site) addWaitingNodes(ctx context.Context, count, podsPerNode int) erro
 	if err != nil {
 		return err
 	}
-	past, err := weeklyReboots().Encode()
-	if err != nil {
-		return err
-	}
 	err = inParallel(ctx, count, func(ctx context.Context, i int) error {
-		object := cloudNode(i)
-		object.Annotations = map[string]string{node.TurnAnnotation: record, node.HistoryAnnotation: past}
+		object, err := nodeWithHistory(i)
+		if err != nil {
+			return err
+		}
+		object.Annotations[node.TurnAnnotation] = record
 		object.Status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}}
-		_, err := s.Client.CoreV1().Nodes().Create(ctx, object, metav1.CreateOptions{})
+		_, err = s.Client.CoreV1().Nodes().Create(ctx, object, metav1.CreateOptions{})
 		return err
 	})
 	if err != nil {
@@ -123,16 +122,4 @@ func (s *site) addWaitingNodes(ctx context.Context, count, podsPerNode int) erro
 		_, err := s.Client.CoreV1().Pods(pod.Namespace).Create(ctx, pod, metav1.CreateOptions{})
 		return err
 	})
-}
-
-// weeklyReboots has as many turns as a Node keeps.
-func weeklyReboots() (past history.History) {
-	for weeks := 10; weeks > 0; weeks-- {
-		start := time.Now().AddDate(0, 0, -7*weeks)
-		past = past.Add(history.Entry{
-			Outcome: history.Rebooted, Due: start.Add(-time.Hour), Started: start, Booted: start.Add(4 * time.Minute), Ended: start.Add(5 * time.Minute),
-			Phases: []turn.Span{{Phase: turn.Draining, Seconds: 120}, {Phase: turn.Rebooting, Seconds: 120}, {Phase: turn.Recovering, Seconds: 60}},
-		})
-	}
-	return past
 }

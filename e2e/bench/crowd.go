@@ -16,6 +16,7 @@ import (
 	"github.com/noderota/noderota/e2e/lab"
 	"github.com/noderota/noderota/internal/cluster/node"
 	"github.com/noderota/noderota/internal/turn"
+	"github.com/noderota/noderota/internal/turn/history"
 )
 
 // crowd is a large cluster. Its first nodes have real agents, and the others wait as objects.
@@ -45,6 +46,23 @@ func cloudNode(i int) *corev1.Node {
 	return n
 }
 
+// nodeWithHistory has as many past turns as a Node keeps, at times of its own.
+func nodeWithHistory(i int) (*corev1.Node, error) {
+	var past history.History
+	for weeks := 10; weeks > 0; weeks-- {
+		start, drain := time.Now().AddDate(0, 0, -7*weeks).Add(-time.Duration(i)*67*time.Second), 60+(i*weeks)%120
+		booted := start.Add(time.Duration(drain+120) * time.Second)
+		past = past.Add(history.Entry{
+			Outcome: history.Rebooted, Due: start.Add(-time.Hour), Started: start, Booted: booted, Ended: booted.Add(time.Minute), Reason: "libc6, linux-image-generic",
+			Phases: []turn.Span{{Phase: turn.Draining, Seconds: float64(drain)}, {Phase: turn.Rebooting, Seconds: 120}, {Phase: turn.Recovering, Seconds: 60}},
+		})
+	}
+	text, err := past.Encode()
+	object := cloudNode(i)
+	metav1.SetMetaDataAnnotation(&object.ObjectMeta, node.HistoryAnnotation, text)
+	return object, err
+}
+
 func (s *site) populate(ctx context.Context, c crowd) error {
 	// No controller makes this account here.
 	if err := s.Create(ctx, &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceDefault, Name: "default"}}); err != nil {
@@ -55,13 +73,16 @@ func (s *site) populate(ctx context.Context, c crowd) error {
 	if err != nil {
 		return err
 	}
-	err = inParallel(ctx, c.nodes, func(ctx context.Context, i int) (err error) {
-		object := cloudNode(i)
+	err = inParallel(ctx, c.nodes, func(ctx context.Context, i int) error {
+		object, err := nodeWithHistory(i)
+		if err != nil {
+			return err
+		}
 		if i < c.agents {
 			_, err = s.addNode(ctx, object)
 			return err
 		}
-		object.Annotations = map[string]string{node.TurnAnnotation: record}
+		object.Annotations[node.TurnAnnotation] = record
 		_, err = s.Client.CoreV1().Nodes().Create(ctx, object, metav1.CreateOptions{})
 		return err
 	})

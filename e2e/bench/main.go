@@ -53,7 +53,7 @@ func allRows() []row {
 		{"idle", besideOthers, measureIdle}, {"roll", besideOthers, measureRoll}, {"drain", besideOthers, measureDrain},
 		{"taint", besideOthers, measureTaint}, {"alerts", besideOthers, measureAlerts}, {"quorum", notOnPeer, measureQuorum},
 		{"queue", besideOthers, measureQueue}, {"wide", byItself, measureWide}, {"absent", notOnPeer, measureAbsent},
-		{"window", notOnPeer, measureWindow}, {"scale", notOnPeer, measureScale}, {"commands", notOnPeer, measureCommands},
+		{"pools", notOnPeer, measurePools}, {"window", notOnPeer, measureWindow}, {"scale", notOnPeer, measureScale}, {"commands", notOnPeer, measureCommands},
 	}
 }
 

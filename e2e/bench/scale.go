@@ -122,8 +122,8 @@ func (s largeSite) countTurns(ctx context.Context, first, last *fleet.Agent) ([]
 	perTurn := func(total int) float64 { return float64(total) / float64(turns) }
 	return []figure{
 		{work: "requests per turn, " + s.crowd.String(), value: perTurn(len(requests)), unit: count, atMost: new(requestGoal)},
-		{work: "bytes received per turn, " + s.crowd.String(), value: perTurn(after.bytes-before.bytes) / mebibyte, unit: mebibytes, atMost: new(8.0)},
-		{work: "the same once unpacked, " + s.crowd.String(), value: perTurn(after.unpacked-before.unpacked) / mebibyte, unit: mebibytes},
+		{work: "bytes received per turn, " + s.crowd.String(), value: perTurn(after.unpacked-before.unpacked) / mebibyte, unit: mebibytes, atMost: new(8.0)},
+		{work: "the same as sent, with gzip, " + s.crowd.String(), value: perTurn(after.bytes-before.bytes) / mebibyte, unit: mebibytes},
 		{work: "Lease events per turn, " + s.crowd.String(), value: perTurn(after.leaseEvents - before.leaseEvents), unit: count, atMost: new(100.0)},
 		{work: "watch events per turn, " + s.crowd.String(), value: perTurn(after.events - before.events), unit: count},
 	}, nil

@@ -15,6 +15,9 @@ type Limit struct {
 // All is the limit that nothing exceeds.
 var All = Limit{100, true}
 
+// Exactly is the limit of that number, whatever the total.
+func Exactly(amount int) Limit { return Limit{amount: amount} }
+
 // ParseLimit reads N or N%.
 func ParseLimit(text string) (Limit, error) {
 	digits, percent := strings.CutSuffix(strings.TrimSpace(text), "%")
