@@ -56,7 +56,7 @@ func TestDrainFollowsAPDBWithoutPolling(t *testing.T) {
 	history := l.drainRecord("db")
 
 	run := l.startDrain("a", drainSettings(), drainGuard{})
-	run.awaitReason("pod default/db-", "is held by budget default/db", "and 2 more")
+	run.awaitReason("pod default/db-", "is blocked by PDB default/db", "and 2 more")
 	l.addNode("b")
 	run.awaitDone()
 
@@ -119,7 +119,7 @@ func TestDrainNamesWhatHoldsItAndGoesOnOnceThatIsGone(t *testing.T) {
 	}
 	open.Store(true)
 	l.drainPatchPod("kept", `{"metadata":{"labels":{"wake":"up"}}}`)
-	run.awaitReason("pod default/primary is held by budget default/primary; pod default/kept is held by finalizer example.com/backup")
+	run.awaitReason("pod default/primary is blocked by PDB default/primary; pod default/kept is blocked by finalizer example.com/backup")
 
 	volumes(`{"status":{"volumesAttached":[{"name":"disk-1","devicePath":""}]}}`)
 	l.drainDeletePDB("primary")
@@ -156,7 +156,7 @@ func TestDrainNamesTwoPDBsAndOutlastsAnOutage(t *testing.T) {
 	})
 	close(linked)
 
-	l.startDrain("a", drainSettings(), drainGuard{}).awaitReason("pod default/twice", "more than one budget", "default/again, default/twice")
+	l.startDrain("a", drainSettings(), drainGuard{}).awaitReason("pod default/twice", "more than one PDB", "default/again, default/twice")
 
 	l.eventually("five evictions have failed", func() bool { return outage.evictions("plain") >= 5 })
 	outage.awaitReason("pod default/plain cannot be evicted")

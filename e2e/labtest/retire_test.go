@@ -228,7 +228,7 @@ func TestRetireRestoresNodesOnCtrlCAndResumes(t *testing.T) {
 		t.Error("the last node should be cordoned and not yet drained")
 	}
 	run.interrupt()
-	run.retireExpect(130, "interrupted: node old-2: pod default/db is held by budget default/db")
+	run.retireExpect(130, "interrupted: node old-2: pod default/db is blocked by PDB default/db")
 
 	var result drain.Result
 	l.must(json.Unmarshal([]byte(run.stdout.String()), &result))

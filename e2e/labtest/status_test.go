@@ -58,7 +58,7 @@ func TestStatusNamesWhatHoldsEachNode(t *testing.T) {
 	r.patchNode("e", `{"metadata":{"labels":{"noderota.io/exclude":""}}}`)
 	r.makeDue("a", "b", "d", "c", "e")
 	report := r.awaitStatusReport("5 (1 out, 4 waiting; 1 excluded)", "held by a", "d, c", "open until", blackout,
-		"pod default/db is held by budget default/db", "matches pod default/backup", "kubectl label node e noderota.io/exclude-")
+		"pod default/db is blocked by PDB default/db", "matches pod default/backup", "kubectl label node e noderota.io/exclude-")
 	if advice := report.Nodes[0].Blocked.Advice; !strings.Contains(advice, "relax the PDB") || strings.Contains(r.runNamed("noderota", "status"), advice) {
 		t.Errorf("the advice on a drain that has only just begun must be in the JSON alone; there it is %q", advice)
 	}
@@ -97,7 +97,7 @@ func TestStatusWatchFollowsARollThroughAnOutage(t *testing.T) {
 	text.awaitOutput("Warning: this may be out of date")
 	r.makeDue("a")
 	link.Restore()
-	text.awaitOutput("a: draining: pod default/db is held by budget default/db\n", "No longer so: this may be out of date")
+	text.awaitOutput("a: draining: pod default/db is blocked by PDB default/db\n", "No longer so: this may be out of date")
 	stream.awaitOutput(`"state":"draining"`)
 	release()
 	r.awaitRebooted("a")

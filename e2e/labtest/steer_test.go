@@ -51,7 +51,7 @@ func TestCancelRestoresADrainingNode(t *testing.T) {
 	r.expectCLI(3, "reboot a --wait --timeout 1s", "the requests stand")
 	first := r.rebootRequest("a")
 	waiting := r.startCLI("reboot", "a", "--wait")
-	waiting.awaitOutput("held by budget default/db")
+	waiting.awaitOutput("blocked by PDB default/db")
 	if first == "" || r.rebootRequest("a") != first {
 		t.Fatal("the request did not outlast --timeout, or was made anew")
 	}

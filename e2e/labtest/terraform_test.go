@@ -177,7 +177,7 @@ func destroysAGroupOnlyOnceItIsDrained(t *testing.T, l *testLab, root *terraform
 		if ok || strings.Contains(log, terraformDestroysGroup) || !root.holdsGroup("old") || attempt > 10 {
 			t.Fatalf("apply %d should fail for the pod and destroy nothing:\n%s", attempt, log)
 		}
-		if strings.Contains(log, "timed out after 4s: node old-3: pod default/db is held by budget default/db") {
+		if strings.Contains(log, "timed out after 4s: node old-3: pod default/db is blocked by PDB default/db") {
 			named++
 		}
 	}

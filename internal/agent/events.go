@@ -77,7 +77,7 @@ func (n *narrator) tellOfSuccess(late turn.Block, before turn.Record) {
 
 func (n *narrator) tellOfRollback(before turn.Record) {
 	n.warnings, n.stuck = nil, false
-	n.tell(report.RolledBack, "gave the node back without a reboot: "+before.Blocked.Reason)
+	n.tell(report.RolledBack, "restored the node without a reboot: "+before.Blocked.Reason)
 	// A gate that closes before the cordon is no news to those who have not heard of the turn.
 	if !before.Drain.Started.IsZero() || before.Queue.Aside {
 		n.parts.Reporter.Notify(report.Problem, "the turn of node "+n.store.name()+" was rolled back: "+before.Blocked.Reason)

@@ -74,11 +74,11 @@ func (r *reconcile) explainRefusal(pod *corev1.Pod) {
 	kind, detail := Refused, "cannot be evicted: "+refusal.message
 	switch {
 	case len(pdbs) > 1:
-		detail = "cannot be evicted, as more than one budget selects it: " + pdb.Names(pdbs)
+		detail = "cannot be evicted, as more than one PDB selects it: " + pdb.Names(pdbs)
 	case len(pdbs) == 1 && (refusal.kind == pdbClosed || pdbs[0].Status.DisruptionsAllowed == 0):
-		kind, detail = Budget, "is held by budget "+pdb.Names(pdbs)
+		kind, detail = Budget, "is blocked by PDB "+pdb.Names(pdbs)
 	case refusal.kind == pdbClosed && refusal.pdbName != "":
-		kind, detail = Budget, "is held by budget "+pod.Namespace+"/"+refusal.pdbName
+		kind, detail = Budget, "is blocked by PDB "+pod.Namespace+"/"+refusal.pdbName
 	case refusal.kind == tooManyRequests && refusal.backoff == firstBackoff:
 		// This is how an isolation begins, and the watch is about to show it.
 		kind = Stopping

@@ -93,7 +93,7 @@ func (r *reconcile) isStopping(pod *corev1.Pod) bool {
 	overdue := pod.DeletionTimestamp.Add(overdueAfter)
 	switch {
 	case len(pod.Finalizers) > 0:
-		r.hold(pod, Finalizer, "is held by finalizer "+strings.Join(pod.Finalizers, ", "))
+		r.hold(pod, Finalizer, "is blocked by finalizer "+strings.Join(pod.Finalizers, ", "))
 	case r.now.Before(overdue):
 		r.retryAt(overdue)
 		r.hold(pod, Stopping, "")
@@ -117,6 +117,6 @@ func (r *reconcile) isServingOutDelay(pod *corev1.Pod) bool {
 		return false
 	}
 	r.retryAt(deadline)
-	r.hold(pod, Isolated, "serves its load balancer until "+deadline.UTC().Format(time.TimeOnly)+" UTC")
+	r.hold(pod, Isolated, "serves its load balancer until "+moment.Stamp(deadline))
 	return true
 }

@@ -184,7 +184,7 @@ func (r *reconcile) follow(pod *corev1.Pod, progress surge.Progress) bool {
 }
 
 func (r *reconcile) failSurge(pod *corev1.Pod, reason string) {
-	r.fail(pod, "was given back to its ReplicaSet, as "+reason)
+	r.fail(pod, "was returned to its ReplicaSet, as "+reason)
 }
 
 // holdForError keeps the pod: one that may need a replacement does not go without.

@@ -251,8 +251,8 @@ func (f Facts) lapseAt() time.Time {
 		return seen
 	case head.Renewed.IsZero():
 		return seen.Add(unansweredLapse)
-	case !head.Watching && !f.Memory.restsSince.IsZero() && (head.Brisk || checkLock(f.Lock, f.Policy, f.Now).IsOpen()):
-		// It would have taken the slot or renewed by then.
+	case !head.Watching && !f.Memory.restsSince.IsZero() && (head.Brisk || (head.Passes == 0 && checkLock(f.Lock, f.Policy, f.Now).IsOpen())):
+		// It would have taken the slot or renewed by then. Its successor gets longer, in case the gates are only slow to read.
 		return moment.Sooner(seen.Add(headLapse), moment.Later(seen, f.Memory.restsSince).Add(unansweredLapse))
 	}
 	return seen.Add(headLapse)

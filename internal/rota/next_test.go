@@ -73,7 +73,9 @@ func TestNext(t *testing.T) {
 	}{
 		"an empty head is claimed":             {func(*Facts) {}, Claim, "b"},
 		"but not by all at once":               {func(f *Facts) { f.Spread = 0.5 }, Wait, ""},
-		"a live head is left alone":            {func(f *Facts) { head(f, "a", 0); seenFor(f, time.Minute) }, Wait, ""},
+		"a live head is left alone":            {func(f *Facts) { head(f, "a", 0); f.Lock.Put(holder("c")); seenFor(f, time.Minute) }, Wait, ""},
+		"not one that leaves a slot unused":    {func(f *Facts) { head(f, "a", 0); seenFor(f, unansweredLapse) }, Claim, "b"},
+		"its successor may be slow too":        {func(f *Facts) { head(f, "a", 1); seenFor(f, time.Minute) }, Wait, ""},
 		"a silent one is replaced":             {func(f *Facts) { head(f, "a", 0); seenFor(f, headLapse) }, Claim, "b"},
 		"one that never answered, sooner":      {func(f *Facts) { f.Lock.Head.Node = "a"; seenFor(f, unansweredLapse) }, Claim, "b"},
 		"its own clock says how long":          {func(f *Facts) { f.Lock.Head = lock.Head{Node: "a", Renewed: ago(time.Hour)} }, Wait, ""},

@@ -29,6 +29,40 @@ func TestVersion1OpensWhole(t *testing.T) {
 	}
 }
 
+func TestVersion2OpensWhole(t *testing.T) {
+	stored, err := os.ReadFile("testdata/record-v2.json")
+	if err != nil {
+		t.Fatal(err)
+	}
+	read, err := ParseRecord(string(stored))
+	if err != nil {
+		t.Fatal(err)
+	}
+	// Otherwise a field that is no longer understood would be written again as an unknown one.
+	read.original = Record{}.original
+	again, err := read.Encode()
+	var want, got any
+	if err != nil || json.Unmarshal(stored, &want) != nil || json.Unmarshal([]byte(again), &got) != nil || !reflect.DeepEqual(got, want) {
+		t.Errorf("written again, it is %s (%v)", again, err)
+	}
+}
+
+func TestOnlyWhatTheFirstReleaseWouldGetWrongRaisesTheVersion(t *testing.T) {
+	for name, c := range map[string]struct {
+		value Record
+		want  int
+	}{
+		"a request":               {Record{Trail: Trail{Asked: Asked{Requested: true}}}, 1},
+		"a hold":                  {Record{Hold: &Hold{}}, 2},
+		"a hook":                  {Record{Hooks: Hooks{Began: time.Unix(1, 0)}}, 2},
+		"a blocked node's cordon": {Record{CordonedBlocked: true}, 2},
+	} {
+		if got := c.value.lowestVersion(); got != c.want {
+			t.Errorf("%s: got version %d, want %d", name, got, c.want)
+		}
+	}
+}
+
 func TestRecordsThatMustNotBeOverwritten(t *testing.T) {
 	for stored, cause := range map[string]string{
 		`{"version":3,"phase":{"new":"shape"}}`: "version 3",

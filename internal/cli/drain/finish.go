@@ -39,7 +39,7 @@ func (r *run) finish(ctx context.Context, cause error) (Result, error) {
 		})
 		result.noteRestored(restored)
 		if len(restored) > 0 {
-			r.view.Note("given back as before: " + phrase.List(restored))
+			r.view.Note("uncordoned and restored: " + phrase.List(restored))
 		}
 	}
 	if err := r.slot.Leave(ctx); err != nil {
@@ -89,7 +89,7 @@ func (r *run) restore(ctx context.Context, chosen func(name string, inGroup bool
 	return restored, err
 }
 
-// Cancel gives all selected nodes back, drained or not, and frees their lock slots.
+// Cancel restores all selected nodes, drained or not, and frees their lock slots.
 func (request Request) Cancel(ctx context.Context, client kubernetes.Interface, clk clock.Clock, view *progress.View) (Result, error) {
 	r := newRun(request, client, clk, view)
 	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
@@ -103,7 +103,7 @@ func (request Request) Cancel(ctx context.Context, client kubernetes.Interface, 
 		}
 		return result, err
 	}
-	view.Note("given back as before: " + phrase.List(restored))
+	view.Note("uncordoned and restored: " + phrase.List(restored))
 	return result, errors.Join(err, r.lock.Update(ctx, func(state *lock.State) error {
 		state.Holders = slices.DeleteFunc(state.Holders, func(h lock.Holder) bool { return h.Kind == lock.Retire && slices.Contains(restored, h.Node) })
 		return nil

@@ -85,7 +85,7 @@ func (p *planner) podFindings(n node.Summary, pod *corev1.Pod, leaving []*corev1
 		findings = append(findings, Finding{severity, kind, name, "pod " + name + " " + message})
 	}
 	if pod.DeletionTimestamp != nil && len(pod.Finalizers) > 0 {
-		add(Waits, kindFinalizer, "is held by finalizer "+phrase.List(pod.Finalizers))
+		add(Waits, kindFinalizer, "is blocked by finalizer "+phrase.List(pod.Finalizers))
 	}
 	if workload.HasEnded(pod) {
 		return findings

@@ -149,7 +149,7 @@ func TestARowSaysWhoWantsTheNodeAndWhy(t *testing.T) {
 		"one that waits":                              {lock.State{}, sight("a", waiting(1), hold(hour)), "in the queue; hold requested by ann: disk swap\n", false},
 		"one that nobody answers":                     {lock.State{}, sight("a", turn.Record{}, hold(hour)), "no agent has answered the request for a hold", true},
 		"an urgent request, which no alert blocks":    {alerts, sight("a", waiting(1), urgent), "in the queue; urgent reboot requested by bob: CVE-1\n", false},
-		"a cordon for blocking pods":                  {lock.State{Cordoned: []string{"a"}}, sight("a", blocked, cordoned), "(--cordon-blocked)\n", false},
+		"a cordon for blocking pods":                  {lock.State{Cordoned: []lock.Cordon{{Node: "a"}}}, sight("a", blocked, cordoned), "(--cordon-blocked)\n", false},
 		"an agent that is starting after a slow boot": {holds, sight("a", turn.Record{Phase: turn.Rebooting, Since: ago(20)}, backAgo(time.Second)), "has not reported", false},
 		"one that never does":                         {holds, sight("a", turn.Record{Phase: turn.Rebooting, Since: ago(20)}, backAgo(patience)), "has not reported", true},
 	} {

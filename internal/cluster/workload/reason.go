@@ -87,7 +87,7 @@ func diagnose(pod *corev1.Pod) diagnosis {
 
 func diagnoseUnscheduled(pod *corev1.Pod) diagnosis {
 	if gates := pod.Spec.SchedulingGates; len(gates) > 0 {
-		return diagnosis{Unschedulable, "held by scheduling gate " + gates[0].Name}
+		return diagnosis{Unschedulable, "blocked by scheduling gate " + gates[0].Name}
 	}
 	if scheduled := conditionOf(pod, corev1.PodScheduled); scheduled.Status == corev1.ConditionFalse {
 		message, _, _ := strings.Cut(scheduled.Message, " preemption:")

@@ -29,7 +29,7 @@ func TestWhyNotReady(t *testing.T) {
 	for _, c := range []struct{ pod, want string }{
 		{spec + `{conditions: [{type: Ready, status: "True"}]}`, ""},
 		{"{}", "waits for the scheduler"},
-		{"spec: {schedulingGates: [{name: queue}]}", "held by scheduling gate queue"},
+		{"spec: {schedulingGates: [{name: queue}]}", "blocked by scheduling gate queue"},
 		{`status: {conditions: [{type: PodScheduled, status: "False", message: "no room. preemption: 0/3"}]}`, "unschedulable: no room."},
 		{spec + "{phase: Failed, reason: Evicted, message: low on disk}", "ended as Evicted: low on disk"},
 		{waiting("ContainerCreating", ""), "starting"},

@@ -43,6 +43,43 @@ func TestVersion1OpensWhole(t *testing.T) {
 	assertWrittenWhole(t, stored, state.Encode)
 }
 
+func TestVersion2OpensWhole(t *testing.T) {
+	stored, err := os.ReadFile("testdata/lock-v2.json")
+	if err != nil {
+		t.Fatal(err)
+	}
+	read, err := Parse(string(stored))
+	if err != nil {
+		t.Fatal(err)
+	}
+	// Otherwise a field that is no longer understood would be written again as an unknown one.
+	read.original = State{}.original
+	again, err := read.Encode()
+	var want, got any
+	if err != nil || json.Unmarshal(stored, &want) != nil || json.Unmarshal([]byte(again), &got) != nil || !reflect.DeepEqual(got, want) {
+		t.Errorf("written again, it is %s (%v)", again, err)
+	}
+}
+
+func TestOnlyWhatTheFirstReleaseWouldGetWrongRaisesTheVersion(t *testing.T) {
+	for name, c := range map[string]struct {
+		value State
+		want  int
+	}{
+		"a plain pause":           {State{Pause: Pause{Since: noon}}, 1},
+		"an audience":             {State{Audience: Audience{Wanted: 5}}, 1},
+		"a roll":                  {State{Rolls: []Roll{{Done: 1}}}, 1},
+		"a pause with an id":      {State{Pauses: []Pause{{ID: "x"}}}, 2},
+		"a policy":                {State{Policy: "rules"}, 2},
+		"a hold":                  {State{Holders: []Holder{{Node: "a", Hold: true}}}, 2},
+		"a blocked node's cordon": {State{Cordoned: []Cordon{{Node: "a"}}}, 2},
+	} {
+		if got := c.value.lowestVersion(); got != c.want {
+			t.Errorf("%s: got version %d, want %d", name, got, c.want)
+		}
+	}
+}
+
 func TestLocksThatMustNotBeOverwritten(t *testing.T) {
 	for stored, cause := range map[string]string{
 		`{"version":3,"holders":{"a":{}}}`: "version 3",

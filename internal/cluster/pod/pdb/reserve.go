@@ -23,7 +23,7 @@ const RenewEvery = time.Minute
 func Read(ctx context.Context, client kubernetes.Interface, pod *corev1.Pod) ([]*PDB, error) {
 	all, err := kube.List(ctx, client.PolicyV1().PodDisruptionBudgets(pod.Namespace), kube.Filter{}, kube.Whole[*PDB])
 	if err != nil {
-		return nil, fmt.Errorf("reading budgets: %w", err)
+		return nil, fmt.Errorf("reading PDBs: %w", err)
 	}
 	return Selecting(pod, all), nil
 }
@@ -74,5 +74,5 @@ func updateStatus(ctx context.Context, client kubernetes.Interface, pdb *PDB, ch
 	if _, closed := errors.AsType[ClosedError](err); err == nil || closed {
 		return err
 	}
-	return fmt.Errorf("writing budget %s: %w", pdb.Name, err)
+	return fmt.Errorf("writing PDB %s: %w", pdb.Name, err)
 }
