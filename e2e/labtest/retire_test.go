@@ -192,7 +192,7 @@ func TestRetireCarriesOnAfterAnOutage(t *testing.T) {
 	link, kubeconfig := l.newLink()
 
 	run := l.startCLI("drain", "--kubeconfig", kubeconfig, "-l", "group=old", "--place-ttl=1s")
-	run.awaitOutput("budget default/middle")
+	run.awaitOutput("PDB default/middle")
 	link.Fail(http.StatusInternalServerError)
 	l.drainDeletePDB("middle")
 	run.awaitOutput("Internal Server Error")
@@ -223,7 +223,7 @@ func TestRetireRestoresNodesOnCtrlCAndResumes(t *testing.T) {
 	before := []*corev1.Node{l.getNode("old-1"), l.getNode("old-2"), l.getNode("old-3"), l.getNode("old-4")}
 
 	run := l.startCLI("drain", "-l", "group=old", "-o", "json")
-	run.awaitOutput("budget default/db", "waits for its replacement")
+	run.awaitOutput("PDB default/db", "waits for its replacement")
 	if !l.isCordoned("old-4") || len(l.pods("app=last")) != 1 {
 		t.Error("the last node should be cordoned and not yet drained")
 	}
@@ -327,7 +327,7 @@ func TestCancelStopsARunningRetire(t *testing.T) {
 	l.retireBlock("db", "old-1")
 	before := []*corev1.Node{l.getNode("old-1"), l.getNode("old-2")}
 	run := l.startCLI("drain", "-l", "group=old")
-	run.awaitOutput("budget default/db")
+	run.awaitOutput("PDB default/db")
 	l.setCordon("old-2", false)
 	l.eventually("a lifted cordon is put back", func() bool { return l.isCordoned("old-2") })
 

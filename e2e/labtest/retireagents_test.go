@@ -54,7 +54,7 @@ func TestKilledRetireHaltsNoRoll(t *testing.T) {
 	r := l.startAgents()
 	link, kubeconfig := l.newLink()
 	run := l.startCLI("drain", "--kubeconfig", kubeconfig, "-l", "group=old", "--place-ttl=5s")
-	run.awaitOutput("budget default/db")
+	run.awaitOutput("PDB default/db")
 	r.makeDue("new-1")
 	r.awaitBlocked("new-1", "lock", "old-1")
 

@@ -73,7 +73,7 @@ func TestSurgeIsUndoneWhenTheReplacementDoesNotCome(t *testing.T) {
 	settings := drainSettings()
 	settings.SurgeTimeout = 2 * time.Second
 
-	l.startDrain("a", settings, drainGuard{}).awaitFailure("pod default/"+before.Name, "given back", "not ready in time")
+	l.startDrain("a", settings, drainGuard{}).awaitFailure("pod default/"+before.Name, "returned to its ReplicaSet", "not ready in time")
 
 	l.surgeExpectRestored(before)
 }

@@ -102,7 +102,7 @@ func (r *Reporter) Tell(e Event) {
 		r.Log.WithField("event", string(e.Reason)).Warn("dropped an Event: too many are waiting to be written")
 	}
 	switch e.Reason {
-	case NodeFailed, NodeUnhealthy, NodeHealthy, NodeLost, TurnStuck:
+	case NodeFailed, NodeUnhealthy, NodeHealthy, NodeLost, TurnStuck, HoldOverdue:
 		r.Notify(Problem, e.Message)
 	case RebootLoop:
 		r.Notify(Problem, "node "+e.Node+": "+e.Message)
