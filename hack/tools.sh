@@ -99,7 +99,7 @@ from_debian() {
   own_apt install --download-only --reinstall --no-install-recommends ${2//,/ } || return
   for archive in "$folder"/apt/archives/*.deb; do dpkg-deb --extract "$archive" "$root" || return; done
   rm -rf "$folder/apt/archives"
-  libraries=$(find "$root" -name '*.so.*' -printf '%h\n' | sort -u | paste -sd:)
+  libraries=$(find "$root" -path '*/lib/*-linux-*' -name '*.so*' -printf '%h\n' | sort -u | paste -sd:)
   start=$(printf %q "$root/${3:-usr/bin/$1}")
   [[ -x $root/${3:-usr/bin/$1} ]] || return
   [[ $2 != ansible-core ]] || start="python3 $start"

@@ -81,9 +81,11 @@ func TestCleanupWaitsForAHeldNodeAndThenLeavesNothingOfOurs(t *testing.T) {
 	r.expectCLI(0, "release --force --wait=false held")
 	r.expectCLI(0, "cleanup", "node held is restored")
 	for name, before := range found {
-		if after := r.getNode(name); node.Differs(before, after) || node.HasOurConditions(after) {
-			t.Errorf("%s is not as it was: %+v", name, after)
-		}
+		// A controller removes the taint that goes with a cordon.
+		r.eventually(name+" is as it was", func() bool {
+			after := r.getNode(name)
+			return !node.Differs(before, after) && !node.HasOurConditions(after)
+		})
 	}
 	if kept := r.getNode("theirs").Annotations[node.HistoryAnnotation]; kept != theirs {
 		t.Error("the history of another install's node is gone")

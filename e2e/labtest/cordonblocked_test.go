@@ -11,7 +11,6 @@ import (
 	"github.com/noderota/noderota/e2e/lab"
 	"github.com/noderota/noderota/e2e/lab/fleet"
 	"github.com/noderota/noderota/e2e/referee"
-	"github.com/noderota/noderota/internal/cluster/node"
 )
 
 func (r *rota) placeJob(name string) {
@@ -76,7 +75,7 @@ func TestBlockedNodesAreCordonedUpToTheLimitUntilTheirJobsEnd(t *testing.T) {
 		t.Errorf("the cordon of %s was %v", first[1], cordons)
 	}
 
-	r.removeAnnotation(rest[0], node.TurnAnnotation)
+	r.removeRecord(rest[0])
 	r.awaitEvent(rest[0], "RecordLost: ")
 	for _, name := range rest {
 		r.agent(name).SetDue(false)

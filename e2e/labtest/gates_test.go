@@ -12,6 +12,7 @@ import (
 	"github.com/noderota/noderota/e2e/lab"
 	"github.com/noderota/noderota/e2e/lab/fleet"
 	"github.com/noderota/noderota/e2e/referee"
+	"github.com/noderota/noderota/internal/support/moment"
 )
 
 // zoneAtHour returns a zone whose clock shows that hour now, and the time there.
@@ -25,14 +26,17 @@ func zoneAtHour(hour int) (string, time.Time) {
 func TestWindowAcrossMidnightFollowsItsZone(t *testing.T) {
 	t.Parallel()
 	r := newLab(t).installAgents(fleet.Options{Args: []string{"--start-time=10pm", "--end-time=4am"}})
+	var opening time.Time
 	for node, c := range map[string]struct{ hour, daysAfter int }{"early": {1, 0}, "late": {22, 0}, "noon": {12, 0}, "next-day": {1, 1}} {
 		zone, local := zoneAtHour(c.hour)
-		r.addNode(node)
+		if r.addNode(node); node == "noon" {
+			opening = local.Truncate(time.Hour).Add(10 * time.Hour)
+		}
 		r.addAgent(node, "--time-zone="+zone, "--reboot-days="+local.AddDate(0, 0, -c.daysAfter).Format("Mon"))
 	}
 	r.makeDue("noon", "next-day", "early", "late")
 	r.awaitRebooted("early", "late")
-	r.awaitExplained("noon", "window", "22:00")
+	r.awaitExplained("noon", "window", moment.Stamp(opening))
 	r.awaitBlocked("next-day", "window")
 	r.expectUncordonedSoFar("noon", "next-day")
 }

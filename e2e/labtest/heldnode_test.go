@@ -10,6 +10,7 @@ import (
 
 	"github.com/noderota/noderota/e2e/lab"
 	"github.com/noderota/noderota/e2e/lab/fleet"
+	"github.com/noderota/noderota/e2e/referee"
 	"github.com/noderota/noderota/internal/cluster/node"
 	"github.com/noderota/noderota/internal/turn"
 )
@@ -25,6 +26,11 @@ func (l *testLab) annotateHold(name string, hold turn.Hold) {
 func (l *testLab) removeAnnotation(name, key string) {
 	l.t.Helper()
 	l.patchNode(name, fmt.Sprintf(`{"metadata":{"annotations":{%q:null}}}`, key))
+}
+
+func (l *testLab) removeRecord(name string) {
+	l.t.Helper()
+	l.patchNode(name, fmt.Sprintf(`{"metadata":{"annotations":{%q:null,%q:"true"}}}`, node.TurnAnnotation, referee.TamperedAnnotation))
 }
 
 func (r *rota) awaitLockVersion(version int) {
@@ -77,9 +83,10 @@ func TestAHoldRunsTheHooksOutlastsItsRecordAndLeavesTheSentinelItsOwnTurn(t *tes
 	r.placePod("app", "a")
 	r.annotateHold("a", turn.Hold{By: "ada", Reason: "firmware"})
 	r.agent("a").SetDue(true)
-	r.awaitExplained("a", "hold", "held by ada (firmware)")
+	r.awaitBlocked("a", "hold", "held by ada (firmware)")
+	r.awaitStatus("held by ada since ", "firmware")
 	r.agent("a").Restart()
-	r.removeAnnotation("a", node.TurnAnnotation)
+	r.removeRecord("a")
 	r.awaitEvent("a", "RecordLost: ")
 	r.awaitPhase("a", "held")
 	if r.agent("a").Asks() > 0 {

@@ -88,7 +88,7 @@ func (s *hookServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 func (s *hookServer) look(r *http.Request, call *seenCall) bool {
 	api := s.l.Client
 	n, nodeErr := api.CoreV1().Nodes().Get(r.Context(), call.Node, metav1.GetOptions{})
-	pods, podsErr := api.CoreV1().Pods("").List(r.Context(), metav1.ListOptions{FieldSelector: "spec.nodeName=" + call.Node})
+	pods, podsErr := api.CoreV1().Pods("default").List(r.Context(), metav1.ListOptions{FieldSelector: "spec.nodeName=" + call.Node})
 	lease, leaseErr := api.CoordinationV1().Leases("kube-system").Get(r.Context(), "noderota", metav1.GetOptions{})
 	if nodeErr != nil || podsErr != nil || leaseErr != nil {
 		return false

@@ -78,7 +78,7 @@ func TestTurnLeavesWhatOthersGaveTheNode(t *testing.T) {
 		r.patchNode(name, `{"metadata":{"labels":{"`+corev1.LabelNodeExcludeBalancers+`":"","team":"x"},"annotations":{"`+karpenterMark+`":"false"}},
 			"spec":{"taints":[{"key":"example.com/due","value":"theirs","effect":"PreferNoSchedule"}]}}`)
 		release := r.holdDrain("on-"+name, name)
-		want := r.getNode(name)
+		want := r.nodeWithoutNotes(name)
 		r.makeDue(name)
 		r.awaitBlocked(name, "drain")
 		r.patchNode(name, `{"metadata":{"labels":{"team":null,"rack":"7"}}}`)

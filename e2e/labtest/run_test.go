@@ -77,7 +77,7 @@ func TestRunStopsAtAFailureAndResumesThere(t *testing.T) {
 	t.Parallel()
 	r := newLab(t, "a", "b", "c").startAgents("--concurrency=2")
 	w := r.newWorkshop()
-	mend := w.set("fail-b")
+	fix := w.set("fail-b")
 	var results hold.Results
 	r.must(json.Unmarshal([]byte(r.expectCLI(1, w.run("c b a -o json"), "working on c", "exit status 1", "stays held").stdout.String()), &results))
 	if got := strings.Join(results.Lines(), ", "); got != "c: done, b: failed, a: not-started" {
@@ -88,15 +88,15 @@ func TestRunStopsAtAFailureAndResumesThere(t *testing.T) {
 	r.expectUncordonedSoFar("a")
 
 	r.expectCLI(1, w.run("b")+" another-argument", "b has another hold", "--id="+results.ID)
-	mend()
+	fix()
 	r.expectCLI(0, w.run("a b c"), "b: done", "a: done", "c: done-earlier")
 	w.expectLog("c b b a")
 	r.expectNoTraceOfRun("a", "b", "c")
 
 	// A run that has ended is not resumed, and --restart forgets one that has not.
-	mend = w.set("fail-b")
+	fix = w.set("fail-b")
 	r.expectCLI(1, w.run("a b"))
-	mend()
+	fix()
 	r.expectCLI(0, w.run("a b --restart"))
 	w.expectLog("c b b a a b b a")
 	r.expectOrder()

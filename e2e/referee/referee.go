@@ -157,6 +157,9 @@ func (r store) Replace(objects []any, _ string) error {
 
 func (r store) Resync() error { return nil }
 
+// TamperedAnnotation is set in the patch with which a test changes a turn record, so that the change is not taken for the agent's.
+const TamperedAnnotation = "example.com/tampered"
+
 func (r *Referee) see(node *corev1.Node) {
 	r.history = append(r.history, node)
 	w := r.nodes[node.Name]
@@ -167,7 +170,7 @@ func (r *Referee) see(node *corev1.Node) {
 	old, now := w.node, lookOf(node)
 	w.node = node
 	r.noteBoot(w)
-	if r.agentsPart(old) == r.agentsPart(node) {
+	if r.agentsPart(old) == r.agentsPart(node) || old.Annotations[TamperedAnnotation] != node.Annotations[TamperedAnnotation] {
 		for _, key := range lookOf(old).differences(now) {
 			w.others.take(key, now)
 		}

@@ -41,8 +41,8 @@ type settingGroup struct {
 
 // Keys of pflag's annotations.
 const (
-	kuredAnnotation  = "noderota.io/kured"
-	originAnnotation = "noderota.io/origin"
+	kuredAnnotation  = "kured"
+	originAnnotation = "origin"
 )
 
 // AgentFlags defines the agent's flags. LoadAgent reads them.
