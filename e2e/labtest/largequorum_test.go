@@ -55,10 +55,12 @@ func TestALargeGuardedWorkloadIsWatchedNotListedAndItsQuorumStillStopsEvictions(
 	}
 
 	allowDisruptions(1)
-	before := count(lists)
 	r.SteerPod(elsewhere, lab.Behaviour{})
 	r.awaitRebooted("a")
-	if listings, evicted := count(lists)-before, count(evicts); evicted != onA || listings > 5 {
-		t.Errorf("%d evictions took %d listings", evicted, listings)
+	requests := r.agent("a").Requests()
+	// The list before the reboot, and the one for the recovery, are still made.
+	listings := slices.DeleteFunc(requests[slices.IndexFunc(requests, evicts):], func(q lab.Request) bool { return !lists(q) })
+	if evicted := count(evicts); evicted != onA || len(listings) > 5 {
+		t.Errorf("%d evictions took %d listings", evicted, len(listings))
 	}
 }

@@ -30,6 +30,8 @@ func advance(d *node.Draft, step turn.Step, f turn.Facts, v *view) {
 		if markWaiting(d, step.Block, v) && len(f.Refusals) == 0 {
 			d.Taint(marks.PreferNoScheduleTaint)
 		}
+	case turn.Revive:
+		d.InheritWaitingMarks(marks.PreferNoScheduleTaint, marks.AnnotateNodes)
 	case turn.Begin:
 		markTurn(d, v)
 	case turn.Cordon:
