@@ -18,6 +18,8 @@ KIND_CONFIG ?= $(lastword $(sort $(wildcard kind-configs/*.yaml)))
 RUN ?= .
 E2E_TEST = bin/clustertest -test.v -test.timeout=60m -test.run="$$RUN"
 SUITES ?= bookworm trixie
+# Each of their runs is one goroutine, which the race detector would only slow down.
+SIMULATIONS = /(sim|forecast)$$
 TOOL_GROUPS = common-tools test-tools lint-tools cluster-tools
 export RUN KIND_CONFIG
 
@@ -31,8 +33,9 @@ build: ## Build bin/noderota, bin/kubectl-noderota and bin/noderota-idle
 	ln -sf noderota bin/kubectl-noderota
 	ln -sf noderota bin/kubectl_complete-noderota
 
-test: common-tools test-tools ## Run the unit and lab tests with the race detector; RUN=regexp picks some
-	CGO_ENABLED=1 go test -race -timeout=30m -run="$$RUN" ./...
+test: common-tools test-tools ## Run the unit and lab tests and the simulations; RUN=regexp picks some
+	CGO_ENABLED=1 go test -race -timeout=30m -run="$$RUN" $$(go list ./... | grep -vE '$(SIMULATIONS)')
+	go test -run="$$RUN" $$(go list ./... | grep -E '$(SIMULATIONS)')
 	go -C kind-configs test -run="$$RUN" ./...
 
 lint: common-tools lint-tools ## Run the linters of Go, shell, the chart, the workflows and the release
@@ -53,7 +56,7 @@ e2e-vm: common-tools cluster-tools build ## Test on Debian's systemd in qemu (ro
 	go test -c -tags=e2e -vet=off -ldflags='-s -w' -o bin/vmtest ./e2e/vm
 	for suite in $(SUITES); do e2e/vm/run.sh "$$suite" bin/vmtest -test.v -test.timeout=120m -test.run="$$RUN"; done
 
-demo: ## Watch five nodes roll in the lab
+demo: ## Watch two pools roll in the lab
 	go run ./e2e/demo
 
 bench: ## Measure speed and size; PEER=path/to/kured runs the same work on kured; ROWS=idle,roll picks some

@@ -28,9 +28,8 @@ const commandRuns = 3
 
 // timedCommand must print its proof, so that one that gives up early is not taken for a quick one.
 type timedCommand struct {
-	args   []string
-	proof  string
-	atMost *float64
+	args  []string
+	proof string
 }
 
 // measureCommands times the commands that read a whole cluster, in which every node waits and has a full history.
@@ -48,17 +47,16 @@ func measureCommands(ctx context.Context, with settings, c contender) (figures [
 		}
 		figures = []figure{{work: fmt.Sprintf("kubectl get nodes -o json at %d nodes", size), value: kubectl.Seconds(), unit: seconds}}
 		for _, command := range []timedCommand{
-			{[]string{"status"}, "going by", new(2.0)},
-			{[]string{"plan"}, last + " was not checked; starts about", new(2.0)},
-			{[]string{"report", "--all"}, last, new(2.0)},
-			{[]string{"plan", "--all"}, last + " can be drained", nil},
+			{[]string{"status"}, "going by"},
+			{[]string{"plan"}, last + " can be drained, " + fmt.Sprint(with.podsPerNode)},
+			{[]string{"report", "--all"}, last},
 		} {
 			took, err := s.timeCommand(ctx, s.command[0], command)
 			if err != nil {
 				return err
 			}
 			work := fmt.Sprintf("noderota %s with %d nodes waiting, over that", strings.Join(command.args, " "), size)
-			figures = append(figures, figure{work: work, value: took.Seconds() / kubectl.Seconds(), unit: times, atMost: command.atMost})
+			figures = append(figures, figure{work: work, value: took.Seconds() / kubectl.Seconds(), unit: times, atMost: new(2.0)})
 		}
 		return nil
 	})
@@ -99,7 +97,7 @@ func (s *site) publishSettings(ctx context.Context) error {
 }
 
 func (s *site) addWaitingNodes(ctx context.Context, count, podsPerNode int) error {
-	record, err := turn.Record{Phase: turn.Waiting, Since: time.Now(), Queue: turn.NewQueue(time.Now())}.Encode()
+	record, err := turn.Record{Phase: turn.Waiting, Lock: lockName, Since: time.Now(), Queue: turn.NewQueue(time.Now())}.Encode()
 	if err != nil {
 		return err
 	}

@@ -19,6 +19,9 @@ import (
 	"github.com/noderota/noderota/internal/turn/history"
 )
 
+// lockName is in every record that an agent writes.
+const lockName = "kube-system/noderota"
+
 // crowd is a large cluster. Its first nodes have real agents, and the others wait as objects.
 type crowd struct{ nodes, agents, pods int }
 
@@ -69,7 +72,7 @@ func (s *site) populate(ctx context.Context, c crowd) error {
 		return err
 	}
 	// The objects queue behind all real agents.
-	record, err := turn.Record{Phase: turn.Waiting, Since: time.Now(), Queue: turn.NewQueue(time.Now().Add(time.Hour))}.Encode()
+	record, err := turn.Record{Phase: turn.Waiting, Lock: lockName, Since: time.Now(), Queue: turn.NewQueue(time.Now().Add(time.Hour))}.Encode()
 	if err != nil {
 		return err
 	}

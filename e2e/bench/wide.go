@@ -39,6 +39,12 @@ func measureWide(ctx context.Context, with settings, c contender) (figures []fig
 			return err
 		}
 		sayBreakdown(c.name, requests, nodes)
+		asks, err := s.awaitAsks(ctx, nodes)
+		if err != nil {
+			return err
+		}
+		say("the first %d reboot commands took %s, and the others %s", with.concurrency,
+			asks[with.concurrency-1].Sub(asks[0]).Round(time.Millisecond), asks[nodes-1].Sub(asks[with.concurrency]).Round(time.Millisecond))
 		work := fmt.Sprintf("%d nodes at concurrency %d, boots of %s", nodes, with.concurrency, slowBoot)
 		figures = []figure{
 			{work: work + ", over the shortest possible time", value: took.Seconds() / (2 * slowBoot).Seconds(), unit: times, atMost: new(1.2)},

@@ -98,17 +98,18 @@ func TestStatusAndPlanFollowThePolicyAndForecastWhatTheAgentsThenDo(t *testing.T
 	}
 }
 
-func TestPlanOfManyWaitingNodesSaysWhichItLeftUnchecked(t *testing.T) {
+func TestPlanOfManyWaitingNodesListsThePodsOnce(t *testing.T) {
 	t.Parallel()
 	l := newLab(t)
-	for i := range plan.MostChecked + 1 {
+	const many = 20
+	for i := range many {
 		waiting := lab.NodeObject(fmt.Sprintf("n%03d", i))
 		record, err := turn.Record{Phase: turn.Waiting, Queue: turn.NewQueue(time.Unix(int64(i), 0))}.Encode()
 		l.must(err)
 		waiting.Annotations = map[string]string{node.TurnAnnotation: record}
 		l.create(waiting)
 	}
-	last := fmt.Sprintf("n%03d", plan.MostChecked)
+	last := fmt.Sprintf("n%03d", many-1)
 	pod, one, other := lab.Pod("db", last), lab.PDB("db", 0), lab.PDB("db", 0)
 	other.Name = "other"
 	l.addNode("spare")
@@ -118,11 +119,10 @@ func TestPlanOfManyWaitingNodesSaysWhichItLeftUnchecked(t *testing.T) {
 	_, err := l.Client.CoreV1().Pods(pod.Namespace).UpdateStatus(l.ctx, pod, metav1.UpdateOptions{})
 	l.must(err)
 
-	l.expectCLI(0, "plan", last+" was not checked", "not for the other 1; --all checks every node")
 	l.expectCLI(1, "plan "+last, "more than one PDB")
 	link, kubeconfig := l.newLink()
-	l.expectCLI(1, "plan --all --kubeconfig "+kubeconfig, last+" cannot be drained, 1 pod to move")
+	l.expectCLI(1, "plan --kubeconfig "+kubeconfig, last+" cannot be drained, 1 pod to move")
 	if listings := slices.DeleteFunc(link.Requests(), func(r lab.Request) bool { return r.Path != "/api/v1/pods" }); len(listings) != 1 {
-		t.Errorf("--all listed the pods %d times", len(listings))
+		t.Errorf("it listed the pods %d times", len(listings))
 	}
 }

@@ -34,6 +34,8 @@ type health struct {
 	alarm *alarm
 	// settled holds the displaced workloads that were seen ready again.
 	settled []string
+	// awaited is the one that the turn last waited for.
+	awaited workload.Ref
 	blame   map[turn.Daemon]verdictUntil
 }
 
@@ -183,11 +185,12 @@ func (h *health) unsettledWorkload(ctx context.Context) turn.Block {
 		if err != nil || slices.Contains(h.settled, name) {
 			continue
 		}
-		status, err := h.parts.Cluster.Workload(ctx, ref, Fresh)
+		status, err := h.readDisplaced(ctx, ref)
 		if err == nil && status.HasAllPods() {
 			h.settled = append(h.settled, name)
 			continue
 		}
+		h.awaited = ref
 		wakeOn(ctx, h.parts.Cluster, ref)
 		h.alarm.set(moment.Sooner(status.RecheckAt, h.view.now.Add(pollInterval)))
 		if err != nil {
@@ -196,4 +199,14 @@ func (h *health) unsettledWorkload(ctx context.Context) turn.Block {
 		return turn.Block{Gate: turn.GateRecovery, Subject: name, Reason: fmt.Sprintf("the drain moved pods of %s, which is not ready again: %s", name, status.Summary())}
 	}
 	return turn.Block{}
+}
+
+// readDisplaced believes the watch only while that shows pods missing. Each change of a pod would otherwise cost a listing of them all.
+func (h *health) readDisplaced(ctx context.Context, ref workload.Ref) (workload.Status, error) {
+	if h.awaited == ref {
+		if status, err := h.parts.Cluster.Workload(ctx, ref, Watched); err == nil && !status.HasAllPods() {
+			return status, nil
+		}
+	}
+	return h.parts.Cluster.Workload(ctx, ref, Fresh)
 }

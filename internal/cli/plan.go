@@ -38,7 +38,7 @@ func newPlanCommand(process Process) *cobra.Command {
 Without node names or --selector it looks at the nodes that wait for a turn. The times come from
 the length of past turns, so there are none until a turn has finished.
 
-Exit codes: 0 every node that was checked can be drained, 1 one cannot or the cluster cannot be read,
+Exit codes: 0 every node can be drained, 1 one cannot or the cluster cannot be read,
 2 bad usage or an invalid --policy-file.`,
 		Example: `  noderota plan
   noderota plan --selector pool=apps -o json
@@ -61,7 +61,6 @@ Exit codes: 0 every node that was checked can be drained, 1 one cannot or the cl
 	flags.StringVarP(&f.selector, "selector", "l", "", "labels of the nodes to plan for")
 	flags.BoolVar(&f.request.Retire, "retire", false, "plan for noderota drain of these nodes, not for reboots")
 	flags.StringArrayVar(&f.quorum, "quorum", nil, "guard KIND/NAMESPACE/NAME[=N|N%|majority] in place of the agents' list; repeatable")
-	flags.BoolVar(&f.request.All, "all", false, fmt.Sprintf("check the pods of every waiting node, and not only of the first %d", plan.MostChecked))
 	flags.BoolVar(&f.request.Surge, "surge", false, "plan as if every lone replica were surged")
 	flags.StringVar(&f.policyFile, "policy-file", "", "plan under the policy in this file, in place of the agents' ConfigMap")
 	flags.BoolVar(&f.validate, "validate", false, "only check --policy-file, with no cluster")

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/kubernetes"
 
@@ -22,6 +23,8 @@ type volumeWait struct {
 	node     *kube.OnDemand[string, *kube.Mirror[nodeVolumes]]
 	deadline time.Time
 	over     bool
+	// watches is set after the first look, which is all that most drains need.
+	watches bool
 }
 
 type nodeVolumes struct {
@@ -50,6 +53,17 @@ func volumesOf(node *corev1.Node) nodeVolumes {
 
 func (w *volumeWait) reset() { w.deadline, w.over = time.Time{}, false }
 
+// read gives nothing for a Node that is gone, or has no volume at the first look.
+func (w *volumeWait) read(ctx context.Context, client kubernetes.Interface, name string) ([]nodeVolumes, error) {
+	if !w.watches {
+		w.watches = true
+		if node, err := client.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{}); err == nil && len(node.Status.VolumesAttached) == 0 {
+			return nil, nil
+		}
+	}
+	return w.node.Get(name).Await(ctx)
+}
+
 func (r *reconcile) waitForVolumes(ctx context.Context, staying []*corev1.Pod) (waiting bool) {
 	w := r.volumes
 	if w.deadline.IsZero() {
@@ -63,7 +77,7 @@ func (r *reconcile) waitForVolumes(ctx context.Context, staying []*corev1.Pod) (
 	}
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	nodes, err := w.node.Get(r.options.Node).Await(ctx)
+	nodes, err := w.read(ctx, r.client, r.options.Node)
 	switch {
 	case err != nil:
 		r.hold(nil, Unreachable, "cannot read the node's volumes: "+kube.Cause(err))

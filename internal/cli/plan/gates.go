@@ -99,13 +99,6 @@ func (p *planner) ownFindings(n node.Summary, pods []*corev1.Pod, leaving int) [
 	return findings
 }
 
-// reportedFindings are those that the Node itself shows, or that its agent has written on it.
-func (p *planner) reportedFindings(n node.Summary) []Finding {
-	c := p.caseOf(n)
-	c.Sources = gate.Unseen{}
-	return findingsOf(gate.CheckEach(c, gate.BeforeQueue, gate.ThisNode))
-}
-
 func (p *planner) retireFindings(n node.Summary, leaving int) []Finding {
 	switch {
 	case !slices.ContainsFunc(p.nodes, func(other node.Summary) bool { return !other.Leaving }):

@@ -14,17 +14,13 @@ import (
 	"github.com/noderota/noderota/internal/cluster/node"
 )
 
-const (
-	// MostChecked is how many waiting nodes have their pods read, unless all are asked for. The pods of a large
-	// cluster weigh many times what its Nodes do, and most will have moved before a later node has its turn.
-	MostChecked      = 200
-	parallelListings = 8
-)
+// fewNodes is how many have their pods listed one by one. The API server may read all pods from etcd for each such listing.
+const fewNodes = 8
 
 // podsOn gives the pods of each node, by its name. It asks for a few nodes one by one, and for many in one listing.
 func podsOn(ctx context.Context, client kubernetes.Interface, nodes []node.Summary) (map[string][]*corev1.Pod, error) {
 	filters := []kube.Filter{{}}
-	if len(nodes) <= MostChecked {
+	if len(nodes) <= fewNodes {
 		filters = nil
 		for _, n := range nodes {
 			filters = append(filters, kube.OnNode(n.Name))
@@ -32,7 +28,6 @@ func podsOn(ctx context.Context, client kubernetes.Interface, nodes []node.Summa
 	}
 	listings := make([][]*corev1.Pod, len(filters))
 	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(parallelListings)
 	for i, filter := range filters {
 		group.Go(func() (err error) {
 			listings[i], err = kube.List(ctx, client.CoreV1().Pods(metav1.NamespaceAll), filter, withoutContainers)

@@ -4,7 +4,6 @@ package plan
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
 	"time"
 
@@ -32,8 +31,6 @@ type Request struct {
 	Surge  bool
 	// DiscardLocalData is that of `noderota drain`.
 	DiscardLocalData bool
-	// All checks the pods of every waiting node, and not only of the first MostChecked. A Group is always checked whole.
-	All bool
 	// Policy, if not nil, is the text of one that stands in for the agents' ConfigMap.
 	Policy *string
 }
@@ -66,8 +63,6 @@ type Node struct {
 	Pods      int       `json:"pods"`
 	Drainable bool      `json:"drainable"`
 	Findings  []Finding `json:"findings"`
-	// Unchecked says that its pods were not read. Then Pods is 0, and Drainable goes by the Node alone.
-	Unchecked bool `json:"unchecked,omitempty"`
 	Timing
 }
 
@@ -109,26 +104,16 @@ func (request Request) Make(ctx context.Context, client kubernetes.Interface, cl
 	if err != nil {
 		return Plan{}, err
 	}
-	checked := p.chosen
-	if p.Group.IsZero() && !p.All {
-		checked = checked[:min(len(checked), MostChecked)]
-	}
-	pods, err := p.readDrains(ctx, client, checked)
+	pods, err := p.readDrains(ctx, client, p.chosen)
 	if err != nil {
 		return Plan{}, err
 	}
 	plan := Plan{Findings: p.commonFindings(), Nodes: make([]Node, len(p.chosen)), Forecast: p.summary(), now: p.now}
 	plan.Pools = p.pools(plan.Findings)
 	for i, n := range p.chosen {
-		if i >= len(checked) {
-			plan.Nodes[i] = p.judged(Node{Unchecked: true}, n, p.reportedFindings(n))
-		} else if plan.Nodes[i], err = p.planNode(n, pods[n.Name]); err != nil {
+		if plan.Nodes[i], err = p.planNode(n, pods[n.Name]); err != nil {
 			return Plan{}, err
 		}
-	}
-	if left := len(p.chosen) - len(checked); left > 0 {
-		const format = "pods, PDBs and quorums were checked for the first %d nodes, and not for the other %d; --all checks every node"
-		plan.Findings = append(plan.Findings, Finding{Severity: Warns, Kind: kindUnchecked, Message: fmt.Sprintf(format, len(checked), left)})
 	}
 	return plan, nil
 }
@@ -147,13 +132,9 @@ func (p *planner) planNode(n node.Summary, pods []*corev1.Pod) (Node, error) {
 	for _, pod := range leaving {
 		findings = append(findings, p.podFindings(n, pod, leaving, options)...)
 	}
-	return p.judged(Node{Pods: len(leaving)}, n, findings), nil
-}
-
-func (p *planner) judged(planned Node, n node.Summary, findings []Finding) Node {
-	planned.Name, planned.Pool, planned.Timing, planned.Findings = n.Name, p.settings.PoolOf(n.Labels), p.timingOf(n.Name), tidy(findings)
-	planned.Drainable = !slices.ContainsFunc(planned.Findings, func(f Finding) bool { return f.Severity == Blocks })
-	return planned
+	findings = tidy(findings)
+	blocked := slices.ContainsFunc(findings, func(f Finding) bool { return f.Severity == Blocks })
+	return Node{Name: n.Name, Pool: rules.Pool, Pods: len(leaving), Drainable: !blocked, Findings: findings, Timing: p.timingOf(n.Name)}, nil
 }
 
 // tidy puts the gravest first, and says each thing once.

@@ -35,8 +35,8 @@ const (
 	kindFinalizer    = "finalizer"
 )
 
-// The kinds of warning about the plan as a whole.
-const kindUnchecked, kindSetup = "unchecked", "setup"
+// kindSetup is a warning about the plan as a whole.
+const kindSetup = "setup"
 
 // workloads is what pods are judged against.
 type workloads struct {

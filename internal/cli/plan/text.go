@@ -62,10 +62,7 @@ func (n Node) when(now time.Time) (text string) {
 }
 
 func (n Node) verdict() string {
-	switch {
-	case n.Unchecked:
-		return "was not checked"
-	case n.Drainable:
+	if n.Drainable {
 		return "can be drained, " + phrase.Count(n.Pods, "pod") + " to move"
 	}
 	return "cannot be drained, " + phrase.Count(n.Pods, "pod") + " to move"

@@ -7,6 +7,7 @@ import (
 	"reflect"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -42,9 +43,13 @@ type Mirror[T any] struct {
 func Watch[List runtime.Object, O Object, T any](ctx context.Context, from Resource[List], filter Filter, trim func(O) T, changed func()) *Mirror[T] {
 	m := &Mirror[T]{changed: changed, loaded: make(chan struct{}), failure: ErrLoading}
 	store := &mirrorStore[O, T]{mirror: m, trim: trim}
+	var askedForStream atomic.Bool
 	source := &cache.ListWatch{
 		// Used where the first listing is not streamed.
 		ListWithContextFunc: func(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
+			if askedForStream.Load() {
+				streamsFail.Store(true)
+			}
 			list := &metainternal.List{}
 			version, err := eachObject(ctx, from, filter, func(object O) { list.Items = append(list.Items, store.entryOf(object)) })
 			if err != nil {
@@ -58,6 +63,7 @@ func Watch[List runtime.Object, O Object, T any](ctx context.Context, from Resou
 			options.LabelSelector, options.FieldSelector = filter.Labels, filter.Fields
 			stream, err := from.Watch(ctx, options)
 			listing := options.SendInitialEvents != nil
+			askedForStream.Store(listing && (err == nil || isRefusedOption(err)))
 			// A listing is current only at its end, and one that is refused is tried the older way.
 			if !listing || (err != nil && !isRefusedOption(err)) {
 				m.setFailure(err)
@@ -75,12 +81,18 @@ func Watch[List runtime.Object, O Object, T any](ctx context.Context, from Resou
 	return m
 }
 
+// streamsFail is set once the API server has been reached and has not streamed a listing, as with an old etcd.
+// Each later watch is spared the attempt.
+var streamsFail atomic.Bool
+
 // firstListing tells the reflector how to begin.
 type firstListing struct{ Filter }
 
 // IsWatchListSemanticsUnSupported has a whole collection, which may be large, listed in pages.
 // The API server compresses those, but not the events of a watch.
-func (l firstListing) IsWatchListSemanticsUnSupported() bool { return l.Filter == Filter{} }
+func (l firstListing) IsWatchListSemanticsUnSupported() bool {
+	return l.Filter == Filter{} || streamsFail.Load()
+}
 
 // Items returns the objects, ordered by namespace and name. They are shared and must not be changed.
 // It fails while the mirror loads, and while it cannot reach the server.

@@ -29,6 +29,8 @@ type Tracked[O Pointer] struct {
 	known O
 	// unsure is set by a failed write, which may have landed.
 	unsure bool
+	// beaten is the version with which the last write lost a race.
+	beaten O
 	// gone is set while the watch may still show an object that was found deleted.
 	gone bool
 }
@@ -43,6 +45,9 @@ func (t *Tracked[O]) Get(ctx context.Context) (O, error) {
 	switch {
 	case err != nil:
 		return none, err
+	case t.beaten != none && watched != none && isOlder(t.beaten, watched):
+		// That write has not landed, and the watch has shown the winner's.
+		t.unsure, t.beaten = false, none
 	case t.gone && watched == none:
 		t.gone = false
 	case t.unsure || t.gone || (t.known != none && watched == none):
@@ -64,13 +69,17 @@ func (t *Tracked[O]) Refresh(ctx context.Context) (O, error) {
 	if err != nil {
 		return none, err
 	}
-	t.known, t.unsure, t.gone = fetched, false, fetched == none
+	t.known, t.unsure, t.beaten, t.gone = fetched, false, none, fetched == none
 	return fetched, nil
 }
 
 // Swap writes the object if it is still old.
 func (t *Tracked[O]) Swap(ctx context.Context, old, changed O) (O, error) {
+	var none O
 	written, err := t.remote.Swap(ctx, old, changed)
+	if t.beaten = none; apierrors.IsConflict(err) && !t.unsure && (t.known == none || !isOlder(old, t.known)) {
+		t.beaten = old
+	}
 	if t.unsure, t.gone = err != nil, false; err == nil {
 		t.known = written
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/noderota/noderota/internal/support/moment"
 	"github.com/noderota/noderota/internal/support/phrase"
+	"github.com/noderota/noderota/internal/turn"
 )
 
 // balancersKeepATarget waits only for nodes that are on their way back, since waiting brings no other.
@@ -17,12 +18,14 @@ func balancersKeepATarget(c Case) Verdict {
 	if err != nil {
 		return unreadable("the nodes", err)
 	}
-	var inside, returning []string
+	var returning []string
 	var backAt time.Time
-	for _, n := range nodes {
-		switch {
-		case n.Name == c.Self.Name || n.Leaving || c.Lock.HasFailed(n, c.Now):
-		case n.Phase.IsOut() && !n.Unlocked, c.Lock.Holds(n.Name):
+	inside := make([]string, 0, len(nodes))
+	for i := range nodes {
+		n := &nodes[i]
+		switch holds := c.Lock.Holds(n.Name); {
+		case n.Name == c.Self.Name || n.Leaving || n.Phase == turn.Failed || (holds && c.Lock.HasFailed(*n, c.Now)):
+		case n.Phase.IsOut() && !n.Unlocked, holds:
 			returning = append(returning, n.Name)
 		case !n.Ready || n.ExcludedFromBalancers:
 		case c.Now.Before(n.OutsideBalancersUntil):

@@ -109,9 +109,8 @@ func aNodeIsLeftToSurgeOnto(c Case) Verdict {
 func (c Case) others() (iter.Seq[node.Summary], error) {
 	nodes, err := c.Nodes()
 	return func(yield func(node.Summary) bool) {
-		for _, n := range nodes {
-			removed := c.Purpose == Retirement && n.Retiring && c.Lock.HasFailed(n, c.Now)
-			if n.Name != c.Self.Name && !removed && !yield(n) {
+		for i := range nodes {
+			if c.isOther(&nodes[i]) && !yield(nodes[i]) {
 				return
 			}
 		}
@@ -119,10 +118,11 @@ func (c Case) others() (iter.Seq[node.Summary], error) {
 }
 
 func (c Case) othersOut() (out []node.Summary, err error) {
-	others, err := c.others()
-	for n := range others {
-		if c.Lock.IsOut(n) {
-			out = append(out, n)
+	nodes, err := c.Nodes()
+	// `plan` asks this for every node, so no summary is copied unless it may be out.
+	for i := range nodes {
+		if n := &nodes[i]; (n.Phase.IsOut() || c.Lock.Holds(n.Name)) && c.Lock.IsOut(*n) && c.isOther(n) {
+			out = append(out, *n)
 		}
 	}
 	return out, err
@@ -137,4 +137,9 @@ func (c Case) takesPods(n node.Summary) bool {
 func NodeStays(c Case, name string) bool {
 	nodes, _ := c.Nodes()
 	return slices.ContainsFunc(nodes, func(n node.Summary) bool { return n.Name == name && c.Lock.Stays(n) })
+}
+
+func (c Case) isOther(n *node.Summary) bool {
+	removed := c.Purpose == Retirement && n.Retiring && c.Lock.HasFailed(*n, c.Now)
+	return n.Name != c.Self.Name && !removed
 }
