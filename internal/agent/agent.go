@@ -92,7 +92,7 @@ func (a *Agent) takeSteps(ctx context.Context) error {
 		more, err := a.step(ctx, &findings)
 		if kube.LostRace(err) && lostRaces < mostLostRaces {
 			lostRaces++
-			findings = turn.Findings{}
+			findings = findingsAfterRace(findings, err)
 			continue
 		}
 		if err != nil || more == settled {
@@ -100,6 +100,15 @@ func (a *Agent) takeSteps(ctx context.Context) error {
 		}
 	}
 	return errors.New("the Node or the lock keeps changing")
+}
+
+// findingsAfterRace keeps what the node's pods have shown if only the lock has changed. In a wide roll it changes
+// faster than they can be listed again, and the node would lose every race.
+func findingsAfterRace(findings turn.Findings, err error) turn.Findings {
+	if _, onlyLock := errors.AsType[lockRace](err); onlyLock {
+		return turn.Findings{Drain: findings.Drain, Inventory: findings.Inventory}
+	}
+	return turn.Findings{}
 }
 
 // step observes, asks turn, and carries the answer out.

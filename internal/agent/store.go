@@ -7,6 +7,7 @@ import (
 
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/clock"
 
@@ -111,11 +112,16 @@ func (s *store) sayFarewell(ctx context.Context) {
 	}
 }
 
-// isCurrent asks the API server whether the view still shows the Node and the Lease as they are.
+// isCurrent asks the API server whether the view still shows the Node, its slot and the pauses as they are.
 func (s *store) isCurrent(ctx context.Context) (bool, error) {
 	current, err := s.leaseAPI.Refresh(ctx)
-	if err != nil || current == nil || current.ResourceVersion != s.lease.ResourceVersion {
+	if err != nil || current == nil {
 		return false, err
+	}
+	if current.ResourceVersion != s.lease.ResourceVersion {
+		if state, err := lease.StateOf(current); err != nil || s.lockErr != nil || !state.IsSameFor(s.name(), s.lock) {
+			return false, nil //nolint:nilerr // the next step reports a lock that cannot be read
+		}
 	}
 	self, err := s.nodeAPI.Refresh(ctx)
 	return err == nil && self != nil && self.ResourceVersion == s.self.ResourceVersion, err
@@ -186,6 +192,11 @@ func (s *store) releaseSlot(ctx context.Context) error {
 	return s.editLock(ctx, func(state *lock.State) { rota.Release(state, s.summary, s.config.Policy, s.now) })
 }
 
+// lockRace is a write of the lock that another came before.
+type lockRace struct{ error }
+
+func (r lockRace) Unwrap() error { return r.error }
+
 func (s *store) writeLock(ctx context.Context, state lock.State) error {
 	publishes := !s.published || s.lease == nil || s.lease.Annotations[lease.SettingsAnnotation] == ""
 	if state.DropEndedPauses(s.now); publishes || s.lockErr != nil {
@@ -203,6 +214,9 @@ func (s *store) writeLock(ctx context.Context, state lock.State) error {
 		metav1.SetMetaDataAnnotation(&changed.ObjectMeta, lease.SettingsAnnotation, settings)
 	}
 	written, err := s.leaseAPI.Swap(ctx, s.lease, changed)
+	if apierrors.IsConflict(err) {
+		return lockRace{failedWrite("the lock", err)}
+	}
 	if err != nil {
 		return failedWrite("the lock", err)
 	}

@@ -126,3 +126,22 @@ func TestOneRollCallFindsAllAbsentNodes(t *testing.T) {
 		}
 	}
 }
+
+func TestWhichChangesOfTheLockConcernAHolder(t *testing.T) {
+	for name, c := range map[string]struct {
+		change func(*lock.State)
+		same   bool
+	}{
+		"another node takes a slot": {func(s *lock.State) { s.Put(holder("b")); s.HandOver("c", noon, nil) }, true},
+		"its slot is gone":          {func(s *lock.State) { s.Release("a") }, false},
+		"it is written off":         {func(s *lock.State) { s.Expire(noon.Add(time.Hour)) }, false},
+		"a pause begins":            {func(s *lock.State) { s.Pause.Since = noon }, false},
+		"its pool is paused":        {func(s *lock.State) { s.Pauses = []lock.Pause{{Pool: "db"}} }, false},
+	} {
+		before := lock.State{Holders: []lock.Holder{holder("a")}}
+		after := before.Clone()
+		if c.change(&after); after.IsSameFor("a", before) != c.same {
+			t.Errorf("%s: the same is %t", name, !c.same)
+		}
+	}
+}

@@ -45,6 +45,13 @@ func (s State) Reach(before State) Attention {
 	return Close
 }
 
+// IsSameFor tells whether two states differ only in what a node that has its slot need not know: other nodes' turns and the queue.
+func (s State) IsSameFor(node string, other State) bool {
+	ours, _ := s.Holder(node)
+	theirs, _ := other.Holder(node)
+	return ours == theirs && s.standsAs(other)
+}
+
 // standsAs compares what every agent reports.
 func (s State) standsAs(other State) bool {
 	return s.Pause == other.Pause && s.Policy == other.Policy && slices.Equal(s.Pauses, other.Pauses) && slices.Equal(s.troubled(), other.troubled())

@@ -5,10 +5,11 @@ import (
 	"cmp"
 	"fmt"
 	"math"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/noderota/noderota/internal/support/lazy"
 )
 
 // Version is what `uname -r` prints, less the flavour and the architecture.
@@ -24,14 +25,14 @@ type Version struct {
 
 var (
 	// Debian names its release between the numbers that count.
-	debianRelease = regexp.MustCompile(`[+.](deb\d+|bpo)`)
-	kernelVersion = regexp.MustCompile(`^v?(\d{1,9}(?:\.\d{1,9})+)(?:-(?:0\.)?rc(\d{1,9}))?(?:[-+](\d{1,9}(?:\.\d{1,9})*))?([-+._~][-+._~a-z0-9]*)?$`)
+	debianRelease = lazy.Regexp(`[+.](deb\d+|bpo)`)
+	kernelVersion = lazy.Regexp(`^v?(\d{1,9}(?:\.\d{1,9})+)(?:-(?:0\.)?rc(\d{1,9}))?(?:[-+](\d{1,9}(?:\.\d{1,9})*))?([-+._~][-+._~a-z0-9]*)?$`)
 )
 
 // Parse reads a version such as 6.1, 5.15.0-130-generic or 5.14.0-427.13.1.el9_4.x86_64.
 func Parse(text string) (Version, error) {
 	text = strings.Trim(text, " \t\r\n\ufeff")
-	parts := kernelVersion.FindStringSubmatch(debianRelease.ReplaceAllString(strings.ToLower(text), ""))
+	parts := kernelVersion().FindStringSubmatch(debianRelease().ReplaceAllString(strings.ToLower(text), ""))
 	// A dot straight after Linux's own version is a typing error, as in 6.8.O-51.
 	if parts == nil || (parts[2]+parts[3] == "" && strings.HasPrefix(parts[4], ".")) {
 		return Version{}, fmt.Errorf("%q is not a kernel version such as 6.8.0-51; write it as `uname -r` prints it", text)
