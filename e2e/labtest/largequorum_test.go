@@ -62,7 +62,5 @@ func TestALargeGuardedWorkloadIsWatchedNotListedAndItsQuorumStillStopsEvictions(
 	listings := slices.DeleteFunc(requests[slices.IndexFunc(requests, evicts):], func(q lab.Request) bool { return !lists(q) })
 	if evicted := count(evicts); evicted != onA || len(listings) > 5 {
 		t.Errorf("%d evictions took %d listings", evicted, len(listings))
-		for _, q := range r.agent("a").Requests() {
-		}
 	}
 }
