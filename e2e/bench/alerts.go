@@ -36,7 +36,7 @@ func peakInStorm(ctx context.Context, c contender, work string, urlFlags ...stri
 	var answers atomic.Int64
 	routes := http.NewServeMux()
 	routes.HandleFunc("/api/v2/alerts", func(w http.ResponseWriter, _ *http.Request) {
-		writeAlerts(w, alertCount-1, "[", `{"labels":{%s},"status":{"state":"suppressed","silencedBy":["one"],"inhibitedBy":[]}}`, "]")
+		_ = writeAlerts(w, alertCount-1, "[", `{"labels":{%s},"status":{"state":"suppressed","silencedBy":["one"],"inhibitedBy":[]}}`, "]")
 	})
 	routes.HandleFunc("/api/v1/query", func(w http.ResponseWriter, _ *http.Request) {
 		const series = `{"metric":{"__name__":"ALERTS","alertstate":"firing",%s},"value":[1700000000,"1"]}`

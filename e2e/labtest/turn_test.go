@@ -81,6 +81,33 @@ func TestFailedDrainLetsTheNextNodeGo(t *testing.T) {
 	}
 }
 
+func TestAPodAndItsPDBThatBlockADrainGetAnEventInTheirOwnNamespace(t *testing.T) {
+	t.Parallel()
+	r := newLab(t, "a", "b").startAgents("--drain-timeout=20s")
+	r.create(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "shop"}})
+	stuck, free, pdb := lab.Pod("db", "a"), lab.Pod("web", "a"), lab.PDB("db", 1)
+	stuck.Namespace, free.Namespace, pdb.Namespace = "shop", "shop", "shop"
+	// Pods are refused until the namespace has its service account.
+	r.eventuallyOK(func() error { return r.Create(r.ctx, stuck) })
+	r.create(free, pdb)
+	r.eventually("the PDB counts its pod", func() bool {
+		now, err := r.Client.PolicyV1().PodDisruptionBudgets("shop").Get(r.ctx, "db", metav1.GetOptions{})
+		return err == nil && now.Status.CurrentHealthy == 1
+	})
+	r.makeDue("a")
+	r.awaitRolledBack("a", "--drain-timeout")
+	events, err := r.Client.CoreV1().Events("shop").List(r.ctx, metav1.ListOptions{FieldSelector: "reason=BlocksDrain"})
+	r.must(err)
+	var got []string
+	for _, event := range events.Items {
+		got = append(got, event.Type+" on "+event.InvolvedObject.Kind+" "+event.InvolvedObject.Name+": "+event.Message)
+	}
+	const message = " db: node a cannot be drained: pod shop/db is blocked by PDB shop/db"
+	if slices.Sort(got); !slices.Equal(got, []string{"Warning on Pod" + message, "Warning on PodDisruptionBudget" + message}) {
+		t.Errorf("the team sees %q", got)
+	}
+}
+
 func TestForceRebootWaitsForTheDrainToFail(t *testing.T) {
 	t.Parallel()
 	r := newLab(t, "a", "b", "c").startAgents("--drain-timeout=2s", "--force-reboot")

@@ -78,7 +78,7 @@ func (w *world) checkHooks(m *machine, before turn.Record) {
 	}
 	// An agent that is down for the whole of --hook-timeout never calls the hook that it has recorded.
 	isDone := slices.ContainsFunc(before.Hooks.Done, func(name string) bool { h, _ := w.config.Hooks.Named(name); return h.Stage == turn.Finally })
-	if len(m.hooks.called) > 0 && w.hasHook(turn.Finally) && !slices.Contains(m.hooks.called, turn.Finally) && !(isDone && before.Hooks.Warning != "") {
+	if len(m.hooks.called) > 0 && w.hasHook(turn.Finally) && !slices.Contains(m.hooks.called, turn.Finally) && (!isDone || before.Hooks.Warning == "") {
 		w.breaks("%s ends a turn that ran a hook without its finally hook", m.name)
 	}
 	m.hooks, m.hookBegan = &hookLog{}, false

@@ -136,6 +136,7 @@ func (c *checker) drainOnce(ctx context.Context) turn.Finding {
 	for _, warning := range result.Warnings {
 		c.narrator.warnOnce(report.PodsWithoutController, warning)
 	}
+	c.narrator.tellTeams(result.Blockers)
 	c.alarm.setEvenIfPast(result.RetryAt)
 	cause := result.Block()
 	switch {

@@ -3,11 +3,13 @@ package agent
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"strings"
 	"time"
 
 	"github.com/noderota/noderota/internal/agent/report"
 	"github.com/noderota/noderota/internal/cluster/node"
+	"github.com/noderota/noderota/internal/drain"
 	"github.com/noderota/noderota/internal/rota"
 	"github.com/noderota/noderota/internal/rota/lock"
 	"github.com/noderota/noderota/internal/rota/policy"
@@ -38,7 +40,7 @@ type narrator struct {
 	warnings      []string
 	stuck         bool
 	sentinelError string
-	culprits      culprits
+	culprits      drain.Culprits
 }
 
 // show puts the node's state into the metrics, and a new block into the log. It costs no request.
@@ -155,6 +157,16 @@ func (n *narrator) showHandsOff(cause turn.Block) {
 	at := n.gateSince.Add(blockSettles)
 	if n.alarm.set(at); cause.Holds() && !n.parts.Config.DryRun && !n.store.now.Before(at) {
 		n.eventOnce(cause)
+	}
+}
+
+// tellTeams writes an Event on each pod and PDB that blocks the drain, in the namespace where its team looks.
+func (n *narrator) tellTeams(blockers []drain.Blocker) {
+	s := n.store
+	culprits, next := n.culprits.Find(blockers, s.record.Drain.Started, s.now, n.parts.Config.Drain.Timeout)
+	n.alarm.set(next)
+	for _, culprit := range culprits {
+		n.parts.Reporter.Tell(report.Event{About: culprit.Object, Reason: report.BlocksDrain, Message: fmt.Sprintf("node %s cannot be drained: %s", s.name(), culprit.Blocker)})
 	}
 }
 

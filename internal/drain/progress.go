@@ -71,14 +71,6 @@ type Blocker struct {
 	objects []corev1.ObjectReference
 }
 
-// Culprits are the pod and its PDBs, if it is for their team to act. A pod that stops as it should, or waits for us, is none.
-func (b Blocker) Culprits() []corev1.ObjectReference {
-	if slices.Contains([]BlockerKind{Failed, Refused, Budget, Overdue, Surging, Finalizer}, b.Kind) {
-		return b.objects
-	}
-	return nil
-}
-
 // BlockerKind sorts blockers by cause.
 type BlockerKind string
 

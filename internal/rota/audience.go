@@ -79,7 +79,7 @@ func audienceAfter(f Facts, state lock.State) lock.Audience {
 	}
 	// One that is in its own turn is soon back, and to replace it every agent would have to be asked.
 	if audience.Sentries = inService; 2*len(inService) > f.Quieting.Sentries {
-		audience.Sentries = append(inService, inTurn...)
+		audience.Sentries = slices.Concat(inService, inTurn)
 	}
 	audience.Size, audience.Wanted = len(f.Nodes), f.Quieting.Sentries
 	return audience

@@ -43,8 +43,9 @@ func TestAnAnswerCountsOnlyWhenItIsWhole(t *testing.T) {
 	}
 	expect(t, checker(t, prometheus(whole+"\n")), "a", "Late")
 	expect(t, checker(t, prometheus(`{"status":"success","data":{"resultType":"vector","result":null}}`)), "a")
+	inMidList, _, _ := strings.Cut(whole, `],"stats"`)
 	for _, body := range []string{
-		whole[:len(whole)-1], whole[:strings.Index(whole, `],"stats"`)], whole + "<html>",
+		whole[:len(whole)-1], inMidList, whole + "<html>",
 		`{"status":"success","data":{"resultType":"vector"}}`, `{"status":"success","data":{"resultType":"vector","result":[1,"1"]}}`,
 	} {
 		expectFailure(t, checker(t, prometheus(body)), "not from its API")

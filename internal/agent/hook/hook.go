@@ -128,7 +128,7 @@ func parseTarget(text string, split Splitter) (h Hook, shown string, err error) 
 	case hasKind && isWord(kind):
 		return h, "", fmt.Errorf("its target begins with %q, not with %s", kind+":", kinds)
 	}
-	return h, "", errors.New("its target does not begin with " + kinds)
+	return h, "", fmt.Errorf("its target does not begin with %s", kinds)
 }
 
 func parseCommand(line string, split Splitter) (h Hook, shown string, err error) {

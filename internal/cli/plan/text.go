@@ -58,7 +58,7 @@ func (n Node) when(now time.Time) (text string) {
 	case n.Start.IsZero():
 		return text
 	}
-	return text + "; starts " + n.Timing.text(now)
+	return text + "; starts " + n.text(now)
 }
 
 func (n Node) verdict() string {

@@ -32,7 +32,7 @@ func (r *Reader) locate(ctx context.Context, required policy.Requirement) (locat
 			return location{}, err
 		}
 		for _, resource := range served.APIResources {
-			otherNames := append(resource.ShortNames, resource.SingularName, strings.ToLower(resource.Kind))
+			otherNames := append([]string{resource.SingularName, strings.ToLower(resource.Kind)}, resource.ShortNames...)
 			switch {
 			case resource.Name == required.Resource:
 				return location{prefix, resource.Namespaced}, nil

@@ -14,7 +14,6 @@ import (
 
 // Version is what `uname -r` prints, less the flavour and the architecture.
 type Version struct {
-	text string
 	// upstream is Linux's own version, and build the distribution's numbers after it.
 	upstream, build []int
 	// candidate is the N of a release candidate, which comes before its release.
@@ -37,7 +36,7 @@ func Parse(text string) (Version, error) {
 	if parts == nil || (parts[2]+parts[3] == "" && strings.HasPrefix(parts[4], ".")) {
 		return Version{}, fmt.Errorf("%q is not a kernel version such as 6.8.0-51; write it as `uname -r` prints it", text)
 	}
-	k := Version{text: text, upstream: numbers(parts[1]), build: numbers(parts[3])}
+	k := Version{upstream: numbers(parts[1]), build: numbers(parts[3])}
 	k.candidate, _ = strconv.Atoi(parts[2])
 	k.abiOnly = len(k.build) == 1 && strings.HasPrefix(parts[4], "-")
 	return k, nil
@@ -54,8 +53,6 @@ func numbers(dotted string) (all []int) {
 	}
 	return all
 }
-
-func (k Version) String() string { return k.text }
 
 // IsBelow compares the numbers alone.
 func (k Version) IsBelow(limit Version) bool {
