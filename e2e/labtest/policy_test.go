@@ -208,6 +208,7 @@ func TestABadPolicyClosesTheGateAndLosesNoTurn(t *testing.T) {
 	r.awaitRebooted("a")
 	r.awaitQueueExplained(waiting, "policy", "line 4: window: ")
 	r.expectCLI(1, "drain b", "line 4: window: ")
+	r.awaitMetric("b", "noderota_policy_error", " 1\n")
 
 	r.applyPolicy("reboot-command: simulated-reboot\n" + good)
 	r.awaitQueueExplained(waiting, "policy", "line 1: reboot-command: a policy may not set this")
@@ -218,6 +219,7 @@ func TestABadPolicyClosesTheGateAndLosesNoTurn(t *testing.T) {
 	r.applyPolicy("\ufeff" + strings.ReplaceAll(good, "\n", "\r\n"))
 	r.awaitRebooted("c", "b")
 	r.expectOrder("a", "c", "b")
+	r.awaitMetric("b", "noderota_policy_error", " 0\n")
 }
 
 func TestRetireGoesByThePoolOfEachNodeAndByTheLivePolicy(t *testing.T) {

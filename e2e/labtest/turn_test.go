@@ -106,6 +106,7 @@ func TestAPodAndItsPDBThatBlockADrainGetAnEventInTheirOwnNamespace(t *testing.T)
 	if slices.Sort(got); !slices.Equal(got, []string{"Warning on Pod" + message, "Warning on PodDisruptionBudget" + message}) {
 		t.Errorf("the team sees %q", got)
 	}
+	r.awaitEvent("a", "PodsWithoutController", "shop/web")
 }
 
 func TestForceRebootWaitsForTheDrainToFail(t *testing.T) {
