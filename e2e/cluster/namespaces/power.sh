@@ -12,7 +12,8 @@ case ${2:-} in
     ;;
   off)
     touch "$WORK/nodes/$node/hold"
-    [[ ! -e /run/$node.pid ]] || "$HERE/node-exec.sh" "$node" systemctl reboot
+    # The shutdown's SIGTERM can reach the command that asked for it.
+    [[ ! -e /run/$node.pid ]] || "$HERE/node-exec.sh" "$node" systemctl reboot || (($? == 143))
     wait_for 120 test ! -e "/run/$node.pid"
     ;;
   *) die "usage: power.sh NODE on|off" ;;
