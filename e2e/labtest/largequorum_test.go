@@ -37,7 +37,9 @@ func TestALargeGuardedWorkloadIsWatchedNotListedAndItsQuorumStillStopsEvictions(
 	evicts := func(q lab.Request) bool {
 		return strings.HasSuffix(q.Path, "/eviction") && q.Code == http.StatusCreated
 	}
-	lists := func(q lab.Request) bool { return !q.Watch && q.Query.Get("labelSelector") == "app=shop" }
+	lists := func(q lab.Request) bool {
+		return !q.Watch && strings.HasSuffix(q.Path, "/pods") && q.Query.Get("labelSelector") == "app=shop"
+	}
 	allowDisruptions := func(allowed int) {
 		patch := fmt.Appendf(nil, `{"spec":{"minAvailable":%d}}`, onA+others-allowed)
 		_, err := r.Client.PolicyV1().PodDisruptionBudgets("default").Patch(r.ctx, "shop", types.MergePatchType, patch, metav1.PatchOptions{})

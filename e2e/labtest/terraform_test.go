@@ -134,7 +134,7 @@ func TestTerraformDrainsAgainAfterItWasKilledInMidDrain(t *testing.T) {
 		l.retireBlock("db", "old-1")
 		gate := filepath.Join(root.dir, "finish-unrelated")
 		command, output := root.start("new", "-var=unrelated="+gate)
-		l.eventually("the drain is held", func() bool { return strings.Contains(output.String(), "pod default/db is held") })
+		l.eventually("the drain is held", func() bool { return strings.Contains(output.String(), "pod default/db is blocked by PDB") })
 		l.must(os.WriteFile(gate, nil, 0o600))
 		l.eventually("the unrelated resource is done", func() bool { return strings.Contains(output.String(), "unrelated: Creation complete") })
 		// Terraform saves its state at once. OpenTofu does not, so the kill leaves it the state from before.

@@ -74,7 +74,7 @@ func expectTexts(t *testing.T, output string, texts ...string) {
 }
 
 func TestASmallClusterIsShownWhole(t *testing.T) {
-	held := turn.Block{Gate: turn.GateDrain, Cause: turn.CausePDB, Subject: "shop/db-0", Reason: "pod shop/db-0 is held by PDB shop/db"}
+	held := turn.Block{Gate: turn.GateDrain, Cause: turn.CausePDB, Subject: "shop/db-0", Reason: "pod shop/db-0 is blocked by PDB shop/db"}
 	facts := factsOf(t, lock.State{Holders: []lock.Holder{{Node: "node-2"}}, Head: lock.Head{Node: "node-3", Passes: 1}}, []Sighting{
 		sight("node-1", turn.Record{}),
 		sight("node-2", turn.Record{Phase: turn.Draining, Since: ago(12), Blocked: held}),
@@ -88,7 +88,7 @@ Window:  open until 2026-06-01T15:00:00Z; the next opens 2026-06-02T07:00:00Z
 
 NODE    STATE     FOR     DETAIL
 node-1  idle
-node-2  draining  12m     pod shop/db-0 is held by PDB shop/db
+node-2  draining  12m     pod shop/db-0 is blocked by PDB shop/db
   to do: make the PDB's other pods ready, add a replica, or relax the PDB; ` + "`noderota pause`" + ` rolls the turn back
 node-3  waiting   20m     in the queue
 node-4  waiting   30m     in the queue
