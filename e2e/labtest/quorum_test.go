@@ -62,6 +62,19 @@ func TestQuorumThatIsLostInMidDrainStopsTheEvictions(t *testing.T) {
 	}
 }
 
+func TestQuorumThatStaysLostInMidDrainEndsTheTurnAtTheDrainTimeout(t *testing.T) {
+	t.Parallel()
+	r := newLab(t, "a", "b").startAgents("--quorum=daemonset/default/storage", "--drain-timeout=15s")
+	r.create(lab.DaemonSet("storage"))
+	r.awaitReady("storage", 2)
+	release := r.holdDrain("app", "a")
+	r.makeDue("a")
+	r.awaitBlocked("a", "drain", "app")
+	r.failProbes("storage", "b")
+	release()
+	r.awaitRolledBack("a", "quorum", "daemonset/default/storage")
+}
+
 func TestTwoNodesNeverCountOnEachOther(t *testing.T) {
 	t.Parallel()
 	r := newLab(t, "a", "b").startAgents(guardDNS, "--concurrency=2")

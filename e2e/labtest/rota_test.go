@@ -44,7 +44,11 @@ func (l *testLab) installAgents(options fleet.Options) *rota {
 		if err := r.fleet.Close(); err != nil {
 			l.t.Error(err)
 		}
-		if log := r.log.String(); l.t.Failed() {
+		log := r.log.String()
+		if strings.Contains(log, "the Node or the lock keeps changing") {
+			l.t.Error("an agent took steps without coming to rest")
+		}
+		if l.t.Failed() {
 			l.t.Logf("the agents' log:\n%s", log[max(0, len(log)-12_000):])
 		}
 	})

@@ -237,7 +237,7 @@ func (w *world) checkExplained(p *process) {
 	if s := p.shown; s.Phase != turn.Idle && s.Block.Reason == "" {
 		w.breaks("promise 8: %s is %s and names no reason", p.machine.name, s.Phase)
 	}
-	if strings.Contains(p.shown.Block.Reason, "keeps changing") && !w.storming() {
+	if strings.Contains(p.shown.Block.Reason, "keeps changing") {
 		w.breaks("%s does not come to rest", p.machine.name)
 	}
 	if p.metRefusal && !p.metOutage && p.shown.Block.Gate == turn.GateAPI {

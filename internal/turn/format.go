@@ -32,10 +32,6 @@ func ParseRecord(text string) (Record, error) {
 	if r.Phase == Held && r.Hold == nil {
 		return Record{}, errors.New("it has the phase held, but no hold")
 	}
-	// The first release showed a drain that waits for a quorum only in the block.
-	if r.Phase == Draining && r.Blocked.Gate == GateQuorum && r.Drain.GateClosedSince.IsZero() {
-		r.Drain.GateClosedSince = r.Since
-	}
 	r.original = original
 	return r, nil
 }

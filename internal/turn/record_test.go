@@ -126,3 +126,45 @@ func TestAFirstReleasesWaitForAQuorumStillKeepsTheDrainsTime(t *testing.T) {
 		t.Errorf("got %q, %v", got, err)
 	}
 }
+
+func TestADrainThatAQuorumHeldUpComesToRestAndKeepsItsTimeout(t *testing.T) {
+	for name, c := range map[string]struct {
+		settings Settings
+		later    Finding
+		want     Action
+	}{
+		"the quorum is back":                {Settings{}, heldByPDB, Wait},
+		"it is back, and the time runs out": {Settings{DrainTimeout: time.Minute}, heldByPDB, RollBack},
+		"it stays short":                    {Settings{DrainTimeout: time.Minute}, short, RollBack},
+		"it is back, and force has waited":  {Settings{DrainTimeout: time.Minute, ForceReboot: true}, heldByPDB, EndDrain},
+	} {
+		f := in(Draining)
+		f.Settings = c.settings
+		// Each step goes through the stored form, as the agent's do.
+		rest := func(drain Finding, after time.Duration) Action {
+			f.Drain, f.Now = drain, noon.Add(after)
+			for range 3 {
+				step := Next(f)
+				if step.Action != Wait && step.Action != NoteGateClosed && step.Action != NoteGateOpen {
+					return step.Action
+				}
+				record := f.Record.After(step, f)
+				if step.Action == Wait {
+					record.Blocked = step.Block
+				}
+				text, err := record.Encode()
+				if err == nil {
+					f.Record, err = ParseRecord(text)
+				}
+				if err != nil {
+					t.Fatal(err)
+				}
+			}
+			return Next(f).Action
+		}
+		got := []Action{rest(short, time.Second), rest(c.later, 2*time.Second), rest(c.later, 2*time.Minute)}
+		if want := []Action{Wait, Wait, c.want}; !reflect.DeepEqual(got, want) {
+			t.Errorf("%s: got %q, want %q", name, got, want)
+		}
+	}
+}

@@ -35,7 +35,8 @@ func (r Record) After(step Step, f Facts) Record {
 	case NoteGateClosed:
 		r.Drain.GateClosedSince = f.Now
 	case NoteGateOpen:
-		if r.Drain.GateClosedSince = (time.Time{}); f.Settings.ForceReboot {
+		r.Drain.GateClosedSince, r.Blocked = time.Time{}, Block{}
+		if f.Settings.ForceReboot {
 			r.Drain.Started = f.Now
 		}
 	case LeaveBalancers:
