@@ -3,8 +3,9 @@ SHELL := bash
 .DEFAULT_GOAL := build
 
 # One set of flags for all but the race build, so that everything shares one build cache.
+# Nothing that is built here keeps its debug information, so the compiler makes none.
 export CGO_ENABLED := 0
-export GOFLAGS := -trimpath -buildvcs=false
+export GOFLAGS := -trimpath -buildvcs=false -gcflags=all=-dwarf=false
 
 # Where the targets put the programs that they fetch. K8S_BIN may name another folder with Kubernetes's programs.
 TOOLS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/noderota/tools
