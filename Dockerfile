@@ -8,7 +8,8 @@ COPY cmd cmd
 COPY internal internal
 ARG TARGETARCH
 ARG VERSION
-RUN CGO_ENABLED=0 GOOS=linux GOARCH=$TARGETARCH go build -trimpath -buildvcs=false \
+# The Makefile's flags, so that the tests' build of this file finds everything in the build cache.
+RUN CGO_ENABLED=0 GOOS=linux GOARCH=$TARGETARCH go build -trimpath -buildvcs=false -gcflags=all=-dwarf=false \
     -ldflags "-s -w -X github.com/noderota/noderota/internal/cli.stampedVersion=$VERSION" -o /out/ ./cmd/...
 
 FROM scratch

@@ -34,9 +34,10 @@ build: ## Build bin/noderota, bin/kubectl-noderota and bin/noderota-idle
 	ln -sf noderota bin/kubectl-noderota
 	ln -sf noderota bin/kubectl_complete-noderota
 
+# go vet is left to the linters.
 test: common-tools test-tools ## Run the unit and lab tests and the simulations; RUN=regexp picks some
-	CGO_ENABLED=1 go test -race -timeout=30m -run="$$RUN" $$(go list ./... | grep -vE '$(SIMULATIONS)')
-	go test -run="$$RUN" $$(go list ./... | grep -E '$(SIMULATIONS)')
+	CGO_ENABLED=1 go test -vet=off -race -timeout=30m -run="$$RUN" $$(go list ./... | grep -vE '$(SIMULATIONS)')
+	go test -vet=off -run="$$RUN" $$(go list ./... | grep -E '$(SIMULATIONS)')
 	go -C kind-configs test -run="$$RUN" ./...
 
 lint: common-tools lint-tools ## Run the linters of Go, shell, the chart, the workflows and the release

@@ -25,7 +25,7 @@ ansible_python_interpreter="{{ ansible_playbook_python }}"
 
 func TestAnsibleWorksThroughTheNodesWhileSentinelsAskForReboots(t *testing.T) {
 	t.Parallel()
-	bin := buildProgram(t)
+	bin := filepath.Dir(builtProgram(t))
 	r := newLab(t, "a", "b", "c").startAgents()
 	w, nodes := r.newWorkshop(), []string{"a", "b", "c"}
 	goOn := map[string]func(){}

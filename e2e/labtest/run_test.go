@@ -60,19 +60,6 @@ func (r *rota) expectNoTraceOfRun(names ...string) {
 	}
 }
 
-// buildProgram returns the folder of the real noderota.
-func buildProgram(t *testing.T) string {
-	t.Helper()
-	dir := t.TempDir()
-	build := exec.CommandContext(t.Context(), "go", "build", "-ldflags=-s -w", "-o", dir, "../../cmd/noderota")
-	// The race detector's cgo would make this a build of its own, from nothing.
-	build.Env = append(os.Environ(), "CGO_ENABLED=0")
-	if output, err := build.CombinedOutput(); err != nil {
-		t.Fatalf("%v: %s", err, output)
-	}
-	return dir
-}
-
 func TestRunStopsAtAFailureAndResumesThere(t *testing.T) {
 	t.Parallel()
 	r := newLab(t, "a", "b", "c").startAgents("--concurrency=2")
@@ -135,7 +122,7 @@ func TestRunLeavesTheNodeHeldWhenItsCommandIsStopped(t *testing.T) {
 
 func TestAKilledRunIsResumedButALiveOneIsLeftAlone(t *testing.T) {
 	t.Parallel()
-	program := filepath.Join(buildProgram(t), "noderota")
+	program := builtProgram(t)
 	r := newLab(t, "a", "b", "c").startAgents()
 	w := r.newWorkshop()
 	goOn := w.set("stall-b")

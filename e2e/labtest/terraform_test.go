@@ -53,16 +53,9 @@ func (l *testLab) newTerraformRoot(tool string) *terraformRoot {
 	program, kubeconfig := filepath.Join(odd, "noderota"), filepath.Join(odd, "kubeconfig")
 	l.must(os.Symlink(l.Kubeconfig, kubeconfig))
 	root := &terraformRoot{l: l, tool: tool, dir: dir, vars: []string{"-var=noderota=" + program, "-var=kubeconfig=" + kubeconfig}}
-	build := exec.CommandContext(l.ctx, "go", "build", "-ldflags=-s -w", "-o", program, "../../cmd/noderota")
-	// The race detector's cgo would make this a build of its own, from nothing.
-	build.Env = append(os.Environ(), "CGO_ENABLED=0")
-	for _, command := range []*exec.Cmd{
-		build,
-		terraformCommand(l.t, tool, "-chdir="+dir, "init", "-no-color"),
-	} {
-		if output, err := command.CombinedOutput(); err != nil {
-			l.t.Fatalf("%s: %v\n%s", command, err, output)
-		}
+	l.must(os.Symlink(builtProgram(l.t), program))
+	if output, err := terraformCommand(l.t, tool, "-chdir="+dir, "init", "-no-color").CombinedOutput(); err != nil {
+		l.t.Fatalf("%s init: %v\n%s", tool, err, output)
 	}
 	return root
 }
