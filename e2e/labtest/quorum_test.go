@@ -72,7 +72,7 @@ func TestQuorumThatStaysLostInMidDrainEndsTheTurnAtTheDrainTimeout(t *testing.T)
 	r.awaitBlocked("a", "drain", "app")
 	r.failProbes("storage", "b")
 	release()
-	r.awaitRolledBack("a", "quorum", "daemonset/default/storage")
+	r.awaitRolledBack("a", "--drain-timeout=15s", "daemonset/default/storage needs 1 ready")
 }
 
 func TestTwoNodesNeverCountOnEachOther(t *testing.T) {
