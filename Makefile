@@ -19,12 +19,12 @@ KIND_CONFIG ?= $(lastword $(sort $(wildcard kind-configs/*.yaml)))
 RUN ?= .
 E2E_TEST = bin/clustertest -test.v -test.timeout=60m -test.run="$$RUN"
 SUITES ?= bookworm trixie
-# Each of their runs is one goroutine, which the race detector would only slow down.
-SIMULATIONS = /(sim|forecast)$$
-TOOL_GROUPS = common-tools test-tools lint-tools cluster-tools
+# go vet is left to the linters.
+GO_TEST = go test -vet=off -timeout=30m -run="$$RUN"
+TOOL_GROUPS = common-tools test-tools race-tools lint-tools cluster-tools
 export RUN KIND_CONFIG
 
-.PHONY: help build test lint e2e e2e-kind e2e-vm e2e-binaries demo bench soak image manifests docs check-generated tools $(TOOL_GROUPS) clean
+.PHONY: help build test race lint e2e e2e-kind e2e-vm e2e-binaries demo bench soak image manifests docs check-generated tools $(TOOL_GROUPS) clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z].*## / { printf "%-16s %s\n", $$1, $$2 }' Makefile
@@ -34,11 +34,13 @@ build: ## Build bin/noderota, bin/kubectl-noderota and bin/noderota-idle
 	ln -sf noderota bin/kubectl-noderota
 	ln -sf noderota bin/kubectl_complete-noderota
 
-# go vet is left to the linters.
 test: common-tools test-tools ## Run the unit and lab tests and the simulations; RUN=regexp picks some
-	CGO_ENABLED=1 go test -vet=off -race -timeout=30m -run="$$RUN" $$(go list ./... | grep -vE '$(SIMULATIONS)')
-	go test -vet=off -run="$$RUN" $$(go list ./... | grep -E '$(SIMULATIONS)')
+	$(GO_TEST) ./...
 	go -C kind-configs test -run="$$RUN" ./...
+
+# Each run of a simulation is one goroutine, which the race detector would only slow down.
+race: race-tools common-tools test-tools ## Run the unit and lab tests with the race detector
+	CGO_ENABLED=1 $(GO_TEST) -race $$(go list ./... | grep -vE '/(sim|forecast)$$')
 
 lint: common-tools lint-tools ## Run the linters of Go, shell, the chart, the workflows and the release
 	go vet -tags=e2e,bench ./...

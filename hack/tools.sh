@@ -15,7 +15,6 @@ group_common() {
 # The lab fetches its own control plane. What can be built from Go modules comes last,
 # so that a program that cannot be had ends the run before minutes have been spent.
 group_test() {
-  any "$(go env CC)" conda:gcc=14 debian:gcc,libc6-dev
   any dbus-daemon conda:dbus=1.16.2 debian:dbus-daemon
   any chromium debian:chromium,chromium-common,fonts-dejavu-core:usr/lib/chromium/chromium
   any ansible-playbook conda:ansible-core=2.20.3 debian:ansible-core
@@ -26,6 +25,10 @@ group_test() {
   pinned helm3 conda:kubernetes-helm=3.17.3:helm go:helm.sh/helm/v3@v3.17.3:cmd/helm
   # Later releases of Terraform cannot be built from their published module.
   pinned terraform conda:terraform=1.15.5 go:github.com/hashicorp/terraform@v1.5.7:.
+}
+
+group_race() {
+  any "$(go env CC)" conda:gcc=14
 }
 
 group_lint() {
@@ -102,14 +105,7 @@ from_debian() {
   libraries=$(find "$root" -path '*/lib/*-linux-*' -name '*.so*' -printf '%h\n' | sort -u | paste -sd:)
   start=$(printf %q "$root/${3:-usr/bin/$1}")
   [[ -x $root/${3:-usr/bin/$1} ]] || return
-  case $2 in
-    ansible-core) start="python3 $start" ;;
-    gcc,*)
-      # Both the compiler and this linker script look for the C library's files under /usr.
-      start+=$(printf ' -idirafter %q' "$root"/usr/include{,/*-linux-*})
-      sed -i 's|/usr/lib/[^ ]*/libc_nonshared|libc_nonshared|' "$root"/usr/lib/*/libc.so
-      ;;
-  esac
+  [[ $2 != ansible-core ]] || start="python3 $start"
   {
     echo '#!/usr/bin/env bash'
     printf 'export LD_LIBRARY_PATH=%q PYTHONPATH=%q PATH=$PATH:%q XDG_DATA_HOME=%q\n' "$libraries" "$root/usr/lib/python3/dist-packages" "$root/usr/bin" "$root/usr/share"

@@ -26,7 +26,7 @@ type pool struct {
 var labs pool
 
 func TestMain(m *testing.M) {
-	size := 3
+	size := 4
 	if text := os.Getenv("LAB_POOL"); text != "" {
 		var err error
 		if size, err = strconv.Atoi(text); err != nil || size < 1 {
