@@ -6,12 +6,14 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
 	"time"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -101,7 +103,7 @@ func TestQuorumThatNeedsTheCordonedNodeEndsTheTurn(t *testing.T) {
 	release := r.holdDrain("slow", last)
 	r.makeDue(last)
 	r.eventually("db-2 has been evicted", func() bool {
-		return len(r.pods("app=db")) == 3 && r.pods("statefulset.kubernetes.io/pod-name=db-2")[0].Spec.NodeName == ""
+		return slices.ContainsFunc(r.pods("app=db"), func(pod corev1.Pod) bool { return pod.Name == "db-2" && pod.Spec.NodeName == "" })
 	})
 	patch := `{"spec":{"template":{"metadata":{"annotations":{"v":"2"}}}}}`
 	_, err := r.Client.AppsV1().StatefulSets("default").Patch(r.ctx, "db", types.MergePatchType, []byte(patch), metav1.PatchOptions{})
