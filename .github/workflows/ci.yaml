@@ -24,6 +24,7 @@ jobs:
           go-version-file: go.mod
       - uses: mamba-org/setup-micromamba@v2
       - run: bash .ci/run
+      - run: hack/check-install.sh
 
   race:
     runs-on: ubuntu-24.04
