@@ -24,7 +24,7 @@ GO_TEST = go test -vet=off -timeout=30m -run="$$RUN"
 TOOL_GROUPS = common-tools test-tools race-tools lint-tools cluster-tools
 export RUN KIND_CONFIG
 
-.PHONY: help build test race lint e2e e2e-kind e2e-vm e2e-binaries demo bench soak image manifests docs check-generated tools $(TOOL_GROUPS) clean
+.PHONY: help build test race lint e2e e2e-kind e2e-vm e2e-binaries demo bench soak image manifests docs check-generated check-install tools $(TOOL_GROUPS) clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z].*## / { printf "%-16s %s\n", $$1, $$2 }' Makefile
@@ -81,6 +81,9 @@ docs: ## Generate the settings page from the flags
 check-generated: common-tools ## Fail if deploy/ or go.mod is out of date
 	hack/manifests.sh --check
 	go mod tidy -diff
+
+check-install: ## Fail if go install does not work from outside the checkout
+	hack/check-install.sh
 
 tools: $(TOOL_GROUPS) ## Fetch every program that the other targets need into TOOLS, without root
 

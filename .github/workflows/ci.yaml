@@ -24,7 +24,7 @@ jobs:
           go-version-file: go.mod
       - uses: mamba-org/setup-micromamba@v2
       - run: bash .ci/run
-      - run: hack/check-install.sh
+      - run: make check-install
 
   race:
     runs-on: ubuntu-24.04

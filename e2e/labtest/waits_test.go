@@ -103,7 +103,8 @@ func TestQuorumThatNeedsTheCordonedNodeEndsTheTurn(t *testing.T) {
 	release := r.holdDrain("slow", last)
 	r.makeDue(last)
 	r.eventually("db-2 has been evicted", func() bool {
-		return slices.ContainsFunc(r.pods("app=db"), func(pod corev1.Pod) bool { return pod.Name == "db-2" && pod.Spec.NodeName == "" })
+		pods := r.pods("app=db")
+		return len(pods) == 3 && slices.ContainsFunc(pods, func(pod corev1.Pod) bool { return pod.Name == "db-2" && pod.Spec.NodeName == "" })
 	})
 	patch := `{"spec":{"template":{"metadata":{"annotations":{"v":"2"}}}}}`
 	_, err := r.Client.AppsV1().StatefulSets("default").Patch(r.ctx, "db", types.MergePatchType, []byte(patch), metav1.PatchOptions{})
