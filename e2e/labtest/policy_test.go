@@ -3,8 +3,10 @@ package labtest
 import (
 	"encoding/json"
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -222,6 +224,30 @@ func TestABadPolicyClosesTheGateAndLosesNoTurn(t *testing.T) {
 	r.awaitMetric("b", "noderota_policy_error", " 0\n")
 }
 
+func TestThePolicyIsReadOnceForAllTriesAtTheLockAndAgainBeforeTheCordon(t *testing.T) {
+	t.Parallel()
+	const lostRaces = 2
+	r := newLab(t, "a").startUnderPolicy("concurrency: 1\n", nil)
+	var reads, writes, readsAtTake atomic.Int32
+	r.agent("a").Intercept(func(request lab.Request) int {
+		switch {
+		case strings.HasSuffix(request.Path, "/configmaps/rules"):
+			reads.Add(1)
+		case request.Method != http.MethodPut || reads.Load() == 0:
+		case writes.Add(1) <= lostRaces:
+			return http.StatusConflict
+		default:
+			readsAtTake.CompareAndSwap(0, reads.Load())
+		}
+		return 0
+	})
+	r.makeDue("a")
+	r.awaitRebooted("a")
+	if readsAtTake.Load() != 1 || reads.Load() < 2 {
+		t.Errorf("the policy was read %d times until the lock was taken, and %d times in all", readsAtTake.Load(), reads.Load())
+	}
+}
+
 func TestRetireGoesByThePoolOfEachNodeAndByTheLivePolicy(t *testing.T) {
 	t.Parallel()
 	l := newLab(t)
@@ -251,4 +277,6 @@ func TestRetireGoesByThePoolOfEachNodeAndByTheLivePolicy(t *testing.T) {
 	retireWeb.awaitOutput("the limit of pool web")
 	r.agent("web-1").PowerOn()
 	retireWeb.retireExpect(0)
+
+	r.runCLI("drain", "db-2", "--ignore-pause").retireExpect(0)
 }

@@ -64,6 +64,7 @@ func spreadOf(name string) float64 {
 // It returns when it wants to run again if nothing changes; zero is never.
 func (a *Agent) Reconcile(ctx context.Context) time.Time {
 	*a.alarm = alarm{}
+	a.store.rules.expire()
 	if err := a.takeSteps(ctx); err != nil {
 		if ctx.Err() == nil {
 			a.narrator.showFailure(ctx, blockOf(err))

@@ -23,6 +23,9 @@ type livePolicy struct {
 	rules policy.Policy
 	// version is that of the ConfigMap which the rules come from.
 	version string
+	// fetched lets one answer serve all tries at the same write of the lock.
+	// A request between two tries would only make the next race easier to lose.
+	fetched bool
 }
 
 func newLivePolicy(parts *Parts) *livePolicy {
@@ -46,13 +49,17 @@ func (p *livePolicy) current(ctx context.Context) policy.Policy {
 
 // fetch asks the API server. Without an answer the rules are faulty, and the error says why.
 func (p *livePolicy) fetch(ctx context.Context) (policy.Policy, error) {
-	if p.configMap == nil {
+	if p.configMap == nil || p.fetched {
 		return p.rules, nil
 	}
 	configMap, err := p.configMap.Refresh(ctx)
 	p.adopt(configMap, err)
+	p.fetched = err == nil
 	return p.rules, err
 }
+
+// expire has the next fetch ask again.
+func (p *livePolicy) expire() { p.fetched = false }
 
 func (p *livePolicy) adopt(configMap *corev1.ConfigMap, err error) {
 	version := ""

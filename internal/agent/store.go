@@ -221,6 +221,7 @@ func (s *store) writeLock(ctx context.Context, state lock.State) error {
 		return failedWrite("the lock", err)
 	}
 	s.published = true
+	s.rules.expire()
 	s.setLease(written)
 	return nil
 }
