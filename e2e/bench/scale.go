@@ -125,6 +125,7 @@ func (s largeSite) countTurns(ctx context.Context, first, last *fleet.Agent) ([]
 		{work: "bytes received per turn, " + s.crowd.String(), value: perTurn(after.unpacked-before.unpacked) / mebibyte, unit: mebibytes, atMost: new(8.0)},
 		{work: "the same as sent, with gzip, " + s.crowd.String(), value: perTurn(after.bytes-before.bytes) / mebibyte, unit: mebibytes},
 		{work: "Lease events per turn, " + s.crowd.String(), value: perTurn(after.leaseEvents - before.leaseEvents), unit: count, atMost: new(100.0)},
+		{work: "bookmarks among those, " + s.crowd.String(), value: perTurn(after.leaseBookmarks - before.leaseBookmarks), unit: count},
 		{work: "watch events per turn, " + s.crowd.String(), value: perTurn(after.events - before.events), unit: count},
 	}, nil
 }

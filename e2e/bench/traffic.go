@@ -23,13 +23,13 @@ func between(requests []lab.Request, from, to time.Time) []lab.Request {
 }
 
 // received is what has come back for some requests so far.
-type received struct{ bytes, unpacked, events, leaseEvents int }
+type received struct{ bytes, unpacked, events, leaseEvents, leaseBookmarks int }
 
 func receivedFor(requests []lab.Request) (r received) {
 	for _, request := range requests {
 		r.bytes, r.unpacked, r.events = r.bytes+request.Bytes, r.unpacked+request.Unpacked, r.events+request.Events
 		if strings.HasSuffix(request.Path, "/leases") {
-			r.leaseEvents += request.Events
+			r.leaseEvents, r.leaseBookmarks = r.leaseEvents+request.Events, r.leaseBookmarks+request.Bookmarks
 		}
 	}
 	return r

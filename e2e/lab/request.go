@@ -10,6 +10,8 @@ import (
 	"net/url"
 	"slices"
 	"time"
+
+	"k8s.io/apimachinery/pkg/watch"
 )
 
 // Request is one request over a Link.
@@ -26,6 +28,8 @@ type Request struct {
 	Reopened bool
 	// Bytes of the answer as the server sent them, the same Unpacked, and a watch's Events, as far as they have been read.
 	Bytes, Unpacked, Events int
+	// Bookmarks are those of the Events that carry no change. The API server sends one a minute on each watch.
+	Bookmarks int
 }
 
 func (r Request) String() string {
@@ -83,6 +87,7 @@ func (b *meteredBody) Read(buffer []byte) (int, error) {
 	b.record.Unpacked += n
 	if b.record.Watch {
 		b.record.Events += b.countEvents(buffer[:n])
+		b.record.Bookmarks += bytes.Count(buffer[:n], []byte(watch.Bookmark))
 	}
 	return n, err
 }
