@@ -125,6 +125,7 @@ func TestClusterOfOneNodeRolls(t *testing.T) {
 	r.makeDue("a")
 	r.awaitRebooted("a")
 	r.awaitLog("a", "level=warning", "deployment/default/dns")
+	r.awaitEvent("a", "QuorumWaived", "no other node could run deployment/default/dns")
 	r.awaitReady("dns", 1)
 }
 
