@@ -34,23 +34,11 @@ type contender struct {
 
 type credentials func(ctx context.Context, node string) (*rest.Config, error)
 
-// buildNoderota builds the program as the image has it. It runs with the manifest's rights and arguments.
+// buildNoderota makes the contender that runs with the manifest's rights and arguments.
 func buildNoderota(ctx context.Context) (_ contender, remove func(), err error) {
-	source, err := lab.CheckoutPath("cmd/noderota")
+	program, remove, err := lab.BuildNoderota(ctx)
 	if err != nil {
 		return contender{}, nil, err
-	}
-	dir, err := os.MkdirTemp("", "noderota-bench-")
-	if err != nil {
-		return contender{}, nil, err
-	}
-	remove = func() { _ = os.RemoveAll(dir) }
-	program := filepath.Join(dir, "noderota")
-	build := exec.CommandContext(ctx, "go", "build", "-trimpath", "-ldflags=-s -w", "-o", program, source)
-	build.Env = append(os.Environ(), "CGO_ENABLED=0")
-	if output, err := build.CombinedOutput(); err != nil {
-		remove()
-		return contender{}, nil, fmt.Errorf("building noderota: %w\n%s", err, output)
 	}
 	return contender{
 		name: "noderota", turns: countedTurns,

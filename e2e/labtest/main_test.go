@@ -47,7 +47,7 @@ func TestMain(m *testing.M) {
 	if built.release != nil {
 		_ = built.release.Close()
 	}
-	_ = os.RemoveAll(binary.dir)
+	removeProgram()
 }
 
 func (p *pool) take() (*lab.Lab, error) {
