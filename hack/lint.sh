@@ -11,6 +11,12 @@ promtool check rules --lint-fatal deploy/monitoring/rules.yaml
 tofu fmt -check -diff -recursive deploy
 actionlint .github/workflows/*.yaml
 
+flags=$(sed -n 's/^export GOFLAGS := //p' Makefile)
+if ! grep -qF -- "go build $flags " Dockerfile; then
+  echo "The Dockerfile must build with the Makefile's GOFLAGS, or make e2e compiles everything again: $flags" >&2
+  exit 1
+fi
+
 # goreleaser wants a GitHub remote, which a checkout need not have.
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
