@@ -20,6 +20,9 @@ type manifests map[string]string
 // helms are Helm 4, and a Helm 3 from before 3.19.
 var helms = []string{"helm", "helm3"}
 
+// kubeVersion is for tests on both, since a Helm 3 that was built from source assumes Kubernetes 1.20.
+const kubeVersion = "--kube-version=1.34.0"
+
 func helmTemplate(t *testing.T, values string, options ...string) (string, error) {
 	t.Helper()
 	return runHelm(t, "helm", "template", values, options...)

@@ -141,7 +141,7 @@ func expectSentences(t *testing.T, sentences map[string]string) {
 		for _, helm := range helms {
 			t.Run(helm+" "+values, func(t *testing.T) {
 				t.Parallel()
-				_, err := runHelm(t, helm, "template", values)
+				_, err := runHelm(t, helm, "template", values, kubeVersion)
 				if err == nil {
 					t.Fatal("Helm took it")
 				}
@@ -162,7 +162,7 @@ func TestBothHelmsRenderTheSameObjects(t *testing.T) {
 	for name, values := range cases {
 		var outputs []manifests
 		for _, helm := range helms {
-			output, err := runHelm(t, helm, "template", values, "--no-hooks", "--kube-version=1.34.0")
+			output, err := runHelm(t, helm, "template", values, "--no-hooks", kubeVersion)
 			if err != nil {
 				t.Fatal(err)
 			}
