@@ -239,3 +239,24 @@ func TestTurnOfAKuredThatWasStoppedLateIsFinished(t *testing.T) {
 		t.Errorf("a is cordoned: %v, and was asked to reboot %d times", r.isCordoned("a"), r.agent("a").Asks())
 	}
 }
+
+func TestKuredsTurnIsFinishedWhileTheHeadWaitsForAnotherPool(t *testing.T) {
+	t.Parallel()
+	l := newLab(t)
+	l.addPool("db", 2)
+	l.addPool("web", 1)
+	setLock := l.stoppedKured(`{"nodeID":"manual"}`)
+	r := l.startUnderPolicy("pools:\n- {name: db, selector: pool=db}\n- {name: web, selector: pool=web, after: [db]}\n", nil)
+	r.makeDue("web-1")
+	r.awaitBlocked("web-1", "kured-lock", "manual")
+	r.makeDue("db-1")
+	r.awaitBlocked("web-1", "after", "db")
+	r.awaitBlocked("db-1", "kured-lock", "manual")
+	r.setCordon("db-2", true)
+	r.fleet.Referee.InheritTurn("db-2")
+	setLock(kuredEntry("db-2", false, 0))
+	r.awaitRebooted("db-1", "web-1")
+	if r.isCordoned("db-2") {
+		t.Error("db-2 is still cordoned")
+	}
+}

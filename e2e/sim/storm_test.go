@@ -179,7 +179,7 @@ func (w *world) calm() {
 func (w *world) tend() {
 	alive := 0
 	w.replaceSentries()
-	if head := w.lock.Head.Blocked; head.Gate == turn.GateKuredLock && head.Subject == "a" && w.machines[0].dead {
+	if slices.Contains(w.lock.AwaitedKuredTurns(), "a") && w.machines[0].dead {
 		w.setKuredLock("")
 	}
 	for _, m := range w.machines {

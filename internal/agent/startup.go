@@ -46,7 +46,7 @@ func (u *startUp) prepare(ctx context.Context) (progress, error) {
 		return settled, nil //nolint:nilerr // a turn goes on without a readable lock, and the queue shows why it waits
 	}
 	u.sawLock, u.lostLockAt, u.waiting = true, time.Time{}, s.lock.Waiting
-	if u.inheritedBy != s.self.UID || kured.HoldsUpQueue(s.name(), s.lock) {
+	if u.inheritedBy != s.self.UID || kured.NeedsAnotherLook(s.name(), s.lock, s.notes) {
 		if !s.now.Before(u.inheritAt) {
 			u.inheritAt = s.now.Add(longestRetry)
 			return again, u.inherit(ctx)

@@ -32,6 +32,10 @@ func TestWhoHearsAChangeOfTheLock(t *testing.T) {
 		"a node is lost":        {func(s *lock.State) { s.Lost = []lock.Lost{{Node: "a"}} }, lock.Idle},
 		"a pause begins":        {func(s *lock.State) { s.Pause.Since = noon }, lock.Idle},
 		"a pool is paused":      {func(s *lock.State) { s.Pauses = []lock.Pause{{Pool: "db"}} }, lock.Idle},
+		"kured's lock stops a pool": {func(s *lock.State) {
+			s.Report("db", turn.Block{Gate: turn.GateKuredLock, Subject: "a", Reason: "held"})
+		}, lock.Idle},
+		"alerts stop a pool":    {func(s *lock.State) { s.Report("db", turn.Block{Gate: turn.GateAlerts, Reason: "firing"}) }, lock.Close},
 		"a sentry is missing":   {func(s *lock.State) { s.Audience.Sentries = nil }, lock.Idle},
 		"the audience is ended": {func(s *lock.State) { s.Audience = lock.Audience{} }, lock.Idle},
 	} {

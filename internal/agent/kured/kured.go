@@ -2,6 +2,7 @@
 package kured
 
 import (
+	"slices"
 	"time"
 
 	"github.com/noderota/noderota/internal/rota/lock"
@@ -34,7 +35,9 @@ func Inheritance(annotation, name string, state lock.State, record turn.Record, 
 	return lock.KuredEntry{}, Plan{}
 }
 
-// HoldsUpQueue reports a kured that was stopped only after our start, which shows in what the head waits for.
-func HoldsUpQueue(name string, state lock.State) bool {
-	return state.Head.Blocked.Gate == turn.GateKuredLock && state.Head.Blocked.Subject == name
+// NeedsAnotherLook tells whether the node's entry may stop the roll although the agent has looked for one before:
+// kured was stopped only after our start, or our lock was rebuilt and has forgotten that the entry is spent.
+func NeedsAnotherLook(name string, state lock.State, notes turn.Notes) bool {
+	forgotten := notes.KuredTurn != "" && !slices.ContainsFunc(state.Spent, func(e lock.KuredEntry) bool { return e.Node == name })
+	return forgotten || slices.Contains(state.AwaitedKuredTurns(), name)
 }

@@ -39,6 +39,9 @@ func (s State) Reach(before State) Attention {
 	switch {
 	case !s.Audience.IsQuiet() || !before.Audience.IsQuiet() || !s.standsAs(before):
 		return Idle
+	case !slices.Equal(s.AwaitedKuredTurns(), before.AwaitedKuredTurns()):
+		// The agent that can finish such a turn may be idle.
+		return Idle
 	case s.Head.Node == "" || s.Head.Watching || !s.CalledAt.Equal(before.CalledAt):
 		return Contending
 	}

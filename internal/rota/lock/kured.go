@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/noderota/noderota/internal/turn"
 )
 
 // KuredEntry is one holder of kured's lock, in kured's format.
@@ -58,4 +60,15 @@ func (s State) Unspent(entries []KuredEntry, now time.Time) []KuredEntry {
 // Spend notes that we took over the turn of an entry.
 func (s *State) Spend(entry KuredEntry) {
 	s.Spent = append(slices.DeleteFunc(s.Spent, func(o KuredEntry) bool { return o.Node == entry.Node }), entry)
+}
+
+// AwaitedKuredTurns names the nodes whose entries in kured's lock are reported to stop the queue or a pool.
+func (s State) AwaitedKuredTurns() (nodes []string) {
+	for _, reported := range append([]PoolBlock{{Block: s.Head.Blocked}}, s.Blocked...) {
+		if reported.Gate == turn.GateKuredLock {
+			nodes = append(nodes, reported.Subject)
+		}
+	}
+	slices.Sort(nodes)
+	return slices.Compact(nodes)
 }
