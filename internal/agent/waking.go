@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/noderota/noderota/internal/rota"
-	"github.com/noderota/noderota/internal/turn"
 )
 
 // waking keeps the nodes that wait for a window from all acting at the moment when it opens.
@@ -21,7 +20,7 @@ type waking struct {
 // sleepsUntil is zero unless the node is to go on standing aside for a window that has opened.
 func (w *waking) sleepsUntil(ctx context.Context, v *view) time.Time {
 	self := v.summary
-	if !self.Aside || self.Blocked.Gate != turn.GateWindow || self.Urgent {
+	if !self.WaitsForWindow() || self.Urgent {
 		w.counted, w.openedAt = false, time.Time{}
 		return time.Time{}
 	}

@@ -117,8 +117,10 @@ func whileAside(f Facts) Step {
 		return step
 	}
 	rival := f.rival(f.Lock)
-	// Nodes that cannot be made to show that they stand aside would hand over to each other without end.
-	if dwellEnd := f.headSince().Add(passDwell); rival.Name != "" && f.Self.Contends() && !f.retires() && f.Lock.Head.Passes >= quickPasses && f.Now.Before(dwellEnd) {
+	// Nodes that take each other for contenders would hand over without end. One may be unable to show
+	// that it stands aside, or its window may be open by the other's clock.
+	seemsToContend := f.Self.Contends() || f.Self.WaitsForWindow()
+	if dwellEnd := f.headSince().Add(passDwell); rival.Name != "" && seemsToContend && !f.retires() && f.Lock.Head.Passes >= quickPasses && f.Now.Before(dwellEnd) {
 		return stayHead(f, Step{WakeAt: dwellEnd}, turn.Block{})
 	}
 	if rival.Name != "" || !watches {

@@ -99,6 +99,14 @@ func TestNext(t *testing.T) {
 		"slowly, if nobody can go":            {func(f *Facts) { head(f, "b", quickPasses); f.Gates = stopped(turn.GateQuorum, gate.ThisNode) }, Wait, ""},
 		"a conflict costs no back-off":        {func(f *Facts) { head(f, "b", 0); f.Gates = stopped(turn.GateTopology, gate.Conflicts) }, HandOver, "a"},
 		"a head that stands aside hands over": {func(f *Facts) { head(f, "b", 0); f.Contends = false }, HandOver, "a"},
+		"slowly, if other clocks may show its window open": {func(f *Facts) {
+			head(f, "b", quickPasses)
+			f.Contends, f.Self.Aside, f.Self.Blocked.Gate = false, true, turn.GateWindow
+		}, Renew, "b"},
+		"at once, if no node can take it for a contender": {func(f *Facts) {
+			head(f, "b", quickPasses)
+			f.Contends, f.Self.Aside, f.Self.Blocked.Gate = false, true, turn.GateBlockingPod
+		}, HandOver, "a"},
 
 		"a silent holder is written off": {func(f *Facts) { head(f, "b", 0); silent(f); seenFor(f, time.Minute) }, MarkFailed, "b"},
 		"not on its timestamps alone":    {func(f *Facts) { head(f, "b", 0); silent(f); f.Gates = stopped(turn.GateLock, gate.Everyone) }, Wait, ""},

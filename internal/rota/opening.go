@@ -23,7 +23,7 @@ func Awake(nodes []node.Summary, rules policy.Policy, now time.Time) []node.Summ
 	nodes, opened := slices.Clone(nodes), map[string]bool{}
 	for i := range nodes {
 		n := &nodes[i]
-		if !n.Aside || n.Blocked.Gate != turn.GateWindow {
+		if !n.WaitsForWindow() {
 			continue
 		}
 		pool := rules.PoolOf(n.Labels)

@@ -119,6 +119,9 @@ func (s Summary) CordonedByOthers() bool { return s.Cordoned && !s.CordonedBlock
 // Waits tells whether the node wants a slot, now or once a reason of its own has passed.
 func (s Summary) Waits() bool { return s.Phase == turn.Waiting || s.RetirementQueued }
 
+// WaitsForWindow tells whether the node stands aside because its window was closed when it last looked.
+func (s Summary) WaitsForWindow() bool { return s.Aside && s.Blocked.Gate == turn.GateWindow }
+
 // Contends tells whether the node could use a slot now.
 func (s Summary) Contends() bool {
 	return (s.Ready || s.SeeksCure() || s.Hold) && (s.RetirementQueued || (s.Phase == turn.Waiting && !s.Aside && s.Barred == ""))
