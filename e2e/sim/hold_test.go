@@ -86,6 +86,8 @@ func (w *world) checkHold(m *machine, before turn.Record, late bool) {
 		w.breaks("%s is held without a lock slot", m.name)
 	default:
 		m.askedOn = m.boots
+		// Without probation, nothing waits for a daemon that was broken before the hold.
+		m.watchedAfterBoot = m.watchedAfterBoot && (m.daemon.ready || w.config.Probation > 0)
 		w.checkHookPassed(m, turn.BeforeReboot, "is held")
 	}
 }
