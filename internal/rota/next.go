@@ -119,9 +119,8 @@ func whileAside(f Facts) Step {
 	rival := f.rival(f.Lock)
 	// Nodes that take each other for contenders would hand over without end. One may be unable to show
 	// that it stands aside, or its window may be open by the other's clock.
-	seemsToContend := f.Self.Contends() || f.Self.WaitsForWindow()
-	if dwellEnd := f.headSince().Add(passDwell); rival.Name != "" && seemsToContend && !f.retires() && f.Lock.Head.Passes >= quickPasses && f.Now.Before(dwellEnd) {
-		return stayHead(f, Step{WakeAt: dwellEnd}, turn.Block{})
+	if rival.Name != "" && (f.Self.Contends() || f.Self.WaitsForWindow()) && !f.retires() && f.dwells() {
+		return stayHead(f, Step{WakeAt: f.dwellEnd()}, turn.Block{})
 	}
 	if rival.Name != "" || !watches {
 		return handOver(f, rival)
@@ -166,7 +165,7 @@ func asHead(f Facts) Step {
 }
 
 func behindClosedGate(f Facts) Step {
-	stop, dwellEnd := f.Gates.Stop(), f.headSince().Add(passDwell)
+	stop := f.Gates.Stop()
 	rival, unchecked := f.firstToGo(time.Time{})
 	switch {
 	case unchecked.Name != "":
@@ -179,8 +178,8 @@ func behindClosedGate(f Facts) Step {
 	switch {
 	case rival.Name == "":
 		return waitAt(f, stop, time.Time{})
-	case f.Lock.Head.Passes >= quickPasses && f.Now.Before(dwellEnd):
-		return waitAt(f, stop, dwellEnd)
+	case f.dwells():
+		return waitAt(f, stop, f.dwellEnd())
 	case stop.Scope == gate.ThisNode:
 		return Step{Action: GiveWay, Block: stop.Block}
 	}
@@ -197,7 +196,8 @@ func waitAt(f Facts, stop gate.Stop, until time.Time) Step {
 }
 
 func stayHead(f Facts, waiting Step, shared turn.Block) Step {
-	head, watching := f.Lock.Head, !f.Contends && !f.Self.Contends()
+	// A watcher's position is claimed at once, which would cut the dwell short.
+	head, watching := f.Lock.Head, !f.Contends && !f.Self.Contends() && (!f.Self.WaitsForWindow() || !f.dwells())
 	// The others see for themselves when a pause or a halt ends.
 	brisk, renewAt := shared.Holds() && f.Lock.IsAtRest(f.Now), head.Renewed.Add(headRenewal)
 	if brisk {
@@ -232,6 +232,11 @@ func (f Facts) headSince() time.Time {
 	}
 	return f.Now
 }
+
+// dwells tells whether the head keeps its position for now, after many hand-overs with no turn.
+func (f Facts) dwells() bool { return f.Lock.Head.Passes >= quickPasses && f.Now.Before(f.dwellEnd()) }
+
+func (f Facts) dwellEnd() time.Time { return f.headSince().Add(passDwell) }
 
 // behindOthers does not name a holder, which would make a new series and a new log line on every waiting node at every turn.
 func (f Facts) behindOthers() turn.Block {

@@ -102,7 +102,7 @@ func TestNext(t *testing.T) {
 		"slowly, if other clocks may show its window open": {func(f *Facts) {
 			head(f, "b", quickPasses)
 			f.Contends, f.Self.Aside, f.Self.Blocked.Gate = false, true, turn.GateWindow
-		}, Renew, "b"},
+		}, Wait, ""},
 		"at once, if no node can take it for a contender": {func(f *Facts) {
 			head(f, "b", quickPasses)
 			f.Contends, f.Self.Aside, f.Self.Blocked.Gate = false, true, turn.GateBlockingPod
