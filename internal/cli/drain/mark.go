@@ -18,13 +18,10 @@ const balancerValue = "noderota-retiring"
 
 var errInTurn = errors.New("the node has begun a turn")
 
-// turnsCordon returns the cordon that a turn found, while that turn's own cordon is on the node.
-func turnsCordon(n *corev1.Node) (found, cordoning bool) {
+// turnLiftsCordon tells whether a turn has cordoned the node, found no cordon before its own, and has yet to lift it.
+func turnLiftsCordon(n *corev1.Node) bool {
 	record, err := node.RecordOf(n)
-	if err != nil || record.Unschedulable == nil || record.Recovery.Uncordoned {
-		return false, false
-	}
-	return *record.Unschedulable, true
+	return err == nil && record.Unschedulable != nil && !*record.Unschedulable && !record.Recovery.Uncordoned
 }
 
 // MarkRetiring bars new turns and cordons. Only a failed node may be in a turn.
@@ -34,10 +31,7 @@ func MarkRetiring(n *corev1.Node, failed bool, now time.Time) error {
 		if summary := node.Summarize(n); summary.NeedsSlot() && summary.Phase != turn.Failed && !failed {
 			return errInTurn
 		}
-		m.Unschedulable = n.Spec.Unschedulable
-		if found, cordoning := turnsCordon(n); cordoning {
-			m.Unschedulable = found
-		}
+		m.Unschedulable = n.Spec.Unschedulable && !turnLiftsCordon(n)
 	}
 	if m.Since.IsZero() {
 		m.Since = now.UTC().Truncate(time.Second)
@@ -79,7 +73,7 @@ func Unmark(n *corev1.Node) error {
 	if !marked {
 		return nil
 	}
-	if _, cordoning := turnsCordon(n); !m.Unschedulable && !cordoning && !node.KeepsCordon(n) {
+	if !m.Unschedulable && !turnLiftsCordon(n) && !node.KeepsCordon(n) {
 		n.Spec.Unschedulable = false
 	}
 	if ours, found, replaced := strings.Cut(n.Labels[corev1.LabelNodeExcludeBalancers], "."); ours == balancerValue && replaced {

@@ -46,11 +46,14 @@ func TestGivingBackLiftsOnlyOurCordon(t *testing.T) {
 	}
 }
 
+func endTurn(n *corev1.Node) error {
+	return node.Apply(n, func(d *node.Draft) { d.Restore(); d.Forget() })
+}
+
+var eitherEndsLast = map[string][2]func(*corev1.Node) error{"the turn": {Unmark, endTurn}, "the drain": {endTurn, Unmark}}
+
 func TestAFailedTurnsCordonIsLiftedByWhicheverEndsLast(t *testing.T) {
-	endTurn := func(n *corev1.Node) error {
-		return node.Apply(n, func(d *node.Draft) { d.Restore(); d.Forget() })
-	}
-	for name, steps := range map[string][2]func(*corev1.Node) error{"the turn": {Unmark, endTurn}, "the drain": {endTurn, Unmark}} {
+	for name, steps := range eitherEndsLast {
 		n := &corev1.Node{}
 		must(t, node.Apply(n, func(d *node.Draft) { d.Record.Phase = turn.Rebooting; d.Cordon() }))
 		if err := MarkRetiring(n, false, time.Now()); !errors.Is(err, errInTurn) {
@@ -62,6 +65,20 @@ func TestAFailedTurnsCordonIsLiftedByWhicheverEndsLast(t *testing.T) {
 		must(t, steps[1](n))
 		if !between || n.Spec.Unschedulable {
 			t.Errorf("%s ends last: cordon %t between and %t after", name, between, n.Spec.Unschedulable)
+		}
+	}
+}
+
+func TestACordonFromBeforeAFailedTurnStaysUnlessItsOwnerLiftedIt(t *testing.T) {
+	for _, stillCordoned := range []bool{true, false} {
+		for name, steps := range eitherEndsLast {
+			n := annotated(true, "note", "")
+			must(t, node.Apply(n, func(d *node.Draft) { d.Record.Phase = turn.Failed; d.Cordon() }))
+			n.Spec.Unschedulable = stillCordoned
+			must(t, errors.Join(MarkRetiring(n, true, time.Now()), steps[0](n), steps[1](n)))
+			if n.Spec.Unschedulable != stillCordoned {
+				t.Errorf("%s ends last: cordon %t before the drain and %t after", name, stillCordoned, n.Spec.Unschedulable)
+			}
 		}
 	}
 }
