@@ -135,6 +135,49 @@ func TestWhatEndsTheHaltOfAnUnhealthyNode(t *testing.T) {
 	}
 }
 
+func TestAnotherTurnDoesNotExcuseADaemonThatTurnedUnreadyOnProbation(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct {
+		beforeTurn, inDrain []string
+		fails               bool
+	}{
+		"before that turn":                     {beforeTurn: []string{"a"}, fails: true},
+		"in its drain":                         {inDrain: []string{"a"}, fails: true},
+		"also on a node that was not rebooted": {inDrain: []string{"a", "b"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			r := newLab(t, "a", "b").startAgents("--recovery-timeout=3s")
+			crashOn := func(nodes []string) {
+				for _, name := range nodes {
+					r.daemonOn(lab.CrashLoop, name)
+					r.eventually("the daemon on "+name+" is unready", func() bool {
+						return slices.ContainsFunc(r.pods("app=cni"), func(pod corev1.Pod) bool { return pod.Spec.NodeName == name && !lab.IsReady(&pod) })
+					})
+				}
+			}
+			r.runDaemon(2, 0)
+			r.makeDue("a")
+			r.awaitRebooted("a")
+			release := r.holdDrain("slow", "a")
+			crashOn(c.beforeTurn)
+			r.mustRun("reboot", "a")
+			r.awaitPhase("a", "draining")
+			crashOn(c.inDrain)
+			release()
+			if c.fails {
+				r.awaitPhase("a", "failed")
+				r.awaitBlocked("a", "recovery", "daemonset/default/cni")
+			} else {
+				r.awaitPhase("a", "idle")
+			}
+			if asks := r.agent("a").Asks(); asks != 2 {
+				t.Errorf("a was asked to reboot %d times", asks)
+			}
+		})
+	}
+}
+
 func TestStaticPodThatDoesNotReturnHaltsTheRoll(t *testing.T) {
 	t.Parallel()
 	l := newLab(t)

@@ -65,16 +65,30 @@ func (h *health) unwellDaemon(ctx context.Context, e examination) turn.Block {
 		return gate.Unreadable(turn.GateRecovery, "the node's pods", err)
 	}
 	for _, daemon := range e.daemons {
-		fault := h.faultOf(daemon, pods, e)
-		if fault == "" || (!daemon.Static && (fault == noPod || e.wasHealthy) && h.isExcused(ctx, daemon, e.wasHealthy)) {
-			continue
+		if fault := h.unexcusedFault(ctx, daemon, pods, e); fault != "" {
+			return turn.Block{Gate: turn.GateRecovery, Subject: daemon.String(), Reason: fmt.Sprintf("%s is not ready on the node: %s", daemon, fault)}
 		}
-		return turn.Block{Gate: turn.GateRecovery, Subject: daemon.String(), Reason: fmt.Sprintf("%s is not ready on the node: %s", daemon, fault)}
 	}
 	return turn.Block{}
 }
 
+// failingProbation gives the daemons that have turned unready on probation, so that another turn does not excuse them.
+func (h *health) failingProbation(ctx context.Context, pods []*corev1.Pod, ready []turn.Daemon) []turn.Daemon {
+	return slices.DeleteFunc(slices.Clone(h.view.notes.Probation.Daemons), func(daemon turn.Daemon) bool {
+		isReady := slices.ContainsFunc(ready, func(other turn.Daemon) bool { return other.String() == daemon.String() })
+		return isReady || h.unexcusedFault(ctx, daemon, pods, examination{wasHealthy: true}) == ""
+	})
+}
+
 const noPod = "it has no pod here"
+
+func (h *health) unexcusedFault(ctx context.Context, daemon turn.Daemon, pods []*corev1.Pod, e examination) string {
+	fault := h.faultOf(daemon, pods, e)
+	if fault != "" && !daemon.Static && (fault == noPod || e.wasHealthy) && h.isExcused(ctx, daemon, e.wasHealthy) {
+		return ""
+	}
+	return fault
+}
 
 func (h *health) faultOf(daemon turn.Daemon, pods []*corev1.Pod, e examination) string {
 	fault := noPod

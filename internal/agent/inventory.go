@@ -42,6 +42,9 @@ func (c *checker) inventory(ctx context.Context) (*turn.Inventory, error) {
 		describeDaemons(found.Daemons, sets)
 		describeDaemons(found.AllDaemons, sets)
 	}
+	if c.store.record.Phase != turn.Cordoning {
+		found.Daemons = append(found.Daemons, c.health.failingProbation(ctx, pods, found.Daemons)...)
+	}
 	return &found, nil
 }
 

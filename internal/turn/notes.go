@@ -158,14 +158,3 @@ func (n Notes) sentinelAllowedAt() time.Time {
 	}
 	return n.SentinelReboots[0].Add(sentinelPeriod)
 }
-
-// toWatch adds the daemons of a probation that the node is failing, so that another reboot does not excuse them.
-func (n Notes) toWatch(ready []Daemon) []Daemon {
-	daemons := slices.Clone(ready)
-	for _, earlier := range n.Probation.Daemons {
-		if n.Probation.Fault.Subject == earlier.String() && !slices.ContainsFunc(ready, func(d Daemon) bool { return d.String() == earlier.String() }) {
-			daemons = append(daemons, earlier)
-		}
-	}
-	return daemons
-}

@@ -39,9 +39,6 @@ func TestAProbationLastsWhileTheNodeIsUnhealthy(t *testing.T) {
 	if !notes.Probation.IsOn() || notes.Proven || notes.Probation.Steadiness() != 10*time.Second || !notes.Expiry().IsZero() {
 		t.Errorf("unhealthy for the second time: %+v", notes)
 	}
-	if watched := notes.toWatch(nil); len(watched) != 1 {
-		t.Errorf("another reboot would watch %v", watched)
-	}
 	if notes = notes.Judged(Block{}, later); notes.Probation.IsOn() || !notes.Proven || !notes.Expiry().Equal(noon.Add(24*time.Hour)) {
 		t.Errorf("well again: %+v", notes)
 	}

@@ -108,7 +108,7 @@ func (r Record) After(step Step, f Facts) Record {
 }
 
 func beforeGoingDown(f Facts) Reboot {
-	before := Reboot{From: f.Boot, Heartbeat: f.Heartbeat, Daemons: f.Notes.toWatch(f.Inventory.Daemons), Request: f.Request}
+	before := Reboot{From: f.Boot, Heartbeat: f.Heartbeat, Daemons: f.Inventory.Daemons, Request: f.Request}
 	if f.NodeBootID != f.Boot.ID {
 		before.Reported = f.NodeBootID
 	}
