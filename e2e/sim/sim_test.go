@@ -38,12 +38,13 @@ func TestPromisesHoldThroughFaults(t *testing.T) {
 	defer debug.SetGCPercent(debug.SetGCPercent(2000))
 	var mu sync.Mutex
 	var workers sync.WaitGroup
-	seen, failures := map[string]int{}, 0
+	seen, done, failures := map[string]int{}, 0, 0
 	for first := range runtime.GOMAXPROCS(0) {
 		workers.Go(func() {
 			for seed := first + 1; seed <= runs; seed += runtime.GOMAXPROCS(0) {
 				w := simulate(seed, false)
 				mu.Lock()
+				done++
 				for what, n := range w.counts {
 					seen[what] += n
 				}
@@ -60,7 +61,7 @@ func TestPromisesHoldThroughFaults(t *testing.T) {
 		})
 	}
 	workers.Wait()
-	t.Logf("%d runs: %v", runs, seen)
+	t.Logf("%d runs: %v", done, seen)
 	if t.Failed() || runs < 1000 {
 		return
 	}
