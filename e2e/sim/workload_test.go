@@ -114,7 +114,10 @@ func (p *process) Drain(ctx context.Context, _ time.Time, _ policy.Drain, guard 
 	if p.request() != nil {
 		return retry
 	}
-	w.checkHookPassed(m, turn.BeforeDrain, "evicts")
+	// A watch that lags may still show the turn of a Node that was replaced, whose hooks the machine has forgotten.
+	if stale := p.streams[nodeStream].stale; stale == nil || stale.node == nil || stale.node.UID == m.given.UID {
+		w.checkHookPassed(m, turn.BeforeDrain, "evicts")
+	}
 	w.evict(m)
 	return drain.Progress{Reason: "waiting for pods to stop"}
 }
