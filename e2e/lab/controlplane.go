@@ -41,10 +41,12 @@ type controlPlane struct {
 	etcd, apiServer, controllerManager, scheduler *Process
 }
 
-func newControlPlane(dir string, programs programs) (*controlPlane, error) {
-	addresses, err := FreeAddresses(3)
-	if err != nil {
-		return nil, err
+func newControlPlane(dir string, programs programs) (_ *controlPlane, err error) {
+	var addresses [3]string
+	for i := range addresses {
+		if addresses[i], err = ReserveAddress(); err != nil {
+			return nil, err
+		}
 	}
 	c := &controlPlane{
 		dir: dir, programs: programs,

@@ -8,7 +8,6 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/runtime"
@@ -52,21 +51,16 @@ func Start(ctx context.Context, options Options) (*Lab, error) {
 	if err != nil {
 		return nil, err
 	}
-	for attempt := 1; ; attempt++ {
-		dir, err := os.MkdirTemp("", "noderota-lab-")
-		if err != nil {
-			return nil, err
-		}
-		l := &Lab{options: options, dir: dir, Kubeconfig: filepath.Join(dir, "kubeconfig")}
-		if err = l.start(ctx, programs); err == nil {
-			return l, nil
-		}
-		l.Close()
-		// Another program may take a port between our choosing it and its use.
-		if attempt == 3 || !strings.Contains(err.Error(), "address already in use") {
-			return nil, fmt.Errorf("starting the lab: %w", err)
-		}
+	dir, err := os.MkdirTemp("", "noderota-lab-")
+	if err != nil {
+		return nil, err
 	}
+	l := &Lab{options: options, dir: dir, Kubeconfig: filepath.Join(dir, "kubeconfig")}
+	if err := l.start(ctx, programs); err != nil {
+		l.Close()
+		return nil, fmt.Errorf("starting the lab: %w", err)
+	}
+	return l, nil
 }
 
 func (l *Lab) start(ctx context.Context, programs programs) (err error) {

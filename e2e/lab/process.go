@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -87,18 +86,4 @@ func (p *Process) LogTail() string {
 		return err.Error()
 	}
 	return string(text[max(0, len(text)-size):])
-}
-
-// FreeAddresses returns different loopback addresses that nothing listens on now.
-func FreeAddresses(count int) ([]string, error) {
-	var addresses []string
-	for range count {
-		listener, err := net.Listen("tcp", "127.0.0.1:0")
-		if err != nil {
-			return nil, err
-		}
-		defer listener.Close()
-		addresses = append(addresses, listener.Addr().String())
-	}
-	return addresses, nil
 }

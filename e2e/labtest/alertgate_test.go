@@ -70,30 +70,30 @@ func TestAlertSourceThatFailsKeepsTheGateClosed(t *testing.T) {
 	t.Parallel()
 	l := newLab(t, "a", "b", "c")
 	prometheus := l.startAlertingPrometheus(nil)
-	address, err := lab.FreeAddresses(1)
+	address, err := lab.ReserveAddress()
 	l.must(err)
-	r := l.startAgents("--prometheus-url=http://"+address[0], "--period=200ms", "--alert-timeout=1s")
+	r := l.startAgents("--prometheus-url=http://"+address, "--period=200ms", "--alert-timeout=1s")
 	r.makeDue("a")
-	r.awaitExplained("a", "alerts", address[0], "refused")
+	r.awaitExplained("a", "alerts", address, "refused")
 
 	var answer atomic.Pointer[http.HandlerFunc]
 	answerWith := func(handler http.HandlerFunc) { answer.Store(&handler) }
 	answerWith(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusUnauthorized) })
-	listener, err := net.Listen("tcp", address[0])
+	listener, err := net.Listen("tcp", address)
 	l.must(err)
 	front := &httptest.Server{Listener: listener, Config: &http.Server{Handler: http.HandlerFunc(func(w http.ResponseWriter, q *http.Request) { (*answer.Load())(w, q) })}}
 	front.Start()
 	t.Cleanup(front.Close)
-	r.awaitBlocked("a", "alerts", address[0], "401")
+	r.awaitBlocked("a", "alerts", address, "401")
 	answerWith(func(w http.ResponseWriter, _ *http.Request) {
 		_, _ = io.WriteString(w, "<html><form>Sign in</form></html>")
 	})
-	r.awaitBlocked("a", "alerts", address[0], "login page")
+	r.awaitBlocked("a", "alerts", address, "login page")
 	answerWith(func(_ http.ResponseWriter, q *http.Request) {
 		_, _ = io.Copy(io.Discard, q.Body)
 		<-q.Context().Done()
 	})
-	r.awaitExplained("a", "alerts", address[0], "no answer")
+	r.awaitExplained("a", "alerts", address, "no answer")
 	r.expectUncordonedSoFar("a")
 	answerWith(httputil.NewSingleHostReverseProxy(prometheus).ServeHTTP)
 	r.awaitRebooted("a")

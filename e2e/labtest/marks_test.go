@@ -142,9 +142,9 @@ func TestNotificationsComeOnceAndInOrder(t *testing.T) {
 func TestDeadNotificationServiceHoldsNoTurnAndLeaksNoSecret(t *testing.T) {
 	t.Parallel()
 	l := newLab(t, "a")
-	nobody, err := lab.FreeAddresses(1)
+	nobody, err := lab.ReserveAddress()
 	l.must(err)
-	r := l.startAgents("--notify-url=generic+http://" + nobody[0] + "/hook/s3cr3tt0ken")
+	r := l.startAgents("--notify-url=generic+http://" + nobody + "/hook/s3cr3tt0ken")
 	r.makeDue("a")
 	r.awaitRebooted("a")
 	r.awaitLog("a", "level=warning", "notif")

@@ -128,17 +128,17 @@ func (h *Host) command(cluster *rest.Config) (*exec.Cmd, error) {
 		}
 		outside = append(outside, namespace)
 	}
-	metrics, err := lab.FreeAddresses(1)
+	metrics, err := lab.ReserveAddress()
 	if err != nil {
 		return nil, err
 	}
 	h.mu.Lock()
-	h.metrics = metrics[0]
+	h.metrics = metrics
 	h.mu.Unlock()
 	command := exec.Command("/bin/sh", slices.Concat([]string{"-c", initScript, "init"}, h.options.Command, []string{
 		"--node-id=" + h.options.Node.Name, "--reboot-sentinel=/var/run/" + sentinelName,
 		"--reboot-method=command", "--reboot-command=touch /var/run/" + rebootName,
-		"--metrics-host=127.0.0.1", "--metrics-port=" + strings.TrimPrefix(metrics[0], "127.0.0.1:"),
+		"--metrics-host=127.0.0.1", "--metrics-port=" + strings.TrimPrefix(metrics, "127.0.0.1:"),
 	}, h.options.Overrides)...)
 	command.Env = []string{
 		"PATH=" + h.path("bin") + ":/usr/sbin:/usr/bin:/sbin:/bin", "HOME=" + h.dir,
