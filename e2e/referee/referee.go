@@ -296,6 +296,11 @@ func (r *Referee) MostOut() int {
 
 // InheritTurn tells the referee that kured left a node in mid-turn: the cordon is ours to lift, and the reboot is done.
 func (r *Referee) InheritTurn(node string) {
+	// A cordon that the referee saw only later would count as someone else's.
+	if err := r.catchUp(); err != nil {
+		r.Fault(err.Error())
+		return
+	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	w := r.nodes[node]
