@@ -1,7 +1,6 @@
 package labtest
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -106,11 +105,10 @@ func fates(pods []corev1.Pod, node string) (left []string) {
 }
 
 // kubectlDrains runs kubectl's drain for a few seconds, with the options that kured gives it.
+// A context's deadline could cut an eviction short, whose pod the PDB would then count as disrupted for two minutes.
 func (l *testLab) kubectlDrains(node string, settings policy.Drain) bool {
-	ctx, cancel := context.WithTimeout(l.ctx, 4*time.Second)
-	defer cancel()
 	return kubectldrain.RunNodeDrain(&kubectldrain.Helper{
-		Ctx: ctx, Client: l.Client, Out: io.Discard, ErrOut: io.Discard, EvictErrorRetryDelay: 500 * time.Millisecond,
+		Ctx: l.ctx, Timeout: 4 * time.Second, Client: l.Client, Out: io.Discard, ErrOut: io.Discard, EvictErrorRetryDelay: 500 * time.Millisecond,
 		Force: true, DeleteEmptyDirData: true, IgnoreAllDaemonSets: true,
 		GracePeriodSeconds: settings.GracePeriod, PodSelector: settings.PodSelector, SkipWaitForDeleteTimeoutSeconds: settings.SkipWaitForDeleteTimeout,
 	}, node) == nil
