@@ -37,9 +37,10 @@ func TestLabPlaysKubelets(t *testing.T) {
 		after := l.pods("app=steady")[0].Status.ContainerStatuses[0]
 		return after.Ready && after.RestartCount == 1 && after.ContainerID != before.ContainerID
 	})
-	if node := l.getNode("a"); node.Status.NodeInfo.BootID == boot || !lab.IsNodeReady(node) {
-		t.Errorf("after a boot the Node has %+v", node.Status)
-	}
+	l.eventually("the Node is Ready on its new boot", func() bool {
+		node := l.getNode("a")
+		return node.Status.NodeInfo.BootID != boot && lab.IsNodeReady(node)
+	})
 	l.eventually("the deadline ends its pod", func() bool { return l.pods("app=expiring")[0].Status.Reason == "DeadlineExceeded" })
 }
 
