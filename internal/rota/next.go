@@ -117,9 +117,7 @@ func whileAside(f Facts) Step {
 		return step
 	}
 	rival := f.rival(f.Lock)
-	// Nodes that take each other for contenders would hand over without end. One may be unable to show
-	// that it stands aside, or its window may be open by the other's clock.
-	if rival.Name != "" && (f.Self.Contends() || f.Self.WaitsForWindow()) && !f.retires() && f.dwells() {
+	if rival.Name != "" && !f.retires() && f.dwellsAside() {
 		return stayHead(f, Step{WakeAt: f.dwellEnd()}, turn.Block{})
 	}
 	if rival.Name != "" || !watches {
@@ -197,7 +195,7 @@ func waitAt(f Facts, stop gate.Stop, until time.Time) Step {
 
 func stayHead(f Facts, waiting Step, shared turn.Block) Step {
 	// A watcher's position is claimed at once, which would cut the dwell short.
-	head, watching := f.Lock.Head, !f.Contends && !f.Self.Contends() && (!f.Self.WaitsForWindow() || !f.dwells())
+	head, watching := f.Lock.Head, !f.Contends && !f.Self.Contends() && !f.dwellsAside()
 	// The others see for themselves when a pause or a halt ends.
 	brisk, renewAt := shared.Holds() && f.Lock.IsAtRest(f.Now), head.Renewed.Add(headRenewal)
 	if brisk {
@@ -235,6 +233,12 @@ func (f Facts) headSince() time.Time {
 
 // dwells tells whether the head keeps its position for now, after many hand-overs with no turn.
 func (f Facts) dwells() bool { return f.Lock.Head.Passes >= quickPasses && f.Now.Before(f.dwellEnd()) }
+
+// dwellsAside is for a head that wants no turn, but that others may take for a contender: it may be unable to show
+// that it stands aside, or its window may be open by their clocks. Such nodes would hand over without end.
+func (f Facts) dwellsAside() bool {
+	return (f.Self.Contends() || f.Self.WaitsForWindow()) && f.dwells()
+}
 
 func (f Facts) dwellEnd() time.Time { return f.headSince().Add(passDwell) }
 
