@@ -75,8 +75,7 @@ func (h *health) unwellDaemon(ctx context.Context, e examination) turn.Block {
 // failingProbation gives the daemons that have turned unready on probation, so that another turn does not excuse them.
 func (h *health) failingProbation(ctx context.Context, pods []*corev1.Pod, ready []turn.Daemon) []turn.Daemon {
 	return slices.DeleteFunc(slices.Clone(h.view.notes.Probation.Daemons), func(daemon turn.Daemon) bool {
-		isReady := slices.ContainsFunc(ready, func(other turn.Daemon) bool { return other.String() == daemon.String() })
-		return isReady || h.unexcusedFault(ctx, daemon, pods, examination{wasHealthy: true}) == ""
+		return slices.ContainsFunc(ready, daemon.Is) || h.unexcusedFault(ctx, daemon, pods, examination{wasHealthy: true}) == ""
 	})
 }
 
@@ -93,7 +92,7 @@ func (h *health) unexcusedFault(ctx context.Context, daemon turn.Daemon, pods []
 func (h *health) faultOf(daemon turn.Daemon, pods []*corev1.Pod, e examination) string {
 	fault := noPod
 	for _, pod := range pods {
-		if found, is := daemonOf(pod); !is || found.String() != daemon.String() || pod.DeletionTimestamp != nil {
+		if found, is := daemonOf(pod); !is || !found.Is(daemon) || pod.DeletionTimestamp != nil {
 			continue
 		}
 		needed := max(e.steadiness, time.Duration(daemon.MinReadySeconds)*time.Second)

@@ -28,24 +28,31 @@ func (c *checker) inventory(ctx context.Context) (*turn.Inventory, error) {
 		return owned && c.parts.Config.Hooks.Uses(owner)
 	})
 	var found turn.Inventory
+	found.Daemons, found.AllDaemons = daemonsAmong(pods)
 	if c.store.record.Phase == turn.Cordoning {
 		found.Displaced = displacedWorkloads(pods, c.parts.Config.Drain.PodSelector)
-		if found.Balancers, err = c.balancerOrder(ctx); err != nil {
-			return nil, err
-		}
+		found.Balancers, err = c.balancerOrder(ctx)
+	} else {
+		err = c.completeDaemons(ctx, &found, pods)
 	}
-	if found.Daemons, found.AllDaemons = daemonsAmong(pods); len(found.AllDaemons) > 0 && c.store.record.Phase != turn.Cordoning {
+	if err != nil {
+		return nil, err
+	}
+	return &found, nil
+}
+
+// completeDaemons adds what is needed to judge the daemons after a boot. It costs requests, so the cordon goes without.
+func (c *checker) completeDaemons(ctx context.Context, found *turn.Inventory, pods []*corev1.Pod) error {
+	if len(found.AllDaemons) > 0 {
 		sets, err := c.parts.Cluster.DaemonSets(ctx)
 		if err != nil {
-			return nil, fmt.Errorf("listing the DaemonSets: %w", err)
+			return fmt.Errorf("listing the DaemonSets: %w", err)
 		}
 		describeDaemons(found.Daemons, sets)
 		describeDaemons(found.AllDaemons, sets)
 	}
-	if c.store.record.Phase != turn.Cordoning {
-		found.Daemons = append(found.Daemons, c.health.failingProbation(ctx, pods, found.Daemons)...)
-	}
-	return &found, nil
+	found.Daemons = append(found.Daemons, c.health.failingProbation(ctx, pods, found.Daemons)...)
+	return nil
 }
 
 func (c *checker) balancerOrder(ctx context.Context) (turn.BalancerOrder, error) {
@@ -101,7 +108,7 @@ func daemonOf(pod *corev1.Pod) (turn.Daemon, bool) {
 
 func describeDaemons(daemons []turn.Daemon, sets []turn.Daemon) {
 	for i, daemon := range daemons {
-		if j := slices.IndexFunc(sets, func(set turn.Daemon) bool { return set.String() == daemon.String() }); j >= 0 {
+		if j := slices.IndexFunc(sets, daemon.Is); j >= 0 {
 			daemons[i].Revision, daemons[i].MinReadySeconds = sets[j].Revision, sets[j].MinReadySeconds
 		}
 	}

@@ -168,6 +168,11 @@ type Daemon struct {
 	MinReadySeconds int32  `json:"minReadySeconds,omitempty"`
 }
 
+// Is tells whether both name the same DaemonSet or static pod, in whatever run and revision.
+func (d Daemon) Is(other Daemon) bool {
+	return d.Namespace == other.Namespace && d.Name == other.Name && d.Static == other.Static
+}
+
 func (d Daemon) String() string {
 	if d.Static {
 		return "pod/" + d.Namespace + "/" + d.Name

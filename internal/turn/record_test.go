@@ -168,3 +168,17 @@ func TestADrainThatAQuorumHeldUpComesToRestAndKeepsItsTimeout(t *testing.T) {
 		}
 	}
 }
+
+func TestADaemonIsKnownByItsKindAndName(t *testing.T) {
+	cni := Daemon{Namespace: "kube-system", Name: "cni", Run: "a", Revision: "1"}
+	for other, want := range map[Daemon]bool{
+		{Namespace: "kube-system", Name: "cni", Run: "b", Revision: "2", MinReadySeconds: 5}: true,
+		{Namespace: "kube-system", Name: "cni", Static: true}:                                false,
+		{Namespace: "kube-system", Name: "csi"}:                                              false,
+		{Namespace: "default", Name: "cni"}:                                                  false,
+	} {
+		if got := cni.Is(other); got != want {
+			t.Errorf("Is(%+v) = %t", other, got)
+		}
+	}
+}
