@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"net"
 	"sync"
+	"syscall"
 )
 
 // These ports lie below those that the kernel hands out by itself, so no connection or listener gets one by chance.
@@ -43,4 +44,24 @@ func reserve(address string) error {
 	}
 	reservations.sockets = append(reservations.sockets, socket)
 	return nil
+}
+
+// Listener frees its address as it closes, even while a child process still has the socket.
+type Listener struct{ *net.TCPListener }
+
+// Listen listens on a reserved address.
+func Listen(address string) (*Listener, error) {
+	listener, err := net.Listen("tcp", address)
+	if err != nil {
+		return nil, err
+	}
+	return &Listener{listener.(*net.TCPListener)}, nil
+}
+
+// Close shuts the socket down, which reaches every copy of it.
+func (l *Listener) Close() error {
+	if socket, err := l.SyscallConn(); err == nil {
+		_ = socket.Control(func(fd uintptr) { _ = syscall.Shutdown(int(fd), syscall.SHUT_RD) })
+	}
+	return l.TCPListener.Close()
 }

@@ -28,3 +28,27 @@ func TestAnAddressWithAListenerIsNotReserved(t *testing.T) {
 		t.Errorf("%s was reserved", address)
 	}
 }
+
+func TestAClosedListenerFreesItsAddressWhileACopyIsOpen(t *testing.T) {
+	address, err := ReserveAddress()
+	if err != nil {
+		t.Fatal(err)
+	}
+	first, err := Listen(address)
+	if err != nil {
+		t.Fatal(err)
+	}
+	inherited, err := first.File()
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer inherited.Close()
+	if err := first.Close(); err != nil {
+		t.Fatal(err)
+	}
+	second, err := Listen(address)
+	if err != nil {
+		t.Fatal(err)
+	}
+	_ = second.Close()
+}

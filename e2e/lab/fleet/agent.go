@@ -30,6 +30,8 @@ type Agent struct {
 	args        []string
 	settings    config.Agent
 	credentials *rest.Config
+	// address stays through restarts, for the sake of a Prometheus that scrapes it.
+	address string
 	// files reads the real sentinel, if there is one. It is made so that it cannot reboot.
 	files host.Host
 
@@ -38,7 +40,6 @@ type Agent struct {
 	process   *process
 	links     []*lab.Link
 	intercept func(lab.Request) int
-	address   string
 	retired   bool
 	habits    Habits
 	due       bool
@@ -63,7 +64,7 @@ type process struct {
 }
 
 func newAgent(ctx context.Context, f *Fleet, node string, args []string) (a *Agent, err error) {
-	a = &Agent{Name: node, Node: f.lab.Node(node), fleet: f, args: f.argsOf(node, args), address: "127.0.0.1:0"}
+	a = &Agent{Name: node, Node: f.lab.Node(node), fleet: f, args: f.argsOf(node, args)}
 	if a.Node == nil {
 		return nil, fmt.Errorf("the lab has no simulated node %s", node)
 	}
@@ -72,6 +73,11 @@ func newAgent(ctx context.Context, f *Fleet, node string, args []string) (a *Age
 	}
 	if a.credentials, err = f.install.ConfigFor(ctx, node); err != nil {
 		return nil, err
+	}
+	if !f.options.Bare {
+		if a.address, err = lab.ReserveAddress(); err != nil {
+			return nil, err
+		}
 	}
 	if f.options.SentinelFiles {
 		if err := os.Mkdir(filepath.Dir(a.sentinelPath()), 0o755); err != nil {
@@ -110,14 +116,9 @@ func (a *Agent) newProcess() (p *process, err error) {
 	}
 	p.link.Intercept(a.intercept)
 	if !a.fleet.options.Bare {
-		// The address stays if it can, for the sake of a Prometheus that scrapes it.
-		if p.listener, err = net.Listen("tcp", a.address); err != nil {
-			p.listener, err = net.Listen("tcp", "127.0.0.1:0")
-		}
-		if err != nil {
+		if p.listener, err = lab.Listen(a.address); err != nil {
 			return nil, err
 		}
-		a.address = p.listener.Addr().String()
 	}
 	p.ctx, p.cancel = context.WithCancel(a.fleet.ctx)
 	if p.run = p.runCurrent; a.release != nil {
@@ -220,8 +221,4 @@ func (a *Agent) Requests() (requests []lab.Request) {
 }
 
 // Address is where the agent serves /metrics, /healthz and /readyz.
-func (a *Agent) Address() string {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	return a.address
-}
+func (a *Agent) Address() string { return a.address }

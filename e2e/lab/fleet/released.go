@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"net"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -40,7 +39,7 @@ func (p *process) prepareRelease(r *release.Release) (run func() error, err erro
 	if err := p.link.WriteKubeconfig(kubeconfig); err != nil {
 		return nil, err
 	}
-	metrics, err := p.listener.(*net.TCPListener).File()
+	metrics, err := p.listener.(*lab.Listener).File()
 	if err != nil {
 		return nil, err
 	}

@@ -50,12 +50,12 @@ type Host struct {
 
 	options Options
 	dir     string
+	metrics string
 	watcher *fsnotify.Watcher
 	stopped chan struct{}
 
 	mu       sync.Mutex
 	process  *lab.Process
-	metrics  string
 	asks     []time.Time
 	peak     int
 	atReboot Memory
@@ -65,6 +65,9 @@ type Host struct {
 // Start boots a host.
 func Start(options Options) (_ *Host, err error) {
 	h := &Host{options: options, stopped: make(chan struct{})}
+	if h.metrics, err = lab.ReserveAddress(); err != nil {
+		return nil, err
+	}
 	if h.Link, err = lab.NewLink(options.Credentials); err != nil {
 		return nil, err
 	}
@@ -128,17 +131,10 @@ func (h *Host) command(cluster *rest.Config) (*exec.Cmd, error) {
 		}
 		outside = append(outside, namespace)
 	}
-	metrics, err := lab.ReserveAddress()
-	if err != nil {
-		return nil, err
-	}
-	h.mu.Lock()
-	h.metrics = metrics
-	h.mu.Unlock()
 	command := exec.Command("/bin/sh", slices.Concat([]string{"-c", initScript, "init"}, h.options.Command, []string{
 		"--node-id=" + h.options.Node.Name, "--reboot-sentinel=/var/run/" + sentinelName,
 		"--reboot-method=command", "--reboot-command=touch /var/run/" + rebootName,
-		"--metrics-host=127.0.0.1", "--metrics-port=" + strings.TrimPrefix(metrics, "127.0.0.1:"),
+		"--metrics-host=127.0.0.1", "--metrics-port=" + strings.TrimPrefix(h.metrics, "127.0.0.1:"),
 	}, h.options.Overrides)...)
 	command.Env = []string{
 		"PATH=" + h.path("bin") + ":/usr/sbin:/usr/bin:/sbin:/bin", "HOME=" + h.dir,
@@ -197,12 +193,8 @@ func (h *Host) Asks() []time.Time {
 	return slices.Clone(h.asks)
 }
 
-// MetricsURL is where the agent of this boot serves its metrics.
-func (h *Host) MetricsURL() string {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	return "http://" + h.metrics + "/metrics"
-}
+// MetricsURL is where the agent serves its metrics.
+func (h *Host) MetricsURL() string { return "http://" + h.metrics + "/metrics" }
 
 // Log returns what the agent has written, over all boots.
 func (h *Host) Log() string {
