@@ -179,7 +179,9 @@ func (w *world) calm() {
 func (w *world) tend() {
 	alive := 0
 	w.replaceSentries()
-	if slices.Contains(w.lock.AwaitedKuredTurns(), "a") && w.machines[0].dead {
+	blamesA := func(b turn.Block) bool { return b.Gate == turn.GateKuredLock && b.Subject == "a" }
+	blamed := blamesA(w.lock.Head.Blocked) || slices.ContainsFunc(w.lock.Blocked, func(b lock.PoolBlock) bool { return blamesA(b.Block) })
+	if blamed && w.machines[0].dead {
 		w.setKuredLock("")
 	}
 	for _, m := range w.machines {
