@@ -126,3 +126,19 @@ func TestDeployFolderIsWhatTheChartRenders(t *testing.T) {
 		t.Errorf("%v\n%s", err, output)
 	}
 }
+
+func TestAnUpgradeTouchesTheDaemonSetsOnlyIfAValueChanges(t *testing.T) {
+	t.Parallel()
+	const values = "{policy: {enabled: true}, prepuller: {enabled: true, images: [web]}}"
+	first, same := render(t, values, "--is-upgrade"), render(t, values, "--is-upgrade")
+	changed := render(t, values, "--is-upgrade", "--set=configuration.blackout=2026-12-24")
+	for _, key := range []string{"DaemonSet/noderota", "DaemonSet/noderota-prepuller"} {
+		if first[key] != same[key] {
+			t.Errorf("%s differs for the same values", key)
+		}
+		before, after := decode[appsv1.DaemonSet](t, first, key), decode[appsv1.DaemonSet](t, changed, key)
+		if reflect.DeepEqual(before.Annotations, after.Annotations) || !reflect.DeepEqual(before.Spec, after.Spec) {
+			t.Errorf("%s went from\n%s\nto\n%s", key, first[key], changed[key])
+		}
+	}
+}

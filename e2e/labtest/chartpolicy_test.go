@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -29,7 +30,16 @@ func TestUpgradeOfTheRulesPassesADeadNodeAndRestartsNoAgent(t *testing.T) {
 			return uids
 		}
 		before := agents()
+		// The pods turn unready before the taint comes, for which the DaemonSets' controller does not count again.
+		l.Steer(func(pod *corev1.Pod) bool { return pod.Spec.NodeName == "a" && pod.Labels[componentLabel] != "prepuller-job" }, lab.Behaviour{Fault: lab.ProbeFails})
+		for _, name := range []string{"noderota", "noderota-prepuller"} {
+			l.eventually(name+" lacks one pod", func() bool {
+				set, err := l.Client.AppsV1().DaemonSets("kube-system").Get(l.ctx, name, metav1.GetOptions{})
+				return err == nil && set.Status.CurrentNumberScheduled == 3 && set.Status.NumberReady == 2
+			})
+		}
 		l.stopNode("a")
+		l.eventually("a has its taint", func() bool { return len(l.getNode("a").Spec.Taints) > 0 })
 
 		l.succeeds(l.helm(helm, "upgrade", values, "--set=configuration.blackout=2026-12-24,pools[0].name=web,pools[0].selector=web", "--wait"))
 		policy, err := l.Client.CoreV1().ConfigMaps("kube-system").Get(l.ctx, "noderota-policy", metav1.GetOptions{})

@@ -76,6 +76,16 @@ seccompProfile:
 {{- toYaml $variables -}}
 {{- end -}}
 
+{{/*
+An annotation by which an upgrade touches a DaemonSet, and restarts no pod. From Kubernetes 1.33 its controller does not
+count again when a dead node gets its taint, and Helm's --wait would wait for that node.
+*/}}
+{{- define "noderota.recount" -}}
+{{- if .Release.IsUpgrade -}}
+noderota.io/values-checksum: {{ toJson .Values | sha256sum | quote }}
+{{- end -}}
+{{- end -}}
+
 {{/* Labels or annotations as YAML. The API takes only strings there. */}}
 {{- define "noderota.stringMap" -}}
 {{- $strings := dict -}}

@@ -6,7 +6,7 @@ metadata:
   namespace: {{ .Release.Namespace }}
   labels:
     {{- include "noderota.agentLabels" . | nindent 4 }}
-  {{- with .Values.dsAnnotations }}
+  {{- with merge (include "noderota.recount" . | fromYaml) (.Values.dsAnnotations | default dict) }}
   annotations:
     {{- include "noderota.stringMap" . | nindent 4 }}
   {{- end }}

@@ -21,6 +21,10 @@ metadata:
   namespace: {{ .Release.Namespace }}
   labels:
     {{- include "noderota.prepullerLabels" $puller | nindent 4 }}
+  {{- with include "noderota.recount" . }}
+  annotations:
+    {{- . | nindent 4 }}
+  {{- end }}
 spec:
   revisionHistoryLimit: 2
   updateStrategy:
