@@ -31,7 +31,9 @@ func TestUpgradeOfTheRulesPassesADeadNodeAndRestartsNoAgent(t *testing.T) {
 		}
 		before := agents()
 		// The pods turn unready before the taint comes, for which the DaemonSets' controller does not count again.
-		l.Steer(func(pod *corev1.Pod) bool { return pod.Spec.NodeName == "a" && pod.Labels[componentLabel] != "prepuller-job" }, lab.Behaviour{Fault: lab.ProbeFails})
+		l.Steer(func(pod *corev1.Pod) bool {
+			return pod.Spec.NodeName == "a" && pod.Labels[componentLabel] != "prepuller-job"
+		}, lab.Behaviour{Fault: lab.ProbeFails})
 		for _, name := range []string{"noderota", "noderota-prepuller"} {
 			l.eventually(name+" lacks one pod", func() bool {
 				set, err := l.Client.AppsV1().DaemonSets("kube-system").Get(l.ctx, name, metav1.GetOptions{})
