@@ -23,8 +23,8 @@ import (
 
 const (
 	bootTime = time.Second
-	// patience allows for a peer that sleeps up to 90 s after each boot.
-	patience = 10 * time.Minute
+	// patience starts anew with each reboot, because the peer sleeps up to 90 s after each.
+	patience = 5 * time.Minute
 )
 
 // site is a lab in which agents are processes, each on a host of its own.
@@ -136,16 +136,21 @@ func (s *site) requests() (requests []lab.Request) {
 	return requests
 }
 
+// asks returns the times of the reboot commands so far, in order.
+func (s *site) asks() (asks []time.Time) {
+	for _, host := range s.hosts {
+		asks = append(asks, host.Asks()...)
+	}
+	slices.SortFunc(asks, time.Time.Compare)
+	return asks
+}
+
 // awaitAsks returns the times of the first reboot commands.
 func (s *site) awaitAsks(ctx context.Context, count int) (asks []time.Time, err error) {
 	err = poll.Until(ctx, func(context.Context) error {
-		asks = nil
-		for _, host := range s.hosts {
-			asks = append(asks, host.Asks()...)
-		}
+		asks = s.asks()
 		return unless(len(asks) >= count, fmt.Sprintf("%d of %d nodes were rebooted", len(asks), count))
 	})
-	slices.SortFunc(asks, time.Time.Compare)
 	return asks, err
 }
 
@@ -160,24 +165,31 @@ func (s *site) awaitReadyPods(ctx context.Context, count int) error {
 type nodeClock struct {
 	nodes   *kube.Mirror[*corev1.Node]
 	changed kube.Signal
+	asks    func() []time.Time
 }
 
 func (s *site) watchNodes(ctx context.Context) (nodeClock, error) {
 	changed := kube.NewSignal()
 	nodes := kube.Watch(ctx, s.Client.CoreV1().Nodes(), kube.Filter{}, kube.Whole[*corev1.Node], changed.Raise)
 	_, err := nodes.Await(ctx)
-	return nodeClock{nodes, changed}, err
+	return nodeClock{nodes, changed, s.asks}, err
 }
 
 func (c nodeClock) when(ctx context.Context, what string, holds func([]*corev1.Node) bool) (time.Time, error) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
+	timer := time.NewTimer(patience)
+	defer timer.Stop()
 	for {
 		if nodes, err := c.nodes.Items(); err == nil && holds(nodes) {
 			return time.Now(), nil
 		}
 		select {
 		case <-c.changed:
+		case <-timer.C:
+			asks := c.asks()
+			if len(asks) == 0 || time.Since(asks[len(asks)-1]) >= patience {
+				return time.Time{}, fmt.Errorf("waiting until %s: no reboot for %s, after %d reboots", what, patience, len(asks))
+			}
+			timer.Reset(patience - time.Since(asks[len(asks)-1]))
 		case <-ctx.Done():
 			return time.Time{}, fmt.Errorf("waiting until %s: %w", what, ctx.Err())
 		}
