@@ -42,7 +42,8 @@ func (u *upkeep) keep(ctx context.Context, step turn.Step) error {
 	notes, hadTaint, lostTaint := u.notes(ctx), s.record.Taint != "", false
 	wantsTaint := false
 	err := s.editNodeIfAllowed(ctx, func(d *node.Draft) {
-		if d.Notes = notes; notes.Lock == s.config.Lock.String() && s.lockErr == nil {
+		// Only the lock says who the canary is, but no soak outlasts the probation.
+		if d.Notes = notes; notes.Lock == s.config.Lock.String() && (s.lockErr == nil || !notes.Probation.IsOn()) {
 			canary, _, _ := s.lock.Canary(s.name())
 			d.KeepForSoak(canary.UID == s.self.UID && notes.Probation.IsOn())
 		}
