@@ -1,7 +1,9 @@
 package agent
 
 import (
+	"cmp"
 	"context"
+	"errors"
 
 	"github.com/noderota/noderota/internal/agent/report"
 	"github.com/noderota/noderota/internal/coordinator"
@@ -25,6 +27,8 @@ type queue struct {
 	coordinator coordinator.Coordinator
 	// trustsOffers is false until the lock has been seen without one for this node: an offer from before may be of any age.
 	trustsOffers bool
+	// tendedFrom is the version of the Node from which the agent last brought its part of the lock up to date.
+	tendedFrom string
 }
 
 // remember takes note of what the last observation showed, or that it failed.
@@ -57,6 +61,9 @@ func (q *queue) wait(ctx context.Context, step turn.Step) (progress, error) {
 	}
 	q.remember(nil)
 	next, write, err := q.nextLock(ctx, contends)
+	if errors.Is(err, errOutdated) {
+		return again, nil
+	}
 	q.alarm.set(next.WakeAt)
 	if write && err == nil {
 		err = s.writeLock(ctx, next.Lock)
@@ -77,7 +84,7 @@ func (q *queue) wait(ctx context.Context, step turn.Step) (progress, error) {
 func (q *queue) nextLock(ctx context.Context, contends bool) (next schedule.Result, write bool, err error) {
 	s := q.store
 	if next, write = q.own.Tend(s.lock, s.summary, s.config.Policy, s.now); write {
-		return next, true, nil
+		return next, true, q.confirmNode(ctx)
 	}
 	q.alarm.set(next.WakeAt)
 	offer, offered := s.lock.OfferTo(s.name())
@@ -91,6 +98,21 @@ func (q *queue) nextLock(ctx context.Context, contends bool) (next schedule.Resu
 		}
 	}
 	return q.coordinator.Step(s.coordination(), q.checker.coordinatorSources(ctx))
+}
+
+var errOutdated = errors.New("the watch lags")
+
+// confirmNode comes before each write that follows from the Node. The coordinator goes by a fresh read,
+// so a second write from the same copy may only be undoing its work.
+func (q *queue) confirmNode(ctx context.Context) error {
+	if version := q.store.self.ResourceVersion; q.tendedFrom != version {
+		q.tendedFrom = version
+		return nil
+	}
+	if current, err := q.store.isNodeCurrent(ctx); !current {
+		return cmp.Or(err, errOutdated)
+	}
+	return nil
 }
 
 // take checks the gates against the very lock that it changes, so that two nodes never count on each other.

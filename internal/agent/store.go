@@ -121,6 +121,10 @@ func (s *store) isCurrent(ctx context.Context) (bool, error) {
 	if current, err := s.isLockCurrent(ctx); !current {
 		return false, err
 	}
+	return s.isNodeCurrent(ctx)
+}
+
+func (s *store) isNodeCurrent(ctx context.Context) (bool, error) {
 	self, err := s.nodeAPI.Refresh(ctx)
 	return err == nil && self != nil && self.ResourceVersion == s.self.ResourceVersion, err
 }
