@@ -159,7 +159,7 @@ func (w *world) inPool(pool string, is func(*machine) bool) (names []string) {
 
 // checkPoolLimits is promise 3 for each pool and over all, at any moment.
 func (w *world) checkPoolLimits() {
-	tolerated := min(len(w.inPool("", func(m *machine) bool { return m.isOut() && m.writtenOff })), w.config.MaxFailedNodes)
+	tolerated := min(len(w.inPool("", func(m *machine) bool { return m.isOut() && m.hasFailed() })), w.config.MaxFailedNodes)
 	for _, pool := range poolNames {
 		if out := w.inPool(pool, (*machine).isOut); len(out) > w.widest[pool]+tolerated {
 			w.breaks("promise 3: %v of pool %s are out, whose limit is %d", out, pool, w.widest[pool])

@@ -76,6 +76,12 @@ func (m *machine) isOut() bool {
 	return (m.node.Spec.Unschedulable && !m.given.Spec.Unschedulable && !m.record.CordonedBlocked) || m.record.Phase == turn.Draining || m.evictedForRetirement || ((m.down || m.goingDown) && !m.excused)
 }
 
+// hasFailed is also true of a node whose agent died before the cordon, so that its record shows no turn.
+func (m *machine) hasFailed() bool {
+	slot, _ := m.world.lock.Holder(m.name)
+	return m.writtenOff || (slot.Failure != "" && slot.UID == m.node.UID)
+}
+
 // checkConcurrency is promise 3, with the rules for control-plane nodes and zones.
 func (w *world) checkConcurrency() {
 	var out []string
@@ -89,7 +95,7 @@ func (w *world) checkConcurrency() {
 		if _, is := m.node.Labels["node-role.kubernetes.io/control-plane"]; is {
 			controlPlanes++
 		}
-		if m.writtenOff {
+		if m.hasFailed() {
 			failed++
 		}
 	}
