@@ -47,8 +47,7 @@ func TestNodesGoOneAtATimeWhereThereIsRoomForOnlyOneNodesPods(t *testing.T) {
 	nodes := []string{"a", "b", "c", "d"}
 	l := newLab(t, nodes...)
 	l.drainDeploy(sized(lab.Deployment("web", 15), 3))
-	// The others are judged before each drain. A first look in mid-drain would miss the replacements that have yet to be made.
-	r := l.startAgents("--concurrency=2", "--drain-delay=4s")
+	r := l.startAgents("--concurrency=2")
 
 	r.awaitRebooted(r.makeAllDue()...)
 

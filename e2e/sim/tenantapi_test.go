@@ -2,7 +2,6 @@ package sim
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"time"
 
@@ -76,20 +75,26 @@ func (a *tenantAPI) CountReady(_ context.Context, moved []workload.Moved) []work
 
 func (a *tenantAPI) Room(context.Context) fit.Source { return a }
 
-func (a *tenantAPI) PodsOn(name string) (pods []fit.Pod, _ error) {
+func (a *tenantAPI) PodsOn(name string) ([]fit.Pod, error) {
+	return a.placed(func(p *tenantPod) bool { return p.node() == name })
+}
+
+func (a *tenantAPI) PodsIn(namespace string) ([]fit.Pod, error) {
+	return a.placed(func(p *tenantPod) bool { return p.object().Namespace == namespace })
+}
+
+func (a *tenantAPI) placed(selects func(*tenantPod) bool) (pods []fit.Pod, _ error) {
 	for _, p := range a.all.running {
-		if p.node() == name && !p.stopping && fit.TakesRoom(p.object()) {
+		if selects(p) && fit.Counts(p.object()) {
 			if p.needs == nil {
 				p.needs = fit.NeedsOf(p.object())
 			}
-			pods = append(pods, fit.PodWith(p.object(), p.needs))
+			pod := fit.PodWith(p.object(), p.needs)
+			pod.Leaving = pod.Leaving || p.stopping
+			pods = append(pods, pod)
 		}
 	}
 	return pods, a.read(agent.Watched)
-}
-
-func (a *tenantAPI) PodsIn(string) ([]fit.Pod, error) {
-	return nil, errors.New("no pod has an affinity, so no namespace has to be read")
 }
 
 func (a *tenantAPI) Reach(_, claim string) (*corev1.NodeSelector, error) {

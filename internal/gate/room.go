@@ -3,12 +3,12 @@ package gate
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/noderota/noderota/internal/demand"
 	"github.com/noderota/noderota/internal/drain/fit"
+	"github.com/noderota/noderota/internal/state/workload"
 	"github.com/noderota/noderota/internal/support/phrase"
 	"github.com/noderota/noderota/internal/turn"
 )
@@ -18,10 +18,12 @@ func RoomOf(nodes *Census, pods fit.Source) *fit.Cluster {
 	members := slices.Clone(nodes.All)
 	slices.SortStableFunc(members, func(a, b *Member) int { return b.Health.Booted.Compare(a.Health.Booted) })
 	places := make([]*fit.Node, len(members))
+	var moving []workload.Moved
 	for i, m := range members {
+		moving = append(moving, m.Moving...)
 		places[i] = &fit.Node{Site: m.Site, Allocatable: m.Allocatable}
 	}
-	return fit.NewCluster(places, pods)
+	return fit.NewCluster(places, fit.WithReplacements(pods, moving))
 }
 
 // podsHaveRoom waits only where that helps: for nodes whose return would give the pods a place, or whose own pods need this one.
@@ -31,10 +33,6 @@ func podsHaveRoom(c Case, nodes *Census) Verdict {
 		return open()
 	}
 	reason := "has room only once node " + phrase.List(away) + " is back in service"
-	// Between its eviction and its replacement a pod is nowhere, so room that seems to come while those nodes leave is none.
-	if told := c.Lock.WaitOf(c.Self.Name); told.Gate == turn.GateRoom && strings.Contains(told.Reason, reason) && c.areAllLeaving(nodes, away) {
-		return c.lacksRoom(told.Subject, reason)
-	}
 	// A cordon may last, and a replica that only keeps apart from its running siblings takes nothing down.
 	onlyCordons := !slices.ContainsFunc(away, func(name string) bool { return c.Lock.IsOut(*nodes.Find(name).Summary) })
 	pod, err := helpedByWaiting(func(back []string) ([]fit.Misfit, error) {
@@ -60,14 +58,6 @@ func (c Case) lacksRoom(pod, reason string) Verdict {
 		return closed(pod, reason).because(turn.CauseUntimed)
 	}
 	return c.patienceSince(c.Self.HeldSince.Room).closed(pod, reason)
-}
-
-// areAllLeaving tells whether those nodes are between the start of their turns and their boots.
-func (c Case) areAllLeaving(nodes *Census, names []string) bool {
-	emptying := c.nodesEmptying(nodes)
-	return !slices.ContainsFunc(names, func(name string) bool {
-		return !slices.Contains(emptying, name) && nodes.Find(name).Phase != turn.Rebooting
-	})
 }
 
 // helpedByWaiting is a pod that has a place only with those nodes in service. It is zero if there is none.

@@ -10,7 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/noderota/noderota/internal/drain/fit"
-	"github.com/noderota/noderota/internal/state/lock"
+	"github.com/noderota/noderota/internal/state/workload"
 	"github.com/noderota/noderota/internal/turn"
 )
 
@@ -23,7 +23,7 @@ func (s *scene) Obstructs(turn.Obstacle) (bool, error) { return true, s.fault("o
 // fill gives each node room for four pods, and as many as the counts say. A fourth count is of those that wait for a node.
 func (s *scene) fill(counts ...int) {
 	for i, count := range counts {
-		pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", OwnerReferences: []metav1.OwnerReference{{Kind: "Job", Controller: new(true)}}}}
+		pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", OwnerReferences: []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: "StatefulSet", Name: "web", Controller: new(true)}}}}
 		if i < len(s.nodes) {
 			pod.Spec.NodeName, s.nodes[i].Allocatable = s.nodes[i].Name, corev1.ResourceList{corev1.ResourcePods: resource.MustParse("4")}
 		}
@@ -41,11 +41,10 @@ func TestNodeWaitsForRoomOnlyWhereThatHelps(t *testing.T) {
 			s.holds("b", "")
 		}
 	}
-	told := func(phase turn.Phase) func(*scene) {
+	evicted := func(phase turn.Phase) func(*scene) {
 		return func(s *scene) {
 			out(phase)(s)
-			wait := turn.Block{Gate: turn.GateRoom, Subject: "shop/web", Reason: "pod shop/web has room only once node b is back in service"}
-			s.lock.Waits = []lock.Wait{{Nodes: []string{"a"}, Own: true, Block: wait}}
+			s.nodes[1].Moving = []workload.Moved{{Kind: workload.StatefulSet, Namespace: "shop", Name: "web", Ready: 6}}
 		}
 	}
 	cordoned := func(s *scene) { s.nodes[1].Cordoned, s.nodes[2].Cordoned = true, true }
@@ -57,8 +56,7 @@ func TestNodeWaitsForRoomOnlyWhereThatHelps(t *testing.T) {
 		"all others are cordoned":          {[]int{1, 0, 0}, cordoned, true},
 		"it has nothing to move":           {[]int{0, 1, 1}, cordoned, false},
 		"there is room beside a turn":      {[]int{2, 0, 2}, out(turn.Rebooting), false},
-		"it came while that node drained":  {[]int{2, 0, 2}, told(turn.Draining), true},
-		"it came during a hold":            {[]int{2, 0, 2}, told(turn.Held), false},
+		"evicted pods will need it":        {[]int{2, 0, 2}, evicted(turn.Rebooting), true},
 		"only the node in a turn has room": {[]int{3, 0, 3}, out(turn.Rebooting), true},
 		"that node's pods go first":        {[]int{2, 2, 1}, out(turn.Cordoning), true},
 		"they need this empty node":        {[]int{0, 3, 3}, out(turn.Draining), true},

@@ -111,7 +111,7 @@ func Trimmer() func(*corev1.Pod) fit.Pod {
 	return func(pod *corev1.Pod) fit.Pod {
 		owner := metav1.GetControllerOfNoCopy(pod)
 		switch {
-		case !fit.TakesRoom(pod):
+		case !fit.Counts(pod):
 			return fit.Pod{}
 		case owner == nil || owner.Kind != "ReplicaSet" && owner.Kind != "DaemonSet":
 			// Only these make all their pods from one template, with the same labels.

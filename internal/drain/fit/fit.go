@@ -16,7 +16,7 @@ import (
 
 // Source reads what is in the cluster. A Cluster asks it for no more than it needs, and for nothing twice.
 type Source interface {
-	// PodsOn gives those that take room on a node. For no node, it gives those that wait for one.
+	// PodsOn gives those that count on a node. For no node, it gives those that wait for one.
 	PodsOn(node string) ([]Pod, error)
 	// PodsIn gives those of a namespace, or of all.
 	PodsIn(namespace string) ([]Pod, error)
@@ -127,7 +127,8 @@ func NewCluster(nodes []*Node, source Source) *Cluster {
 
 func (c *Cluster) once(known map[string][]Pod, key string, read func(string) ([]Pod, error)) []Pod {
 	if _, asked := known[key]; !asked && c.err == nil {
-		known[key], c.err = read(key)
+		pods, err := read(key)
+		known[key], c.err = slices.DeleteFunc(slices.Clone(pods), func(pod Pod) bool { return pod.Leaving }), err
 	}
 	return known[key]
 }

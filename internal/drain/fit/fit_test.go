@@ -1,6 +1,7 @@
 package fit
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -121,11 +122,46 @@ func TestPodsAreReadOnlyUntilThereIsRoom(t *testing.T) {
 }
 
 func TestAPodThatASurgeHasReleasedIsNotCountedBesideItsReplacement(t *testing.T) {
-	for owner, want := range map[string]bool{"ReplicaSet": true, "StatefulSet": true, "Deployment": false} {
+	for owner, want := range map[string]bool{"ReplicaSet": false, "StatefulSet": false, "Deployment": true} {
 		pod := &corev1.Pod{}
 		pod.OwnerReferences = []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: owner, Name: "web", Controller: new(true)}}
-		if got := TakesRoom(pod); got != want {
-			t.Errorf("a pod of a %s takes room: %v", owner, got)
+		if got := PodOf(pod).Leaving; got != want {
+			t.Errorf("a pod of a %s is leaving: %v", owner, got)
+		}
+	}
+}
+
+// lagging has yet to show, on any node, the pods that have been bound.
+type lagging struct{ *Listing }
+
+func (lagging) PodsOn(string) ([]Pod, error) { return nil, nil }
+
+func TestEachEvictedPodIsCountedOnceUntilItIsReplaced(t *testing.T) {
+	for name, c := range map[string]struct{ pods, want string }{
+		"before the eviction":         {"own own other", "own own other"},
+		"it is stopping":              {"own! own other", "own own other"},
+		"its replacement waits":       {"own! own other -", "own other -"},
+		"its replacement has a node":  {"own! own other other", "own other other"},
+		"both have gone":              {"other", "other - -"},
+		"one has gone, and one stops": {"own! other", "own other -"},
+	} {
+		var pods []Pod
+		for i, place := range strings.Fields(c.pods) {
+			pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: fmt.Sprint("db-", i)}}
+			pod.OwnerReferences = []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: "StatefulSet", Name: "db", Controller: new(true)}}
+			if pod.Spec.NodeName = strings.Trim(place, "!-"); strings.HasSuffix(place, "!") {
+				pod.DeletionTimestamp = &metav1.Time{}
+			}
+			pods = append(pods, PodOf(pod))
+		}
+		moved := []workload.Moved{{Kind: workload.StatefulSet, Namespace: "ns", Name: "db", Ready: 3}}
+		counted, err := NewCluster(nil, WithReplacements(lagging{NewListing(pods, nil)}, moved)).Moving("own", "other", "")
+		var places []string
+		for _, pod := range counted {
+			places = append(places, cmp.Or(pod.Node, "-"))
+		}
+		if got := strings.Join(places, " "); got != c.want || err != nil {
+			t.Errorf("%s: got %q, %v; want %q", name, got, err, c.want)
 		}
 	}
 }

@@ -16,13 +16,15 @@ import (
 // Amounts are in thousandths of a resource's unit.
 type Amounts map[corev1.ResourceName]int64
 
-// Pod is one that takes room, or has to move. It is zero for one that does neither.
+// Pod is one that takes room, has to move, or is leaving. It is zero for any other.
 type Pod struct {
 	Namespace, Name string
 	// Node is empty for a pod that waits for one.
 	Node string
 	// Claims name its PersistentVolumeClaims.
 	Claims []string
+	// Leaving pods take no room. They only show what their replacements will need.
+	Leaving bool
 	*Needs
 }
 
@@ -34,6 +36,7 @@ type Needs struct {
 	// Finishes says that it is not meant to run for ever.
 	Finishes bool
 
+	workload   workload.Ref
 	controller types.UID
 	requests   Amounts
 	placement  workload.Placement
@@ -47,11 +50,12 @@ type Needs struct {
 
 func (p Pod) String() string { return p.Namespace + "/" + p.Name }
 
-// TakesRoom is false for a pod that has ended, is there to give way to any other, or is counted already in its replacement.
-func TakesRoom(pod *corev1.Pod) bool {
+// Counts is false for a pod that has finished, or is there to give way to any other.
+func Counts(pod *corev1.Pod) bool { return !workload.IsFinished(pod) && !IsPlaceholder(pod) }
+
+func isLeaving(pod *corev1.Pod) bool {
 	// A surge hands a pod from its ReplicaSet to the Deployment.
-	isReleased := workload.IsApps(metav1.GetControllerOfNoCopy(pod), string(workload.Deployment))
-	return !workload.HasEnded(pod) && !IsPlaceholder(pod) && !isReleased
+	return pod.DeletionTimestamp != nil || workload.IsApps(metav1.GetControllerOfNoCopy(pod), string(workload.Deployment))
 }
 
 // IsPlaceholder reports a pod that any other may preempt.
@@ -62,7 +66,7 @@ func PodOf(pod *corev1.Pod) Pod { return PodWith(pod, NeedsOf(pod)) }
 
 // PodWith is PodOf for a pod whose needs are known.
 func PodWith(pod *corev1.Pod, needs *Needs) Pod {
-	p := Pod{Namespace: pod.Namespace, Name: pod.Name, Node: pod.Spec.NodeName, Needs: needs}
+	p := Pod{Namespace: pod.Namespace, Name: pod.Name, Node: pod.Spec.NodeName, Leaving: isLeaving(pod), Needs: needs}
 	for _, volume := range pod.Spec.Volumes {
 		if claim := volume.PersistentVolumeClaim; claim != nil {
 			p.Claims = append(p.Claims, claim.ClaimName)
@@ -87,7 +91,7 @@ func NeedsOf(pod *corev1.Pod) *Needs {
 	_, static := pod.Annotations[corev1.MirrorPodAnnotationKey]
 	n := &Needs{
 		Labels: pod.Labels, Replaced: owned && !static && owner.Kind != workload.DaemonSet, Finishes: workload.CanFinish(pod),
-		requests: RequestsOf(pod), placement: workload.PlacementOf(spec), spread: spreadOf(pod),
+		workload: owner, requests: RequestsOf(pod), placement: workload.PlacementOf(spec), spread: spreadOf(pod),
 		unknown: len(spec.ResourceClaims)+len(spec.SchedulingGates) > 0 || cmp.Or(spec.SchedulerName, corev1.DefaultSchedulerName) != corev1.DefaultSchedulerName,
 	}
 	if controller := metav1.GetControllerOfNoCopy(pod); controller != nil {

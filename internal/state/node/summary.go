@@ -39,6 +39,8 @@ type Summary struct {
 	HeldSince   turn.HeldSince
 	Obstacle    turn.Obstacle
 	Allocatable corev1.ResourceList
+	// Moving are the workloads whose pods a drain has just evicted, or is about to.
+	Moving []workload.Moved
 	// Maintenance is what someone else is doing to the node, if they have said so.
 	Maintenance string
 	// Lock names the install that the node belongs to, if that is known.
@@ -129,8 +131,12 @@ func SummarizeWith(n *corev1.Node, record turn.Record, notes turn.Notes) Summary
 	if record.Phase == turn.Waiting {
 		s.Blocked = record.Blocked
 	}
+	if record.Phase == turn.Draining || record.Phase == turn.Rebooting {
+		s.Moving = record.Moved
+	}
 	if retirement, retiring := RetirementOf(n); retiring {
 		s.Retiring, s.RetirementQueued, s.Drained, s.QueuedSince = true, retirement.Queued, retirement.Drained, retirement.Since
+		s.Moving = slices.Concat(s.Moving, retirement.Moved)
 	}
 	return s
 }
