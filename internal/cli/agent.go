@@ -28,10 +28,6 @@ func newAgentCommand(process Process) *cobra.Command {
 	}
 	settings.AgentFlags(command.Flags())
 	clusterFlags := addClusterFlags(command.Flags())
-	command.SetUsageFunc(func(command *cobra.Command) error {
-		_, err := fmt.Fprintf(command.OutOrStderr(), "Usage:\n  %s\n\nExamples:\n%s\n%s", command.UseLine(), command.Example, settings.AgentHelp(command.Flags()))
-		return err
-	})
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		settings, warnings, err := settings.LoadAgent(command.Flags(), process.Env)
 		if err != nil {

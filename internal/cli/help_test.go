@@ -24,6 +24,13 @@ func TestTheHelpHasEveryCommandUnderAJob(t *testing.T) {
 	}
 }
 
+func TestACommandsOwnFlagsComeBeforeKubectls(t *testing.T) {
+	own, kubectls, _ := strings.Cut(helpOf(t, "status"), "as in kubectl:")
+	if !strings.Contains(own, " --watch  ") || !strings.Contains(own, " --config ") || strings.Contains(own, "--token") || !strings.Contains(kubectls, "--token") {
+		t.Errorf("%s\n---\n%s", own, kubectls)
+	}
+}
+
 func TestTheAgentsHelpHasADozenFlagsFirstAndEveryFlagOnce(t *testing.T) {
 	help := helpOf(t, "agent")
 	first, _, _ := strings.Cut(help, "General:")

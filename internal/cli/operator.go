@@ -29,7 +29,7 @@ const (
 
 const (
 	selectorUsage = "the nodes with these labels, less those that take no turns"
-	nowUsage      = "go first in the queue, and skip the calendar and the alerts, but no other gate"
+	nowUsage      = "go first in the queue; skip the calendar, the alerts and the order of pools, and evict pods that ask to be left alone"
 )
 
 // operator is what the commands that look at or steer a roll share.

@@ -79,6 +79,7 @@ func newRoot(process Process) *cobra.Command {
 	addGroup(root, "Run by the chart", newAgentCommand(process), newGracefulDrainCommand(process), writing(process, newCleanupCommand(process)))
 	root.AddCommand(newVersionCommand(process))
 	for _, command := range root.Commands() {
+		command.SetUsageFunc(showUsage)
 		// The agent's flags keep their text, so that one refusal can name every bad value.
 		if !settings.IsAgent(command.Flags()) {
 			input.UseParsers(command.Flags())

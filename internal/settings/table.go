@@ -111,7 +111,7 @@ func (d *draft) lockSettings() []setting {
 func (d *draft) drainSettings() []setting {
 	return []setting{
 		{"drain-delay", fromKured, perPool, "0", duration(&d.DrainDelay), "wait between the pre-reboot labels and the cordon"},
-		{"drain-timeout", fromKured, perPool, "0", duration(&d.Drain.Timeout), "time after which a drain has failed; 0 for never"},
+		{"drain-timeout", fromKured, perPool, "0", duration(&d.Drain.Timeout), "time after which a drain has failed; with 0, only one that makes no progress is rolled back"},
 		{"force-reboot", fromKured, perAgent, "false", boolean(&d.ForceReboot), "reboot although the drain has failed"},
 		{"drain-grace-period", fromKured, perPool, "-1", one(anInt, "seconds", &d.Drain.GracePeriod, input.ParseSeconds),
 			"seconds that a pod gets to stop; negative for the pod's own"},
