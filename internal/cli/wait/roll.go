@@ -86,18 +86,31 @@ func (r *Roll) judge(facts status.Facts, outage error, now time.Time) State {
 	if state.Failed = state.Summary != ""; state.Failed {
 		return state
 	}
+	over := "no node is due or out"
+	if excluded := r.excluded(facts); len(excluded) > 0 {
+		over += ", leaving aside the excluded " + phrase.List(excluded)
+	}
 	switch state.Summary = cmp.Or(unwell(whole), undecided(facts, held.Probation), r.unfinished(facts, now), outOfService(whole)); {
 	case state.Summary != "":
 	case r.Soaked == 0:
-		state.Ready, state.Summary = true, "no node is due or out"
+		state.Ready, state.Summary = true, over
 	case r.soakStart.IsZero():
 		state.Summary = "no node has a boot on record, so nothing shows a soak"
 	case now.Before(r.soakStart.Add(r.Soaked)):
-		state.Summary = "no node is due or out; soaking until " + moment.Stamp(r.soakStart.Add(r.Soaked))
+		state.Summary = over + "; soaking until " + moment.Stamp(r.soakStart.Add(r.Soaked))
 	default:
-		state.Ready, state.Summary = true, "no node is due or out; soaked since "+moment.Stamp(r.soakStart)
+		state.Ready, state.Summary = true, over+"; soaked since "+moment.Stamp(r.soakStart)
 	}
 	return state
+}
+
+func (r *Roll) excluded(facts status.Facts) (names []string) {
+	for _, s := range facts.Nodes {
+		if r.Terms.Picks(s) && s.IsExcluded() && !s.Phase.IsOut() {
+			names = append(names, s.Name)
+		}
+	}
+	return names
 }
 
 // noteReboots starts the soak at the end of the last turn with a boot, or when a node was last unhealthy after one.
@@ -157,10 +170,11 @@ func outOfService(whole status.Report) string {
 	return ""
 }
 
-// unfinished goes by the report, so a node that nobody has checked is not done.
+// unfinished goes by the report, so a node that nobody has checked is not done. One that is excluded takes no turn, so no wait would end.
 func (r *Roll) unfinished(facts status.Facts, now time.Time) string {
 	evidence := report.Build(history.Ledger{Reading: status.Reading{Facts: facts}}, r.Terms, now)
-	open := slices.DeleteFunc(evidence.Nodes, func(n report.Node) bool { return n.State == report.Current || n.State == report.Excluded })
+	excluded := r.excluded(facts)
+	open := slices.DeleteFunc(evidence.Nodes, func(n report.Node) bool { return n.State == report.Current || slices.Contains(excluded, n.Name) })
 	switch {
 	case len(open) > 0:
 		first := strings.TrimSuffix(fmt.Sprintf("%s is %s: %s", open[0].Name, open[0].State, open[0].Why), ": ")

@@ -40,12 +40,19 @@ func TestARollHasSoakedOnlyIfEveryLookShowsThat(t *testing.T) {
 	old, none := idleNode("a", 2*day, true), lock.State{}
 	unhealthy, damaged := old, factsOf(t, none, old)
 	unhealthy.Health.Fault, damaged.Lease.Annotations[lease.Annotation] = "dns crashes", "{"
+	due := idleNode("b", 2*day, false)
+	due.Requested, due.Phase, due.Record.Phase = true, turn.Waiting, turn.Waiting
+	excluded := due
+	excluded.Barred = "it has the label"
 	looks := func(facts ...status.Facts) []status.Facts { return facts }
 	for name, c := range map[string]struct {
 		looks         []status.Facts
 		ready, failed bool
 	}{
 		"the last reboot is old":        {looks(factsOf(t, none, old)), true, false},
+		"a node is due":                 {looks(factsOf(t, none, old, due)), false, false},
+		"it is excluded":                {looks(factsOf(t, none, old, excluded)), true, false},
+		"so are all":                    {looks(factsOf(t, none, excluded)), false, false},
 		"a node has joined since":       {looks(factsOf(t, none, old, idleNode("b", time.Hour, false))), true, false},
 		"another reboot is young":       {looks(factsOf(t, none, old, idleNode("b", time.Hour, true))), false, false},
 		"that node is then deleted":     {looks(factsOf(t, none, old, idleNode("b", time.Hour, true)), factsOf(t, none, old)), false, false},
