@@ -32,6 +32,13 @@ func aboutSubject(format string) func(turn.Block, string) string {
 	}
 }
 
+func kuredAdvice(cause turn.Block, _ string) string {
+	if strings.HasPrefix(cause.Subject, "daemonset/") {
+		return "stop kured: give " + cause.Subject + " a nodeSelector that no node has, and uninstall it once no node is out"
+	}
+	return "let that node's turn end; remove the annotation if it is a manual or a stale lock"
+}
+
 func excludedAdvice(cause turn.Block, name string) string {
 	if cause.Cause != turn.CauseExcludeLabel {
 		return ""

@@ -82,7 +82,7 @@ func fewNodesAreCured(c Case) Verdict {
 func kuredIsGone(c Case) Verdict {
 	if found, _ := c.Kured(); found.Pods != nil && c.Self.Name != "" && found.Pods.Admits(c.Self.Site) {
 		name := "daemonset/" + c.Policy.Kured.Namespace + "/" + c.Policy.Kured.Name
-		return closed(name, "kured's pods ("+name+") still run on this node, and would reboot it too; delete them").lasting(true)
+		return closed(name, "kured's pods ("+name+") still run on this node, and would reboot it too").lasting(true)
 	}
 	return open()
 }

@@ -95,7 +95,7 @@ var table = []Gate{
 	},
 	{
 		Name: turn.GateKuredLock, Scope: Everyone, Applies: demand.Reboot | demand.Maintenance | demand.Retirement, When: BeforeTurn,
-		Check: kuredHoldsNoLock, Advice: always("let that node's turn end; remove the annotation if it is a manual or a stale lock"),
+		Check: kuredHoldsNoLock, Advice: kuredAdvice,
 	},
 	{
 		Name: turn.GateKuredLock, Scope: ThisNode, Applies: demand.Reboot | demand.Maintenance, When: BeforeTurn,
