@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 
+	authorizationv1 "k8s.io/api/authorization/v1"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -11,6 +12,35 @@ import (
 	"github.com/noderota/noderota/e2e/lab"
 	"github.com/noderota/noderota/e2e/lab/fleet"
 )
+
+func TestPlanAndDrainNeedNoMoreThanTheDocumentedRights(t *testing.T) {
+	t.Parallel()
+	l := newLab(t, "a", "b")
+	l.deployOn("a", lab.Deployment("web", 1))
+	l.startAgents()
+	l.create(
+		&rbacv1.ClusterRole{ObjectMeta: metav1.ObjectMeta{Name: "beyond-the-agent"}, Rules: []rbacv1.PolicyRule{
+			{APIGroups: []string{""}, Resources: []string{"persistentvolumes", "resourcequotas"}, Verbs: []string{"list"}},
+		}},
+	)
+	ci := []rbacv1.Subject{{Kind: rbacv1.UserKind, Name: "ci"}}
+	for _, role := range []string{"noderota", "beyond-the-agent"} {
+		l.create(&rbacv1.ClusterRoleBinding{ObjectMeta: metav1.ObjectMeta{Name: "ci-" + role}, RoleRef: rbacv1.RoleRef{Kind: "ClusterRole", Name: role}, Subjects: ci})
+	}
+	l.create(&rbacv1.RoleBinding{ObjectMeta: metav1.ObjectMeta{Namespace: "kube-system", Name: "ci"}, RoleRef: rbacv1.RoleRef{Kind: "Role", Name: "noderota"}, Subjects: ci})
+	l.eventually("the last binding is in effect", func() bool {
+		review := &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{User: "ci", ResourceAttributes: &authorizationv1.ResourceAttributes{
+			Namespace: "kube-system", Verb: "update", Group: "coordination.k8s.io", Resource: "leases", Name: "noderota",
+		}}}
+		review, err := l.Client.AuthorizationV1().SubjectAccessReviews().Create(l.ctx, review, metav1.CreateOptions{})
+		return err == nil && review.Status.Allowed
+	})
+	for _, command := range []string{"plan --all", "plan --retire a", "drain a --timeout 1m"} {
+		if output := l.expectCLI(0, command+" --as ci").output(); strings.Contains(output, "forbidden") {
+			t.Errorf("%s:\n%s", command, output)
+		}
+	}
+}
 
 func TestTheViewerRoleShowsATeamItsOwnPodsAndNoOthers(t *testing.T) {
 	t.Parallel()
