@@ -123,6 +123,34 @@ func TestNodeWhoseAgentStopsAfterItsBootHaltsTheRoll(t *testing.T) {
 	r.expectUncordonedSoFar("b")
 }
 
+func TestANodeStaysInItsBalancersWhereLeavingOnlyHarms(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct {
+		nodes  []string
+		labels string
+	}{
+		"the only node": {[]string{"a"}, `{}`},
+		"on AKS":        {[]string{"a", "b"}, `{"kubernetes.azure.com/cluster":"mc"}`},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			l := newLab(t, c.nodes...)
+			service := lab.Service("web")
+			service.Spec.Type = corev1.ServiceTypeLoadBalancer
+			l.create(service)
+			l.patchNode("a", `{"metadata":{"labels":`+c.labels+`}}`)
+			r := l.startAgents("--load-balancer-delay=1h")
+			r.makeDue("a")
+			r.awaitRebooted("a")
+			for _, n := range r.history() {
+				if _, left := n.Labels[corev1.LabelNodeExcludeBalancers]; left {
+					t.Fatalf("node %s left its balancers", n.Name)
+				}
+			}
+		})
+	}
+}
+
 func TestLastNodeInALoadBalancerWaitsForAnotherToReturn(t *testing.T) {
 	t.Parallel()
 	l := newLab(t, "a", "b")

@@ -128,4 +128,5 @@ func (p *process) PodsOf(context.Context, *appsv1.DaemonSet, string) ([]*corev1.
 
 // UnscheduledPods has none, and Balancers neither: both are tested against real controllers.
 func (p *process) UnscheduledPods(context.Context) ([]*corev1.Pod, error) { return nil, nil }
+func (p *process) HasOneNode(context.Context) (bool, error)               { return len(p.world.summaries) == 1, nil }
 func (p *process) Balancers(context.Context) ([]balancer.Service, error)  { return nil, nil }

@@ -3,6 +3,7 @@ package agent
 import (
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -155,6 +156,14 @@ func (c *apiCluster) KeepWatches() {
 	c.services.KeepAll()
 	c.endpoints.KeepAll()
 	c.workloads.KeepAll()
+}
+
+func (c *apiCluster) HasOneNode(ctx context.Context) (bool, error) {
+	nodes, err := c.API.CoreV1().Nodes().List(ctx, metav1.ListOptions{Limit: 2})
+	if err != nil {
+		return false, fmt.Errorf("counting the nodes: %w", err)
+	}
+	return len(nodes.Items) == 1, nil
 }
 
 func (c *apiCluster) FetchNode(ctx context.Context, name string) (*corev1.Node, error) {

@@ -145,12 +145,18 @@ func (c *checker) daemonsAfterBoot(ctx context.Context, pods []*corev1.Pod, wasW
 }
 
 func (c *checker) balancerOrder(ctx context.Context) (turn.BalancerOrder, error) {
-	if !c.parts.Config.Gates.LeavesBalancers || c.store.summary.ExcludedFromBalancers {
+	if !c.parts.Config.Gates.LeavesBalancers || !c.store.summary.CanLeaveBalancers() {
 		return "", nil
 	}
 	services, err := c.sources(ctx, Fresh).Balancers()
 	if err != nil {
 		return "", fmt.Errorf("reading the LoadBalancer Services: %w", err)
+	}
+	if len(services) == 0 {
+		return "", nil
+	}
+	if alone, err := c.parts.Cluster.HasOneNode(ctx); alone || err != nil {
+		return turn.StayInBalancers, err
 	}
 	return balancer.OrderFor(c.store.name(), services), nil
 }

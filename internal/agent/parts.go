@@ -77,6 +77,7 @@ type Cluster interface {
 	Obstructs(ctx context.Context, obstacle turn.Obstacle) (bool, error)
 	// KeepWatches has the open watches of Nodes, room, workloads, Services and kured's lock outlast the next Sweep.
 	KeepWatches()
+	HasOneNode(ctx context.Context) (bool, error)
 	NodesInTurn(ctx context.Context) ([]*corev1.Node, error)
 	FetchNode(ctx context.Context, name string) (*corev1.Node, error)
 	Kured(ctx context.Context, how Freshness) (lock.Kured, error)

@@ -13,7 +13,7 @@ import (
 // balancersKeepATarget waits only for nodes that are on their way back, since waiting brings no other.
 func balancersKeepATarget(c Case, nodes *Census) Verdict {
 	// A node that is itself still outside takes no traffic away by going.
-	if !c.Policy.Gates.LeavesBalancers || c.Self.ExcludedFromBalancers || c.Now.Before(c.Self.OutsideBalancersUntil) {
+	if !c.Policy.Gates.LeavesBalancers || !c.Self.CanLeaveBalancers() || c.Now.Before(c.Self.OutsideBalancersUntil) {
 		return open()
 	}
 	// A cluster that has rebooted nothing lately is spared the Services.
@@ -38,7 +38,7 @@ func balancersKeepATarget(c Case, nodes *Census) Verdict {
 
 // balancersCanBeRead comes before the cordon, which needs the Services to know how the node leaves them.
 func balancersCanBeRead(c Case) Verdict {
-	if !c.Policy.Gates.LeavesBalancers || c.Self.ExcludedFromBalancers {
+	if !c.Policy.Gates.LeavesBalancers || !c.Self.CanLeaveBalancers() {
 		return open()
 	}
 	if _, err := c.Balancers(); err != nil {

@@ -50,10 +50,12 @@ func MarkDrained(n *corev1.Node) error {
 	if !marked || !n.Spec.Unschedulable {
 		return errors.New("its cordon was lifted")
 	}
-	if value, labelled := n.Labels[corev1.LabelNodeExcludeBalancers]; !labelled {
-		metav1.SetMetaDataLabel(&n.ObjectMeta, corev1.LabelNodeExcludeBalancers, balancerValue)
-	} else if !node.ExcludedFromBalancers(n) {
+	switch value, labelled := n.Labels[corev1.LabelNodeExcludeBalancers]; {
+	case !node.CanLeaveBalancers(n):
+	case labelled:
 		n.Labels[corev1.LabelNodeExcludeBalancers] = balancerValue + "." + value
+	default:
+		metav1.SetMetaDataLabel(&n.ObjectMeta, corev1.LabelNodeExcludeBalancers, balancerValue)
 	}
 	m.Drained, m.Queued, m.Moved = true, false, nil
 	return m.Store(n)

@@ -85,6 +85,8 @@ const (
 	LeaveThenDrain BalancerOrder = "before-drain"
 	// DrainThenLeave is for such a pod that is the last of its Service, which leaving first would cut off.
 	DrainThenLeave BalancerOrder = "after-drain"
+	// StayInBalancers is for a cluster's only node, whose outage leaving them would only lengthen.
+	StayInBalancers BalancerOrder = "never"
 )
 
 // Queue is a node's position among the waiting.

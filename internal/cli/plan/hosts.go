@@ -30,13 +30,6 @@ var hostChecks = []hostCheck{
 		return s.Stamp.Blind
 	}},
 	{Warns, "node-repair", "turn node repair off for these nodes, give it more time, or shorten their boots, such as with --kexec", outlastsRepairer},
-	{Warns, "balancer-label", "set the chart's configuration.excludeFromLoadBalancers to false", func(p *planner, s *status.Sighting) string {
-		// Agents that are not installed yet will set the label by default.
-		if !isOnAKS(s) || s.ExcludedFromBalancers || p.rules.Published && !p.rules.Gates.LeavesBalancers {
-			return ""
-		}
-		return "a turn takes the node out of the load balancer, which on AKS may be its only way out"
-	}},
 }
 
 func (p *planner) hostFindings(n node.Summary) (findings []Finding) {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/noderota/noderota/internal/cli/status"
 	"github.com/noderota/noderota/internal/cluster/room"
+	"github.com/noderota/noderota/internal/state/node"
 	"github.com/noderota/noderota/internal/turn"
 )
 
@@ -17,10 +18,8 @@ type repairer struct {
 	watches func(*status.Sighting) bool
 }
 
-var isOnAKS = hasLabel("kubernetes.azure.com/cluster")
-
 var repairers = []repairer{
-	{"AKS", 5 * time.Minute, isOnAKS},
+	{"AKS", 5 * time.Minute, hasLabel(node.AKSLabel)},
 	{"a MachineHealthCheck of Cluster API", 5 * time.Minute, func(s *status.Sighting) bool { return s.HasMachine }},
 	{"GKE", 10 * time.Minute, hasLabel("cloud.google.com/gke-nodepool")},
 	{"Karpenter before 1.15", 10 * time.Minute, hasLabel(room.KarpenterPool)},

@@ -141,7 +141,7 @@ func (d *Draft) AllowRemoval() {
 
 // LeaveLoadBalancers takes the node out of the cloud's load balancers until it is uncordoned.
 func (d *Draft) LeaveLoadBalancers() {
-	if !ExcludedFromBalancers(d.node) {
+	if CanLeaveBalancers(d.node) && d.Record.Balancers.Order != turn.StayInBalancers {
 		d.mark(turn.Mark{Label: true, Key: corev1.LabelNodeExcludeBalancers, Ours: ourBalancerValue, Until: turn.UntilUncordon})
 	}
 }

@@ -2,7 +2,6 @@ package node
 
 import (
 	"slices"
-	"strconv"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -22,13 +21,6 @@ func RequestOf(n *corev1.Node) *string {
 		return nil
 	}
 	return new(n.Annotations[RequestAnnotation])
-}
-
-// ExcludedFromBalancers reads the label as the cloud controllers do: any value excludes, but one that parses as false.
-func ExcludedFromBalancers(n *corev1.Node) bool {
-	value, found := n.Labels[corev1.LabelNodeExcludeBalancers]
-	excluded, err := strconv.ParseBool(value)
-	return found && (excluded || err != nil)
 }
 
 // Leaving says who is removing the node from the cluster, if anyone is.
