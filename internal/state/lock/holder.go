@@ -141,6 +141,8 @@ func Recovered(n *corev1.Node, now time.Time, ttl time.Duration) Holder {
 	h := HolderFor(n, record, now, ttl)
 	// The node's own clock will say whether it has booted since.
 	h.Since = moment.Sooner(now, record.Since)
+	// Once its Node is deleted, nothing else says against which pool it counts.
+	h.Pool = record.Terms.Pool
 	if record.MayGoDown() && ttl > 0 {
 		h.TTL = max(ttl, record.Deadline.Sub(now))
 	}

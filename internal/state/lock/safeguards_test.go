@@ -69,6 +69,16 @@ func FuzzSafeguards(f *testing.F) {
 	})
 }
 
+func TestARebuiltSlotKeepsItsPool(t *testing.T) {
+	n := &corev1.Node{}
+	if err := node.Apply(n, func(d *node.Draft) { d.Record.Phase, d.Record.Terms.Pool = turn.Cordoning, "db" }); err != nil {
+		t.Fatal(err)
+	}
+	if h := Recovered(n, noon, time.Hour); h.Pool != "db" {
+		t.Errorf("got %+v", h)
+	}
+}
+
 func TestARebuiltSlotIsNoYoungerThanItsTurnByTheNodesOwnClock(t *testing.T) {
 	at, n := time.Date(2030, 1, 7, 12, 0, 0, 0, time.UTC), &corev1.Node{}
 	if err := node.Apply(n, func(d *node.Draft) { d.Record.Phase, d.Record.Since = turn.Rebooting, at }); err != nil {
