@@ -23,30 +23,22 @@ func Choose(pods []*corev1.Pod, settings policy.Drain) ([]*corev1.Pod, error) {
 	if err != nil {
 		return nil, fmt.Errorf("--drain-pod-selector: %w", err)
 	}
-	selected := func(pod corev1.Pod) kubectldrain.PodDeleteStatus {
+	chosen := make(sets.Set[types.NamespacedName], len(pods))
+	// kubectl asks this filter last, and only about the pods that its own would remove.
+	choose := func(pod corev1.Pod) kubectldrain.PodDeleteStatus {
 		// A pod that is on its way out may have lost the very labels that chose it.
 		if selector.Matches(labels.Set(pod.Labels)) || isUnderWay(&pod) {
-			return kubectldrain.MakePodDeleteStatusOkay()
+			chosen.Insert(nameOf(&pod))
 		}
-		return kubectldrain.MakePodDeleteStatusSkip()
-	}
-	client, err := offlineClient(pods)
-	if err != nil {
-		return nil, err
+		return kubectldrain.MakePodDeleteStatusOkay()
 	}
 	helper := kubectldrain.Helper{
-		Client: client, Force: true, IgnoreAllDaemonSets: true, DeleteEmptyDirData: true,
+		Client: offlineClient{pods: pods}, Force: true, IgnoreAllDaemonSets: true, DeleteEmptyDirData: true,
 		SkipWaitForDeleteTimeoutSeconds: settings.SkipWaitForDeleteTimeout,
-		AdditionalFilters:               []kubectldrain.PodFilter{selected},
+		AdditionalFilters:               []kubectldrain.PodFilter{choose},
 	}
-	list, failures := helper.GetPodsForDeletion("")
-	if len(failures) > 0 {
+	if _, failures := helper.GetPodsForDeletion(""); len(failures) > 0 {
 		return nil, errors.Join(failures...)
-	}
-	// kubectl has seen only part of each pod, so the answer is made of the caller's own.
-	chosen := sets.New[types.NamespacedName]()
-	for _, pod := range list.Pods() {
-		chosen.Insert(nameOf(&pod))
 	}
 	return slices.DeleteFunc(slices.Clone(pods), func(pod *corev1.Pod) bool { return !chosen.Has(nameOf(pod)) || isRemnant(pod) }), nil
 }

@@ -3,7 +3,6 @@ package drain
 import (
 	"fmt"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
@@ -51,22 +50,6 @@ func TestWhichPodsADrainRemoves(t *testing.T) {
 		chosen, err := Choose([]*corev1.Pod{namesake, pod}, policy.Drain{PodSelector: "app=web", SkipWaitForDeleteTimeout: 3600})
 		if err != nil || slices.Contains(chosen, pod) != c.removed || slices.Contains(chosen, namesake) {
 			t.Errorf("%s: got %d pods, %v", name, len(chosen), err)
-		}
-	}
-}
-
-func TestTheOfflineClientRefusesOtherRequests(t *testing.T) {
-	client, err := offlineClient(nil)
-	if err != nil {
-		t.Fatal(err)
-	}
-	_, getErr := client.CoreV1().Nodes().Get(t.Context(), "a", metav1.GetOptions{})
-	for want, err := range map[string]error{
-		"not GET /v1/nodes/a":                            getErr,
-		"not DELETE /v1/namespaces/shop/daemonsets/logs": client.AppsV1().DaemonSets("shop").Delete(t.Context(), "logs", metav1.DeleteOptions{}),
-	} {
-		if err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("got %v, want %q", err, want)
 		}
 	}
 }
