@@ -143,6 +143,10 @@ func run(ctx context.Context) error {
 func (r row) run(ctx context.Context, s options, c contender) ([]figure, error) {
 	say("%s: %s", c.name, r.name)
 	figures, err := r.measure(ctx, s, c)
+	// The table comes up to an hour later.
+	for _, f := range figures {
+		say("%s: %s: %s", c.name, f.work, f.unit.show(f.value))
+	}
 	if err != nil {
 		return figures, fmt.Errorf("%s, row %s: %w", c.name, r.name, err)
 	}
