@@ -148,9 +148,10 @@ func (r row) run(ctx context.Context, s options, c contender) ([]figure, error) 
 		say("%s: %s: %s", c.name, f.work, f.unit.show(f.value))
 	}
 	if err != nil {
-		return figures, fmt.Errorf("%s, row %s: %w", c.name, r.name, err)
+		err = fmt.Errorf("%s, row %s: %w", c.name, r.name, err)
+		say("FAILED: %v", err)
 	}
-	return figures, nil
+	return figures, err
 }
 
 func runOnPeer(ctx context.Context, s options, peer contender, rows []row) (all []figure, err error) {

@@ -38,12 +38,17 @@ func measureScale(ctx context.Context, with options, c contender) (figures []fig
 
 func (s largeSite) allRequests() []lab.Request { return append(s.fleet.Requests(), s.requests()...) }
 
-func (s largeSite) awaitDown(ctx context.Context, agent *fleet.Agent) error {
-	err := poll.Until(ctx, func(context.Context) error {
-		return unless(!agent.Node.IsUp(), fmt.Sprintf("%s has not had its turn, after %v", agent.Name, s.fleet.Order()))
-	})
-	if err != nil {
-		return err
+func (s largeSite) turnsTaken() int { return len(s.fleet.Order()) + len(s.asks()) }
+
+// awaitTurns has patience with each one, since an eviction among 50,000 pods of one namespace takes the API server seconds.
+func (s largeSite) awaitTurns(ctx context.Context) error {
+	for taken := range scaleTurns {
+		err := poll.Until(ctx, func(context.Context) error {
+			return unless(s.turnsTaken() > taken, fmt.Sprint("no node has had its turn after ", s.fleet.Order()))
+		})
+		if err != nil {
+			return err
+		}
 	}
 	return awaitQuiet(ctx, s.allRequests)
 }
@@ -113,7 +118,7 @@ func (s largeSite) countTurns(ctx context.Context) ([]figure, error) {
 	last := s.fleet.Agent(nodeName(scaleTurns - 1))
 	last.SetHabits(fleet.Habits{Reaction: fleet.StaysDown})
 	start, before := time.Now(), receivedFor(s.allRequests())
-	if err := errors.Join(s.setManualLock(ctx, false), s.awaitDown(ctx, last)); err != nil {
+	if err := errors.Join(s.setManualLock(ctx, false), s.awaitTurns(ctx)); err != nil {
 		return nil, err
 	}
 	all := s.allRequests()
@@ -122,12 +127,13 @@ func (s largeSite) countTurns(ctx context.Context) ([]figure, error) {
 	perTurn := func(total int) float64 { return float64(total) / scaleTurns }
 	changes := after.leaseEvents - after.leaseBookmarks - before.leaseEvents + before.leaseBookmarks
 	return []figure{
+		{work: "time per turn, " + s.crowd.String(), value: time.Since(start).Seconds() / scaleTurns, unit: seconds},
 		{work: "requests per turn, " + s.crowd.String(), value: perTurn(len(requests)), unit: count, atMost: new(requestGoal)},
 		{work: "bytes received per turn, " + s.crowd.String(), value: perTurn(after.unpacked-before.unpacked) / mebibyte, unit: mebibytes, atMost: new(4.0)},
 		{work: "the same as sent, with gzip, " + s.crowd.String(), value: perTurn(after.bytes-before.bytes) / mebibyte, unit: mebibytes},
 		{work: "Lease events per turn, " + s.crowd.String(), value: perTurn(after.leaseEvents - before.leaseEvents), unit: count, atMost: new(100.0)},
 		{work: "changes of the Lease among those, " + s.crowd.String(), value: perTurn(changes), unit: count},
-	}, unless(len(s.fleet.Order())+len(s.asks()) == scaleTurns, fmt.Sprint("the turns were those of ", s.fleet.Order()))
+	}, unless(s.turnsTaken() == scaleTurns && !last.Node.IsUp(), fmt.Sprint("the turns were those of ", s.fleet.Order()))
 }
 
 // steadyCost sends as many reports as the kubelets would in a minute, and gives the bytes that all agents receive.
