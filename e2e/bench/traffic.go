@@ -45,16 +45,34 @@ func countIf(requests []lab.Request, holds func(lab.Request) bool) (count int) {
 	return count
 }
 
-// awaitQuiet waits until nothing has been sent or received for two seconds.
+// activity is traffic less the upkeep of watches. Among thousands, one always has a bookmark or is being reopened.
+type activity struct{ sent, unanswered, changes, listedBytes int }
+
+func activityOf(requests []lab.Request) (a activity) {
+	for _, r := range requests {
+		a.changes += r.Events - r.Bookmarks
+		if r.Reopened {
+			continue
+		}
+		if a.sent++; r.Pending {
+			a.unanswered++
+		}
+		if !r.Watch {
+			a.listedBytes += r.Bytes
+		}
+	}
+	return a
+}
+
+// awaitQuiet waits until there has been no activity for two seconds.
 func awaitQuiet(ctx context.Context, requests func() []lab.Request) error {
 	return poll.Until(ctx, func(ctx context.Context) error {
-		before := requests()
+		before := activityOf(requests())
 		if err := poll.Sleep(ctx, 2*time.Second); err != nil {
 			return err
 		}
-		after := requests()
-		unanswered := slices.ContainsFunc(after, func(r lab.Request) bool { return r.Pending })
-		return unless(len(after) == len(before) && receivedFor(after) == receivedFor(before) && !unanswered, "the agents do not come to rest")
+		after := activityOf(requests())
+		return unless(after == before && after.unanswered == 0, fmt.Sprintf("the agents do not come to rest: %+v, then %+v", before, after))
 	})
 }
 
