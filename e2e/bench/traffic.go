@@ -24,11 +24,11 @@ func between(requests []lab.Request, from, to time.Time) []lab.Request {
 }
 
 // received is what has come back for some requests so far.
-type received struct{ bytes, unpacked, events, leaseEvents, leaseBookmarks int }
+type received struct{ bytes, unpacked, leaseEvents, leaseBookmarks int }
 
 func receivedFor(requests []lab.Request) (r received) {
 	for _, request := range requests {
-		r.bytes, r.unpacked, r.events = r.bytes+request.Bytes, r.unpacked+request.Unpacked, r.events+request.Events
+		r.bytes, r.unpacked = r.bytes+request.Bytes, r.unpacked+request.Unpacked
 		if strings.HasSuffix(request.Path, "/leases") {
 			r.leaseEvents, r.leaseBookmarks = r.leaseEvents+request.Events, r.leaseBookmarks+request.Bookmarks
 		}
