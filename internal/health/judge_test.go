@@ -202,6 +202,13 @@ func TestTheVerdictOnABoot(t *testing.T) {
 		"a team's own rollout":                    {func(s *scene) { s.app("db").Labels[appsv1.ControllerRevisionHashLabelKey] = "2" }, timeout, Proving, ""},
 		"but not one after the fault":             {func(s *scene) { appFails(s).Labels[appsv1.ControllerRevisionHashLabelKey] = "2" }, timeout, Bad, app},
 		"one that fails on an old node too":       {func(s *scene) { appFails(s); s.crash(s.run("StatefulSet", "db", "old")) }, 0, Proving, ""},
+		"nor does a late revision hide behind a ready sibling": {func(s *scene) {
+			failing := s.app("db")
+			s.desired["db"], s.trial.Moved[0].Ready = 2, 2
+			s.run("StatefulSet", "db", "a")
+			s.after(timeout)
+			failing.Labels[appsv1.ControllerRevisionHashLabelKey] = "2"
+		}, timeout, Bad, app},
 		"a slow pod clears it, though a sibling finds no node": {func(s *scene) {
 			slow := appFails(s)
 			s.desired["db"], s.trial.Lacking[0].Ready = 2, 2
