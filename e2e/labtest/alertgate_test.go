@@ -127,7 +127,7 @@ func TestSixtyWaitingNodesCostAsLittleAsOne(t *testing.T) {
 	for i := range 60 {
 		node := fmt.Sprintf("node-%02d", i)
 		r.addNode(node)
-		r.addAgent(node, "--prometheus-url="+front.URL+"/"+node)
+		r.launchAgent(node, "--prometheus-url="+front.URL+"/"+node)
 	}
 	nodes := r.makeAllDue()
 	for _, node := range nodes {

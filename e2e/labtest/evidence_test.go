@@ -95,7 +95,7 @@ func TestARefusedStampDelaysNoTurn(t *testing.T) {
 	t.Parallel()
 	r := newLab(t, "a").installAgents(fleet.Options{})
 	r.refuse(`!has(object.metadata.annotations) || !("noderota.io/checked" in object.metadata.annotations)`, `{"metadata":{"annotations":{"noderota.io/checked":"x"}}}`)
-	r.addAgent("a")
+	r.launchAgent("a")
 	r.awaitLog("a", "reports call the node unknown")
 	r.makeDue("a")
 	r.awaitRebooted("a")

@@ -192,7 +192,7 @@ func TestAgentWithAnotherNodesNameTouchesNothing(t *testing.T) {
 	t.Parallel()
 	r := newLab(t, "a", "b").installAgents(fleet.Options{})
 	r.addAgent("b")
-	r.addAgent("a", "--node-id=b").SetDue(true)
+	r.launchAgent("a", "--node-id=b").SetDue(true)
 	r.awaitBlocked("a", "identity", "--node-id")
 	r.expectUncordonedSoFar("a", "b")
 }

@@ -141,7 +141,7 @@ func TestAHookOfEachStagePassesFailsHangsAndMeetsAKill(t *testing.T) {
 			name := string(stage) + "-" + how
 			r.addNode(name)
 			r.create(lab.Pod("on-"+name, name))
-			r.addAgent(name, append(server.flags(turn.HookStages()...), "--hook-timeout="+timeout)...)
+			r.launchAgent(name, append(server.flags(turn.HookStages()...), "--hook-timeout="+timeout)...)
 			if how == "hangs" || how == "is-killed" {
 				toKill[name] = stage
 			}

@@ -178,7 +178,6 @@ func TestPlanAllGivesEachFindingItsOwnerAndFixBeforeAndAfterTheInstall(t *testin
 	l.drainDeletePDB("crashing")
 	r := l.installAgents(fleet.Options{})
 	r.addAgent("a")
-	r.awaitStamps("a")
 	r.awaitLock()
 	l.expectCLI(1, "plan --all", "a can be drained", "b cannot be drained", "no agent has checked it")
 }

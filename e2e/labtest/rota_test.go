@@ -61,11 +61,15 @@ func (r *rota) addAgents() {
 	r.must(err)
 	var stamping []string
 	for _, node := range nodes.Items {
-		if r.Node(node.Name) != nil && r.addAgent(node.Name).Stamps() && node.Annotations["noderota.io/turn"] == "" {
+		if r.Node(node.Name) != nil && willStamp(r.launchAgent(node.Name), &node) {
 			stamping = append(stamping, node.Name)
 		}
 	}
 	r.awaitStamps(stamping...)
+}
+
+func willStamp(agent *fleet.Agent, node *corev1.Node) bool {
+	return agent.Stamps() && node.Annotations["noderota.io/turn"] == ""
 }
 
 func (r *rota) awaitStamps(nodes ...string) {
@@ -75,7 +79,18 @@ func (r *rota) awaitStamps(nodes ...string) {
 	}
 }
 
+// addAgent waits for the agent's stamp, since commands refuse a node that has none.
 func (r *rota) addAgent(node string, args ...string) *fleet.Agent {
+	r.t.Helper()
+	found, agent := r.getNode(node), r.launchAgent(node, args...)
+	if willStamp(agent, found) {
+		r.awaitStamps(node)
+	}
+	return agent
+}
+
+// launchAgent does not wait. It is for many agents at once, and for one that cannot stamp its Node.
+func (r *rota) launchAgent(node string, args ...string) *fleet.Agent {
 	r.t.Helper()
 	agent, err := r.fleet.Add(r.ctx, node, args...)
 	r.must(err)
