@@ -89,7 +89,7 @@ func get(ctx context.Context, url string) error {
 	if err != nil {
 		return err
 	}
-	client := http.Client{Timeout: requestTimeout, Transport: &http.Transport{DisableKeepAlives: true}}
+	client := http.Client{Timeout: requestTimeout, Transport: &http.Transport{DisableKeepAlives: true, DialContext: dialFromNextPort}}
 	response, err := client.Do(request)
 	if err != nil {
 		return err
