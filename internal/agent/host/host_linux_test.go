@@ -281,7 +281,9 @@ func TestACommandIsWarnedBeforeItIsKilled(t *testing.T) {
 		eventually(t, "the command is ready", func() bool { return exists(ready) })
 		cancel()
 	}()
-	err := open(t, asking(t, "true", 0)).Run(ctx, []string{"sh", "-c", `trap 'sleep 0.2; : >"$1"; exit' TERM; : >"$0"; sleep 6001`, ready, tidied}, nil)
+	// The child reports itself ready. One that began after the signal would miss it, and sh would put off its trap for it.
+	const script = `trap 'sleep 0.2; : >"$1"; exit' TERM; sh -c ': >"$0"; exec sleep 6001' "$0"`
+	err := open(t, asking(t, "true", 0)).Run(ctx, []string{"sh", "-c", script, ready, tidied}, nil)
 	if !errors.Is(err, context.Canceled) || !exists(tidied) {
 		t.Errorf("got %v before the command had tidied up", err)
 	}
