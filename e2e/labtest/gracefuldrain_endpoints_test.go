@@ -140,7 +140,7 @@ func TestLocalServicesLastNodeWaitsUntilAnotherHasServed(t *testing.T) {
 	w.SteerPod("web-b", lab.Behaviour{Fault: lab.Manual})
 	other := w.latest(&pods[1])
 	for i := range other.Status.Conditions {
-		other.Status.Conditions[i].LastTransitionTime = metav1.NewTime(time.Now().Add(-10 * time.Minute))
+		other.Status.Conditions[i].LastTransitionTime = metav1.NewTime(time.Now().Add(-10*time.Minute - time.Second))
 	}
 	_, err := w.Client.CoreV1().Pods("default").UpdateStatus(w.ctx, other, metav1.UpdateOptions{})
 	w.must(err)

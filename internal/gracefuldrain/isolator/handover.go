@@ -48,9 +48,11 @@ func handoverTime(pod *corev1.Pod, others []*corev1.Pod, delay time.Duration, no
 		return time.Time{}
 	}
 	since := workload.ReadySince(slices.MinFunc(others, func(a, b *corev1.Pod) int { return workload.ReadySince(a).Compare(workload.ReadySince(b)) }))
+	// A status has whole seconds, so the pod may have turned ready at the very end of this one.
+	until := since.Add(time.Second + delay)
 	// A node whose clock is far ahead must not delay the drain.
-	if age := now.Sub(since); age.Abs() >= delay {
+	if !now.Before(until) || since.Sub(now) >= delay {
 		return time.Time{}
 	}
-	return since.Add(delay)
+	return until
 }

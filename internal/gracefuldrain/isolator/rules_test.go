@@ -183,8 +183,9 @@ func TestHowLongALocalServicesPodWaitsForOtherNodes(t *testing.T) {
 		others pods
 		want   time.Time
 	}{
-		"until the first has been ready for the delay": {pods{fresh, readyPod("first", "c", 20*time.Second)}, noon.Add(40 * time.Second)},
-		"not if one has been":                          {pods{fresh, readyPod("old", "c", time.Minute)}, time.Time{}},
+		"until the first has been ready for the delay": {pods{fresh, readyPod("first", "c", 20*time.Second)}, noon.Add(41 * time.Second)},
+		"though its status drops a part of a second":   {pods{readyPod("nearly", "c", time.Minute)}, noon.Add(time.Second)},
+		"not if one has been":                          {pods{fresh, readyPod("old", "c", 61*time.Second)}, time.Time{}},
 		"not if its own node keeps a pod":              {pods{fresh, readyPod("near", "a", 0)}, time.Time{}},
 		"not for pods that may never come":             {nil, time.Time{}},
 		"not for a clock that is far ahead":            {pods{readyPod("ahead", "b", -time.Hour)}, time.Time{}},
