@@ -19,7 +19,7 @@ import (
 
 const (
 	// The delays leave a busy machine a few seconds more than the balancers need.
-	balancedValues = "{configuration: {loadBalancerDelay: 6s, loadBalancerReturn: %s}, gracefulDrain: {delay: 6s, %s}}"
+	balancedValues = "{configuration: {loadBalancerDelay: 6s, loadBalancerReturn: %s}, gracefulDrain: {delay: 7s, %s}}"
 	webhookPods    = isolation.ComponentLabel + "=" + isolation.WebhookComponent
 )
 
