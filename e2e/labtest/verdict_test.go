@@ -85,8 +85,16 @@ func TestASpotNodeThatWasHealthyIsNoLoss(t *testing.T) {
 	r := newLab(t, "a", "b").startAgents("--max-lost-nodes=0")
 	r.makeDue("a")
 	r.awaitRebooted("a")
+	// Only the lock outlasts the Node, and the agent writes to it second.
+	isWatched := func() bool {
+		state, err := lock.Parse(r.lockAnnotations()["noderota.io/lock"])
+		r.must(err)
+		_, watched := state.Watching("a")
+		return watched
+	}
+	r.eventually("the lock has it on probation", isWatched)
 	r.taint("a", "aws-node-termination-handler/spot-itn")
-	r.eventually("its agent has seen the notice", func() bool { return node.NotesOf(r.getNode("a")).Probation.Dismissed })
+	r.eventually("its agent has passed the notice on to the lock", func() bool { return !isWatched() })
 	r.agent("a").PowerOff()
 	r.deleteNode("a")
 	r.makeDue("b")
