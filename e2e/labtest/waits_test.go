@@ -223,7 +223,7 @@ func TestInstallsWithDifferentLocksDoNotNoticeEachOther(t *testing.T) {
 	r.addAgent("a")
 	r.addAgent("b")
 	release := r.holdDrain("slow", "a")
-	r.makeDue("a")
+	r.beginTurn("a")
 	r.mustRun("reboot", "b")
 	r.awaitPhase("a", "draining")
 	r.awaitPhase("b", "waiting")
