@@ -51,7 +51,7 @@ func handoverTime(pod *corev1.Pod, others []*corev1.Pod, delay time.Duration, no
 	// A status has whole seconds, so the pod may have turned ready at the very end of this one.
 	until := since.Add(time.Second + delay)
 	// A node whose clock is far ahead must not delay the drain.
-	if !now.Before(until) || since.Sub(now) >= delay {
+	if moment.HasCome(until, now) || since.Sub(now) >= delay {
 		return time.Time{}
 	}
 	return until
