@@ -70,7 +70,7 @@ func (r *rota) staff() []string {
 	r.t.Helper()
 	var state lock.State
 	r.eventually("the lock has a coordinator and standbys", func() bool {
-		state, _ = lock.Parse(r.lockAnnotations()["noderota.io/lock"])
+		state = r.lockState()
 		return state.Coordinator.Node != "" && state.Coordinator.Start == "" && len(state.Standbys) == 3
 	})
 	return append(state.Standbys, state.Coordinator.Node)

@@ -15,6 +15,7 @@ import (
 	"github.com/noderota/noderota/e2e/lab"
 	"github.com/noderota/noderota/e2e/lab/fleet"
 	"github.com/noderota/noderota/e2e/referee"
+	"github.com/noderota/noderota/internal/state/lock"
 )
 
 // rota is a lab with agents. A promise that they break fails the test at its end.
@@ -179,6 +180,18 @@ func (r *rota) lockAnnotations() map[string]string {
 	}
 	r.must(err)
 	return lease.Annotations
+}
+
+// lockState is empty while there is no lock.
+func (r *rota) lockState() lock.State {
+	r.t.Helper()
+	text := r.lockAnnotations()["noderota.io/lock"]
+	if text == "" {
+		return lock.State{}
+	}
+	state, err := lock.Parse(text)
+	r.must(err)
+	return state
 }
 
 func (r *rota) holders() []string {

@@ -67,7 +67,7 @@ func TestNodesThatDieLaterAndAreReplacedHaltTheRollAtTheSecond(t *testing.T) {
 	// The coordinator is spared, since its successor would take over a minute.
 	var state lock.State
 	r.eventually("there is a coordinator", func() bool {
-		state, _ = lock.Parse(r.lockAnnotations()["noderota.io/lock"])
+		state = r.lockState()
 		return state.Coordinator.Node != "" && state.Coordinator.Start == ""
 	})
 	dying := slices.DeleteFunc(rebooted, func(name string) bool { return name == state.Coordinator.Node })[:2]
@@ -87,13 +87,12 @@ func TestASpotNodeThatWasHealthyIsNoLoss(t *testing.T) {
 	r.awaitRebooted("a")
 	// Only the lock outlasts the Node, and the agent writes to it second.
 	isWatched := func() bool {
-		state, err := lock.Parse(r.lockAnnotations()["noderota.io/lock"])
-		r.must(err)
-		_, watched := state.Watching("a")
+		_, watched := r.lockState().Watching("a")
 		return watched
 	}
 	r.eventually("the lock has it on probation", isWatched)
 	r.taint("a", "aws-node-termination-handler/spot-itn")
+	r.eventually("its agent has seen the notice", func() bool { return node.NotesOf(r.getNode("a")).Probation.Dismissed })
 	r.eventually("its agent has passed the notice on to the lock", func() bool { return !isWatched() })
 	r.agent("a").PowerOff()
 	r.deleteNode("a")
